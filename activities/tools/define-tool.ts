@@ -1,0 +1,114 @@
+import { type Duration, msToNumber } from "@temporalio/common/time";
+import { z } from "zod";
+import { functionSchema, validate } from "../../conversation/validate.js";
+import { EverloopError, messageOf } from "../../workflows/errors.js";
+import type { JsonSchema } from "../model/types.js";
+import type { ToolContext } from "./tool-context.js";
+
+/** Milliseconds, or text such as "30s" or "2 days". */
+export type { Duration };
+
+export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
+  /** 1 to 64 letters, digits, `_` or `-`. */
+  name: string;
+  description: string;
+  /** An object schema. It instructs the model, validates the arguments and types `run`. */
+  input: Input;
+  /** Shown to the model in place of the one derived from `input`, for tools whose schema comes as JSON. */
+  jsonSchema?: JsonSchema;
+  /** Returns a string, content parts (text and images), or any JSON value. */
+  run(input: z.output<Input>, ctx: ToolContext): unknown;
+  /** For one attempt. Default: 5 minutes. A timeout goes straight to the model. */
+  timeout?: Duration;
+  /** How often `run` may throw before the model is told. Default: 3. */
+  maxAttempts?: number;
+  /** Never start `run` twice for one call, even after a crash or an error. */
+  atMostOnce?: boolean;
+  /** Finds out what an interrupted `atMostOnce` call did: its result, or `undefined` when that is unknown. */
+  reconcile?(input: z.output<Input>, ctx: ToolContext): unknown;
+  needsApproval?: boolean | ApprovalRule<z.output<Input>>;
+  /** A call that is not decided in this time is denied. Default: it waits for ever. */
+  approvalTimeout?: Duration;
+}
+
+// Declared as a method so that a list can hold tools with different inputs.
+type ApprovalRule<Input> = { rule(input: Input): boolean | Promise<boolean> }["rule"];
+
+export interface Tool<Input extends z.ZodType = z.ZodType> extends ToolOptions<Input> {
+  jsonSchema: JsonSchema;
+  timeout: number;
+  maxAttempts: number;
+  approvalTimeout?: number;
+}
+
+/** Throw it from a tool to tell the model what went wrong, with no retry. */
+export class ToolError extends Error {
+  override readonly name: string = "ToolError";
+}
+
+const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+// Node fires a longer timer at once.
+const LONGEST_TIMER_MS = 2 ** 31 - 1;
+
+export const durationSchema: z.ZodType<number> = z.union([z.number(), z.string()]).transform((value, ctx) => {
+  try {
+    const ms = msToNumber(value as Duration);
+    if (ms > 0) return ms;
+  } catch {
+    // Reported below, with the forms that work.
+  }
+  ctx.addIssue('Use a positive number of milliseconds, or text such as "30s"');
+  return z.NEVER;
+});
+
+export const toolNameSchema: z.ZodType<string> = z
+  .string()
+  .regex(/^[A-Za-z0-9_-]{1,64}$/, "Use 1 to 64 letters, digits, _ or -; providers reject any other name");
+
+const optionsSchema = z.strictObject({
+  name: toolNameSchema,
+  description: z.string(),
+  input: z.instanceof(z.ZodType, { error: "Expected a zod 4 schema, such as z.object({ city: z.string() })" }),
+  jsonSchema: z.record(z.string(), z.unknown()).optional(),
+  run: functionSchema(),
+  timeout: durationSchema.refine((ms) => ms <= LONGEST_TIMER_MS, "Use at most 24 days").default(DEFAULT_TIMEOUT_MS),
+  maxAttempts: z.int().min(1).default(3),
+  atMostOnce: z.boolean().optional(),
+  reconcile: functionSchema().optional(),
+  needsApproval: z.union([z.boolean(), functionSchema()]).optional(),
+  approvalTimeout: durationSchema.optional(),
+});
+
+/** The JSON Schema of what a model must write for `schema` to accept it. */
+export function toJsonSchema(schema: z.ZodType): JsonSchema {
+  const { $schema: _dialect, ...jsonSchema } = z.toJSONSchema(schema, { io: "input" });
+  return jsonSchema;
+}
+
+export function parametersOf(name: string, input: z.ZodType): JsonSchema {
+  try {
+    const schema = toJsonSchema(input);
+    if (schema.type !== "object") throw new Error("It is not an object");
+    return schema;
+  } catch (error) {
+    throw new EverloopError(
+      "INVALID_TOOL",
+      `The input of "${name}" cannot be shown to a model. ${messageOf(error)}. Use z.object({ … }) with JSON types.`,
+    );
+  }
+}
+
+/** @throws EverloopError `INVALID_TOOL` */
+export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>): Tool<Input> {
+  const { timeout, maxAttempts, approvalTimeout } = validate(
+    optionsSchema,
+    options,
+    "INVALID_TOOL",
+    `The tool ${JSON.stringify(options?.name)}`,
+  );
+  if (options.reconcile && !options.atMostOnce) {
+    throw new EverloopError("INVALID_TOOL", `The tool "${options.name}" has reconcile, which needs atMostOnce: true.`);
+  }
+  const jsonSchema = options.jsonSchema ?? parametersOf(options.name, options.input);
+  return { ...options, jsonSchema, timeout, maxAttempts, approvalTimeout };
+}

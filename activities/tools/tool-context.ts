@@ -1,0 +1,34 @@
+import type { SqlTransaction } from "../../prisma/sql.js";
+import type { Json } from "../../workflows/protocol.js";
+
+/** The assistant's values overlaid with the session's. */
+export interface Env {
+  get<T = unknown>(key: string): T | undefined;
+  /** Saved for the session together with the tool's result: exactly once, and only if the tool succeeds. */
+  set(key: string, value: Json): void;
+}
+
+export interface ToolContext {
+  /** The same on every attempt of this call, and different for every other call. */
+  readonly idempotencyKey: string;
+  /** From 1. */
+  readonly attempt: number;
+  /** Aborts on cancel, on timeout, and when a stopping worker can wait no longer. */
+  readonly signal: AbortSignal;
+  readonly sessionId: string;
+  readonly userId: string;
+  readonly env: Env;
+  /** Tells readers of the session's events how far the tool is. */
+  progress(text: string): void;
+  /**
+   * Registers writes to Everloop's database. They run after `run` returns, in the transaction that stores the
+   * result: exactly once. Keep them short, since they hold a write lock.
+   */
+  commit(write: (tx: SqlTransaction) => unknown): void;
+  /** Reads Everloop's database now, for example a table that earlier calls wrote through `commit`. */
+  query: SqlTransaction["query"];
+  /** Ends the turn with this reply once the step's tools are done, with no further model call. */
+  endTurn(reply: string): void;
+  /** Sends this session a message at a later time. It is saved with the result. Returns the message's id. */
+  schedule(message: { text: string; at: Date }): string;
+}

@@ -1,0 +1,42 @@
+import { readdirSync, readFileSync } from "node:fs";
+import { EverloopError } from "../workflows/errors.js";
+import type { DatabaseOptions, Dialect } from "./database.js";
+
+export interface Migration {
+  name: string;
+  /** Also records itself as applied. */
+  sql: string;
+}
+
+const CREATE_LEDGER = "CREATE TABLE IF NOT EXISTS everloop_migrations (name TEXT PRIMARY KEY);";
+
+/** @throws EverloopError when a newer release made the database, or when it needs a migration that may not run. */
+export function pendingMigrations(
+  dialect: Dialect,
+  applied: string[],
+  location: string,
+  { migrate = true }: DatabaseOptions,
+): Migration[] {
+  const folder = new URL(`./migrations/${dialect}/`, import.meta.url);
+  const known = readdirSync(folder)
+    .sort()
+    .map((file) => file.replace(/\.sql$/, ""));
+  const unknown = applied.find((name) => !known.includes(name));
+  if (unknown) {
+    throw new EverloopError(
+      "DATABASE_TOO_NEW",
+      `The database at ${location} was made by a newer Everloop (it has migration ${unknown}). Upgrade Everloop. Nothing was changed.`,
+    );
+  }
+  const pending = known.filter((name) => !applied.includes(name));
+  if (pending.length > 0 && !migrate) {
+    throw new EverloopError(
+      "DATABASE_UNAVAILABLE",
+      `The database at ${location} lacks migration ${pending[0]}, and automatic migration is off. Run "everloop migrate".`,
+    );
+  }
+  return pending.map((name) => ({
+    name,
+    sql: `${CREATE_LEDGER}\n${readFileSync(new URL(`${name}.sql`, folder), "utf8")}\nINSERT INTO everloop_migrations VALUES ('${name}');`,
+  }));
+}

@@ -1,0 +1,90 @@
+import { mkdirSync } from "node:fs";
+import { dirname, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { PrismaBetterSqlite3 } from "@prisma/adapter-better-sqlite3";
+import Sqlite from "better-sqlite3";
+import { type DatabaseOptions, type Driver, patiently, type Queries } from "./database.js";
+import { PrismaClient } from "./generated/sqlite/client.js";
+import { pendingMigrations } from "./migrations.js";
+
+// Short, because waiting inside SQLite blocks the event loop. `patiently` does the long wait.
+const BUSY_TIMEOUT_MS = 5;
+const TRANSACTION_TIMEOUT_MS = 120_000;
+
+// Prisma's adapter has one connection, and any query on it joins the open transaction. So a process's writers
+// to one file take turns, and readers use a connection of their own.
+const writeQueues = new Map<string, Promise<unknown>>();
+
+function inTurn<T>(path: string, work: () => Promise<T>): Promise<T> {
+  const result = (writeQueues.get(path) ?? Promise.resolve()).then(work);
+  const settled = (): void => {};
+  writeQueues.set(path, result.then(settled, settled));
+  return result;
+}
+
+function prepareFile(path: string, options: DatabaseOptions): void {
+  mkdirSync(dirname(path), { recursive: true, mode: 0o700 });
+  const db = new Sqlite(path, { timeout: BUSY_TIMEOUT_MS });
+  const pending = (): string[] => {
+    const hasLedger = db.prepare("SELECT 1 FROM sqlite_master WHERE name = 'everloop_migrations'").get();
+    const applied = hasLedger ? db.prepare<[], string>("SELECT name FROM everloop_migrations").pluck().all() : [];
+    return pendingMigrations("sqlite", applied, path, options).map((migration) => migration.sql);
+  };
+  try {
+    const isCurrent = pending().length === 0;
+    // Rows of a few kilobytes, as tool results often are, would leave half of each 4 KB page empty.
+    db.pragma("page_size = 8192");
+    db.pragma("journal_mode = WAL");
+    // Asked again under the lock: another process may have migrated meanwhile.
+    if (!isCurrent) db.transaction(() => db.exec(pending().join("\n"))).immediate();
+  } finally {
+    db.close();
+  }
+}
+
+async function connect(path: string, pragmas: string[]): Promise<PrismaClient> {
+  const client = new PrismaClient({
+    adapter: new PrismaBetterSqlite3({ url: `file:${path}`, timeout: BUSY_TIMEOUT_MS }),
+    errorFormat: "minimal",
+    transactionOptions: { maxWait: TRANSACTION_TIMEOUT_MS, timeout: TRANSACTION_TIMEOUT_MS },
+  });
+  for (const pragma of pragmas) await patiently(path, () => client.$queryRawUnsafe(`PRAGMA ${pragma}`));
+  return client;
+}
+
+export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
+  const path = url.startsWith("file://") ? fileURLToPath(url) : resolve(url.replace(/^file:/, ""));
+  await patiently(path, () => inTurn(path, async () => prepareFile(path, options)));
+  // FULL: Temporal must never remember a step that the database forgot.
+  const writer = await connect(path, ["synchronous = FULL", "secure_delete = ON", "journal_size_limit = 16777216"]);
+  const reader = await connect(path, ["query_only = ON"]);
+
+  return {
+    dialect: "sqlite",
+    location: path,
+    reader,
+    pollMs: 12,
+    transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> =>
+      inTurn(path, () =>
+        writer.$transaction(async (tx) => {
+          // Takes the write lock first. A transaction that reads first cannot wait for the lock, and fails.
+          await tx.$executeRawUnsafe("DELETE FROM everloop_migrations WHERE 0");
+          return work(tx);
+        }),
+      ),
+    announce: async () => {},
+    listen: () => {},
+    async scrub(): Promise<void> {
+      await patiently(path, async () => {
+        const [result] = await inTurn(path, () =>
+          writer.$queryRawUnsafe<{ busy: bigint }[]>("PRAGMA wal_checkpoint(TRUNCATE)"),
+        );
+        if (result?.busy) throw new Sqlite.SqliteError("A reader holds the write-ahead log", "SQLITE_BUSY");
+      });
+    },
+    async close(): Promise<void> {
+      await reader.$disconnect();
+      await inTurn(path, () => writer.$disconnect());
+    },
+  };
+}

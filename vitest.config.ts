@@ -1,0 +1,14 @@
+import { defineConfig } from "vitest/config";
+
+export default defineConfig({
+  test: {
+    include: ["test/**/*.test.ts"],
+    exclude: ["test/live/**"],
+    // Tests wait for events. These limits only end a test that hangs.
+    testTimeout: 120_000,
+    hookTimeout: 120_000,
+    maxWorkers: 2,
+    // Tests import the built package, as users do, and Node loads it untransformed.
+    server: { deps: { external: [/\/dist\//] } },
+  },
+});

@@ -1,0 +1,51 @@
+import type { Failure } from "./errors.js";
+import type { Json, Mode, Outcome, PendingApproval, RetryNotice, Usage } from "./protocol.js";
+
+/** Names a tool call within its turn. `callId` is the id that the transcript uses. */
+interface ToolCallRef {
+  step: number;
+  callId: string;
+  tool: string;
+}
+
+/**
+ * What happened. Long values (`text` of a message, a tool's `input` and `result`) are previews;
+ * `turn.steps()` has them whole.
+ */
+export type EventBody =
+  | { type: "message.received"; text: string; mode: Mode }
+  | { type: "message.joined"; messageId: string }
+  | { type: "turn.started" }
+  | { type: "turn.finished"; outcome: Outcome; response: string; usage: Usage }
+  | { type: "turn.failed"; error: Failure }
+  | { type: "text.delta"; step: number; text: string }
+  /** The step's call starts again: drop the text and reasoning that this step has streamed. */
+  | { type: "text.reset"; step: number }
+  | { type: "reasoning.delta"; step: number; text: string }
+  | { type: "model.finished"; step: number; model: string; usage: Usage; durationMs: number }
+  | ({ type: "model.retried"; step: number } & RetryNotice)
+  | ({ type: "tool.started"; input: Json; attempt: number } & ToolCallRef)
+  | ({ type: "tool.progressed"; text: string } & ToolCallRef)
+  | ({ type: "tool.retried"; attempt: number; reason: string } & ToolCallRef)
+  | ({ type: "tool.finished"; result: string; isError: boolean; durationMs: number } & ToolCallRef)
+  | { type: "approval.requested"; approval: PendingApproval }
+  | { type: "approval.decided"; approvalId: string; approved: boolean; reason?: string }
+  | ({ type: "delegate.started"; sessionId: string; assistant: string } & ToolCallRef)
+  /** An event of a delegate, at any depth. Its text is read from its own session. */
+  | { type: "delegate.progressed"; sessionId: string; event: EventBody }
+  | { type: "context.compacted"; messages: number; fallback: boolean }
+  | { type: "history.edited" }
+  | { type: "loop.advanced"; loop: string; step: number }
+  | { type: "reminder.scheduled"; messageId: string; at: string }
+  | { type: "memory.recalled"; memories: { id: string; content: string }[] }
+  | { type: "memory.updated"; added: number; updated: number; retired: number; usage: Usage }
+  | { type: "memory.failed"; error: Failure }
+  | { type: "warning.raised"; message: string };
+
+export type SessionEvent = EventBody & {
+  /** Grows with every event of the session. Pass it as `after` to resume. */
+  cursor: number;
+  turnId: string;
+  /** ISO 8601. */
+  at: string;
+};
