@@ -4,6 +4,7 @@ export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
     exclude: ["test/live/**"],
+    globalSetup: "test/support/global-setup.ts",
     // Tests wait for events. These limits only end a test that hangs.
     testTimeout: 120_000,
     hookTimeout: 120_000,
