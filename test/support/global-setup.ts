@@ -5,6 +5,7 @@ import type { TestProject } from "vitest/node";
 import { ensureTemporalBin } from "../../client/temporal/binary.js";
 import { kill, launch, untilReady } from "../../client/temporal/dev-server.js";
 import { freePort, LOOPBACK } from "../../client/temporal/ports.js";
+import { postgresBin, startPostgres } from "./postgres-server.js";
 
 declare module "vitest" {
   interface ProvidedContext {
@@ -31,6 +32,11 @@ export default async function setup(project: TestProject) {
     kill(server);
     rmSync(folder, { recursive: true, force: true, maxRetries: 3 });
   });
+  if (postgresBin && !process.env.EVERLOOP_TEST_POSTGRES_URL) {
+    const postgres = await startPostgres();
+    process.once("exit", postgres.remove);
+    process.env.EVERLOOP_TEST_POSTGRES_URL = postgres.url;
+  }
   await untilReady(server);
   project.provide("temporalAddress", `${LOOPBACK}:${server.port}`);
   project.provide("temporalBin", bin);
