@@ -1,0 +1,116 @@
+import { setMaxListeners } from "node:events";
+import { cleanText, cutToBytes, sliceText } from "../conversation/text.js";
+import type { PackedVector } from "../prisma/memory/vectors.js";
+import { messageOf } from "../workflows/errors.js";
+import { withDeadline } from "./deadline.js";
+import type { EmbeddingProvider } from "./embedding-provider.js";
+import { packVector } from "./vector-math.js";
+
+// A token has at least one byte, and OpenAI's models take 8,192 tokens.
+const MAX_TEXT_BYTES = 8000;
+const MIN_TEXT_LENGTH = 200;
+const BATCH_TIMEOUT_MS = 60_000;
+const REST_MS = 30_000;
+
+/** Only the status of an HTTP error is told, because providers quote the key and the text in theirs. */
+function describe(error: unknown): string {
+  return error instanceof Error && "status" in error && error.status ? `HTTP ${error.status}` : messageOf(error);
+}
+
+/** Turns texts into vectors, and takes the provider's failures so that no caller has to. */
+export class Embedder {
+  /** Of the provider's latest answer. */
+  dimensions: number | undefined;
+  private failedAt: number | undefined;
+  private readonly closing = new AbortController();
+
+  constructor(readonly provider: EmbeddingProvider) {
+    this.dimensions = provider.dimensions;
+    setMaxListeners(0, this.closing.signal);
+  }
+
+  /** Whether the provider failed so lately that nobody in a hurry should wait for it. */
+  get isResting(): boolean {
+    return this.failedAt !== undefined && Date.now() - this.failedAt < REST_MS;
+  }
+
+  /** Resolves to `undefined` when the provider fails or is too slow. */
+  async embedQuery(query: string, timeoutMs: number, signal?: AbortSignal): Promise<PackedVector | undefined> {
+    try {
+      return (await this.request([query], "query", timeoutMs, signal))[0];
+    } catch (error) {
+      if (!signal?.aborted) this.noteFailure(error);
+      return undefined;
+    }
+  }
+
+  /** Resolves to `undefined` when the provider is down. */
+  async embedEntries(texts: string[]): Promise<PackedVector[] | undefined> {
+    try {
+      return await this.embedAroundRejections(texts);
+    } catch (error) {
+      this.noteFailure(error);
+      return undefined;
+    }
+  }
+
+  close(): void {
+    this.closing.abort();
+  }
+
+  /** One text that the provider refuses, or a batch too large for it, must not hold up the rest for ever. */
+  private async embedAroundRejections(texts: string[]): Promise<PackedVector[]> {
+    try {
+      return await this.request(texts, "entry", BATCH_TIMEOUT_MS);
+    } catch (error) {
+      const status = error instanceof Error && "status" in error ? error.status : undefined;
+      if (status === 429) throw error;
+      // Tells a refused text from an outage, in which this throws too.
+      await this.request(["hello"], "entry", BATCH_TIMEOUT_MS);
+    }
+    if (texts.length > 1) {
+      const half = texts.length >> 1;
+      const first = await this.embedAroundRejections(texts.slice(0, half));
+      return [...first, ...(await this.embedAroundRejections(texts.slice(half)))];
+    }
+    const text = cutToBytes(texts[0] ?? "", MAX_TEXT_BYTES);
+    if (text.length > MIN_TEXT_LENGTH) return this.embedAroundRejections([sliceText(text, 0, text.length >> 1)]);
+    // Refused a second time, it gets a vector that matches nothing, and is found by its words alone.
+    return this.request([text], "entry", BATCH_TIMEOUT_MS).catch(async () => {
+      await this.request(["hello"], "entry", BATCH_TIMEOUT_MS);
+      return [packVector(new Array(this.dimensions).fill(0))];
+    });
+  }
+
+  private async request(
+    texts: string[],
+    purpose: "query" | "entry",
+    timeoutMs: number,
+    caller?: AbortSignal,
+  ): Promise<PackedVector[]> {
+    const input = texts.map((text) => cleanText(cutToBytes(text, MAX_TEXT_BYTES)));
+    const answer = await withDeadline(timeoutMs, [this.closing.signal, caller], (signal) =>
+      this.provider.embed(input, { signal, purpose }),
+    );
+    const vectors = Array.isArray(answer) ? answer.map((vector) => Array.from(vector)) : [];
+    const dimensions = vectors[0]?.length;
+    const isSound = (vector: number[]): boolean => vector.length === dimensions && vector.every(Number.isFinite);
+    if (!dimensions || vectors.length !== texts.length || !vectors.every(isSound)) {
+      throw new Error("Expected one array of numbers for each text, all of one length");
+    }
+    this.dimensions = dimensions;
+    this.failedAt = undefined;
+    return vectors.map(packVector);
+  }
+
+  private noteFailure(error: unknown): void {
+    if (this.closing.signal.aborted) return;
+    if (this.failedAt === undefined) {
+      process.emitWarning(
+        `The embedding model "${this.provider.model}" failed (${describe(error)}). Memory is searched by words alone until it answers again. Check the embeddings option, or set it to false.`,
+        { code: "EVERLOOP_EMBEDDINGS" },
+      );
+    }
+    this.failedAt = Date.now();
+  }
+}
