@@ -39,7 +39,7 @@ export type EventBody =
   | { type: "reminder.scheduled"; messageId: string; at: string }
   | { type: "memory.recalled"; memories: { id: string; content: string }[] }
   | { type: "memory.updated"; added: number; updated: number; retired: number; usage: Usage }
-  | { type: "memory.failed"; error: Failure }
+  | { type: "memory.failed"; error: Failure; usage: Usage }
   | { type: "warning.raised"; message: string };
 
 export type SessionEvent = EventBody & {
