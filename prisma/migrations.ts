@@ -8,6 +8,18 @@ export interface Migration {
   sql: string;
 }
 
+export class MigrationNeededError extends EverloopError {
+  constructor(
+    readonly location: string,
+    migration: string,
+  ) {
+    super(
+      "DATABASE_UNAVAILABLE",
+      `The database at ${location} lacks migration ${migration}, and automatic migration is off. Run "everloop migrate".`,
+    );
+  }
+}
+
 const CREATE_LEDGER = "CREATE TABLE IF NOT EXISTS everloop_migrations (name TEXT PRIMARY KEY);";
 
 /** @throws EverloopError when a newer release made the database, or when it needs a migration that may not run. */
@@ -29,12 +41,7 @@ export function pendingMigrations(
     );
   }
   const pending = known.filter((name) => !applied.includes(name));
-  if (pending.length > 0 && !migrate) {
-    throw new EverloopError(
-      "DATABASE_UNAVAILABLE",
-      `The database at ${location} lacks migration ${pending[0]}, and automatic migration is off. Run "everloop migrate".`,
-    );
-  }
+  if (pending[0] && !migrate) throw new MigrationNeededError(location, pending[0]);
   return pending.map((name) => ({
     name,
     sql: `${CREATE_LEDGER}\n${readFileSync(new URL(`${name}.sql`, folder), "utf8")}\nINSERT INTO everloop_migrations VALUES ('${name}');`,
