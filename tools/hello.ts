@@ -1,0 +1,9 @@
+import { z } from "zod";
+import { defineTool } from "../activities/tools/define-tool.js";
+
+export const hello = defineTool({
+  name: "hello",
+  description: "Greet someone by name.",
+  input: z.object({ name: z.string() }),
+  run: ({ name }) => `Hello, ${name}!`,
+});

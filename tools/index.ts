@@ -1,0 +1,13 @@
+export { askUser } from "./ask-user.js";
+export { calculate } from "./calculate/calculate.js";
+export { type ChartOptions, chartTool } from "./chart.js";
+export { type CodeOptions, codeTool } from "./code/code-tool.js";
+export { type AgentOptions, type AgentPreset, agentTools } from "./command/agent-tools.js";
+export { type CommandOptions, commandTool, type ProgramOptions } from "./command/command-tool.js";
+export { dateTime } from "./date-time.js";
+export { hello } from "./hello.js";
+export { type KnowledgeOptions, knowledgeTool } from "./knowledge/knowledge-tool.js";
+export { type McpTools, mcpTools } from "./mcp/mcp-tools.js";
+export type { McpCall, McpCommand, McpOptions, McpUrl } from "./mcp/options.js";
+export { subtaskTools, todoTools } from "./tasks.js";
+export { type WeatherOptions, weatherTool } from "./weather/weather-tool.js";

@@ -1,0 +1,21 @@
+import type { Tool } from "../../activities/tools/define-tool.js";
+import { requirePeer } from "../optional-peer.js";
+import { checkOptions, type McpOptions } from "./options.js";
+
+/** A server's tools, as a list that can be given to an assistant. */
+export interface McpTools extends Array<Tool>, AsyncDisposable {
+  /** Ends the connection, and the server if it was started from here. */
+  close(): Promise<void>;
+}
+
+/**
+ * Connects to an MCP server and lists its tools. A lost connection is made again on the next call.
+ * @throws EverloopError `MISSING_DEPENDENCY`, or `INVALID_TOOL` when the server cannot be reached
+ */
+export async function mcpTools(options: McpOptions): Promise<McpTools> {
+  checkOptions(options);
+  requirePeer("@modelcontextprotocol/client", "mcpTools");
+  const { serverTools } = await import("./server-tools.js");
+  const { tools, close } = await serverTools(options);
+  return Object.assign(tools, { close, [Symbol.asyncDispose]: close });
+}

@@ -1,0 +1,13 @@
+import { createRequire } from "node:module";
+import { EverloopError } from "../workflows/errors.js";
+
+/** Fails when a tool is made, not hours later when a model first calls it. Loads nothing. */
+export function requirePeer(name: string, neededBy: string): void {
+  try {
+    createRequire(import.meta.url).resolve(name);
+  } catch (cause) {
+    throw new EverloopError("MISSING_DEPENDENCY", `${neededBy} needs the package ${name}. Run: npm install ${name}`, {
+      cause,
+    });
+  }
+}
