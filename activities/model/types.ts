@@ -1,18 +1,24 @@
 import type { AssistantMessage, Replay, StoredMessage } from "../../conversation/message.js";
 import { type ErrorCode, EverloopError } from "../../workflows/errors.js";
 import type { Usage } from "../../workflows/protocol.js";
+import type { ProviderName } from "./providers.js";
+import type { Quirks } from "./quirks.js";
 
 export type JsonSchema = Record<string, unknown>;
 
 export interface ProviderOptions {
   /** Default: `OPENAI_BASE_URL`, else OpenAI. */
   baseURL?: string;
-  /** Default: `OPENAI_API_KEY`. A local server needs none. */
+  /** Default: `OPENAI_API_KEY`, unless `baseURL` names a server that the key is not for. A local server needs none. */
   apiKey?: string;
   /** Default: "responses" for OpenAI and Azure, "chat" for every other server. */
   api?: "chat" | "responses";
   headers?: Record<string, string>;
   timeouts?: { firstChunkMs?: number; idleMs?: number; totalMs?: number };
+  /** Whose ways the server has. Default: chosen from `baseURL`. Set it for a proxy. */
+  preset?: ProviderName;
+  /** Overrides single ways of the preset. */
+  quirks?: Partial<Quirks>;
 }
 
 export interface ModelTarget {
@@ -45,6 +51,7 @@ export interface GenerationRequest {
   /** The same on every attempt of a step, and different between steps. Call ids are minted from it. */
   idSeed: string;
   signal: AbortSignal;
+  /** The text deltas of a generation that succeeds add up to exactly its message's content. */
   onDelta?: (delta: Delta) => void;
 }
 
@@ -77,6 +84,8 @@ export class ModelError extends EverloopError {
     message: string,
     /** How long the provider asked to wait, already held to the ceiling. */
     readonly retryAfterMs?: number,
+    /** What the provider said, without Everloop's remedy. For a `mistake`, this is what the model needs to hear. */
+    readonly providerMessage?: string,
   ) {
     super(code, message);
   }

@@ -1,0 +1,167 @@
+import { APIError } from "openai";
+import { cleanText, preview } from "../../conversation/text.js";
+import { type ErrorCode, messageOf } from "../../workflows/errors.js";
+import { type Endpoint, withoutSecrets } from "./endpoint.js";
+import { isRecord, recordIn, stringIn } from "./loose-json.js";
+import { ModelError, type ModelErrorKind } from "./types.js";
+
+export const RETRY_AFTER_CEILING_MS = 120_000;
+const QUOTE_LENGTH = 1000;
+
+/** An error that came inside a 200 reply, or a reply that cannot be used. It is classified like any other. */
+export function replyError(error: unknown): APIError {
+  return new APIError(undefined, isRecord(error) ? error : { message: String(error) }, undefined, undefined);
+}
+
+interface Report {
+  /** 0 when neither the response nor its body has one. */
+  status: number;
+  /** The body's code, type and status names. */
+  labels: string;
+  words: string;
+}
+
+interface Rule {
+  when(report: Report): boolean;
+  kind: ModelErrorKind;
+  code: ErrorCode;
+  cause: string;
+  remedy: string;
+}
+
+// Not the bare word "quota", which Google uses for throttling.
+const NO_CREDIT =
+  /insufficient[_ ](quota|balance|credits|funds)|billing_(hard_limit|not_active)|exceeded_current_quota|credit balance is too low|arrearage/i;
+const OVERFLOW =
+  /context[_ ](length|window)[_ ]exceeded|exceed_context_size|maximum (context|prompt) length|exceeds? (the )?(available |model's )?context (size|window|length|limit)|(prompt|input) is too long|input token count.*exceeds the maximum|reduce the length of the messages|longer than the maximum model length|exceeded model token limit|range of input length|greater than the context length|context (size|length) (has been exceeded|of only)/i;
+const BAD_KEY =
+  /invalid_api_key|authentication_error|api key not valid|(incorrect|invalid|valid) api key|api key expired/i;
+const NO_MODEL =
+  /model_not_found|model_decommissioned|DeploymentNotFound|(invalid|unknown|not a valid) model|model not exist|\bmodel\b.{0,100}(does not exist|not found)/i;
+const FILTERED = /content_filter|content_policy_violation|data_inspection_failed|flagged|content exists risk/i;
+const MISTAKE =
+  /tool_use_failed|json_validate_failed|output_parse_failed|malformed_function_call|error parsing tool call/i;
+
+const says = (pattern: RegExp, { labels, words }: Report): boolean => pattern.test(`${labels} ${words}`);
+
+// The first rule that holds decides.
+const RULES: Rule[] = [
+  {
+    when: (report) => report.status === 402 || says(NO_CREDIT, report),
+    kind: "fatal",
+    code: "PROVIDER_QUOTA",
+    cause: "has no credit left for this key",
+    remedy: "Add credit or raise the spending limit, then retry the turn.",
+  },
+  {
+    when: ({ status, labels }) => status === 429 || (status === 0 && /rate_limit|too_many_requests/i.test(labels)),
+    kind: "transient",
+    code: "RATE_LIMITED",
+    cause: "is limiting requests",
+    remedy: "Wait, raise the rate limit, or give the assistant `fallbacks`.",
+  },
+  {
+    when: (report) => says(MISTAKE, report),
+    kind: "mistake",
+    code: "MODEL_MISTAKE",
+    cause: "rejected the model's own output",
+    remedy: "Simplify the schema, or use a stronger model.",
+  },
+  {
+    when: (report) => report.status === 413 || says(OVERFLOW, report),
+    kind: "overflow",
+    code: "CONTEXT_OVERFLOW",
+    cause: "found the request too long",
+    remedy: "Set the assistant's `contextTokens` to the model's window, or lower `max_tokens`.",
+  },
+  {
+    when: (report) => report.status < 500 && says(FILTERED, report),
+    kind: "filtered",
+    code: "PROVIDER_BAD_REQUEST",
+    cause: "blocked the request with its content filter",
+    remedy: "Reword the message.",
+  },
+  {
+    when: (report) => report.status === 404 || (report.status < 500 && says(NO_MODEL, report)),
+    kind: "fatal",
+    code: "MODEL_NOT_FOUND",
+    cause: "does not know the model or the path",
+    remedy: "Check the assistant's `model`, and the base URL, which usually ends in /v1.",
+  },
+  {
+    when: (report) => report.status === 401 || report.status === 403 || (report.status < 500 && says(BAD_KEY, report)),
+    kind: "fatal",
+    code: "PROVIDER_AUTH",
+    cause: "refused the API key",
+    remedy: "Check OPENAI_API_KEY or provider.apiKey, then retry the turn.",
+  },
+  {
+    when: ({ status, labels }) =>
+      status === 0 ? /invalid_/i.test(labels) : status < 500 && ![408, 409, 425, 498, 499].includes(status),
+    kind: "fatal",
+    code: "PROVIDER_BAD_REQUEST",
+    cause: "rejected the request",
+    remedy: "Check the assistant's `params`, tools and `provider` settings.",
+  },
+];
+
+const OTHERWISE: Omit<Rule, "when"> = {
+  kind: "transient",
+  code: "PROVIDER_UNAVAILABLE",
+  cause: "failed",
+  remedy: "Check that the server is up. If this keeps happening, give the assistant `fallbacks`.",
+};
+
+const KEY_NOT_SENT: Omit<Rule, "when"> = {
+  kind: "fatal",
+  code: "MISSING_API_KEY",
+  cause: "wants an API key",
+  remedy: "Set provider.apiKey. OPENAI_API_KEY is sent only to OPENAI_BASE_URL, or to OpenAI when that is unset.",
+};
+
+function rootCause(error: unknown): string {
+  if (error instanceof AggregateError) return rootCause(error.errors[0]);
+  return error instanceof Error && error.cause ? rootCause(error.cause) : messageOf(error);
+}
+
+function reportOf(error: unknown): Report {
+  if (!(error instanceof APIError) || !error.error) {
+    return { status: Number(recordIn(error).status ?? 0), labels: "", words: rootCause(error) };
+  }
+  const body = recordIn(error.error);
+  const said: unknown = body.message || body.detail || error.error;
+  // OpenRouter's own message is only "Provider returned error".
+  const upstream = stringIn(recordIn(body.metadata).raw);
+  const statuses = [error.status, body.status_code, body.code, body.status].map(Number);
+  return {
+    status: statuses.find((status) => status >= 300 && status < 600) ?? 0,
+    labels: [body.code, body.type, body.status].map(stringIn).join(" "),
+    words: `${typeof said === "string" ? said : JSON.stringify(said)} ${upstream}`,
+  };
+}
+
+function retryAfterMsOf(error: unknown): number | undefined {
+  if (!(error instanceof APIError)) return undefined;
+  const header = error.headers?.get("retry-after") || undefined;
+  const inBody = /"retryDelay":"([\d.]+)s"/.exec(JSON.stringify(error.error ?? ""))?.[1];
+  const asked = [
+    Number(error.headers?.get("retry-after-ms") || undefined),
+    Number(header ?? inBody) * 1000,
+    Date.parse(header ?? "") - Date.now(),
+  ].find((ms) => !Number.isNaN(ms));
+  return asked === undefined ? undefined : Math.ceil(Math.min(Math.max(asked, 0), RETRY_AFTER_CEILING_MS));
+}
+
+/** Decides what any failure of a request to a provider means. */
+export function classifyError(error: unknown, endpoint: Endpoint, model: string): ModelError {
+  if (error instanceof ModelError) return error;
+  const report = reportOf(error);
+  const rule = RULES.find(({ when }) => when(report)) ?? OTHERWISE;
+  const keyless = !endpoint.apiKey && Object.keys(endpoint.headers).length === 0;
+  const { kind, code, cause, remedy } = rule.code === "PROVIDER_AUTH" && keyless ? KEY_NOT_SENT : rule;
+  const words = withoutSecrets(report.words, endpoint).replace(/[\s\p{Cc}]+/gu, " ");
+  const quote = cleanText(preview(words.trim(), QUOTE_LENGTH)).replace(/(?<![.!?…])$/, ".");
+  const facts = report.status ? `${model}, status ${report.status}` : model;
+  const message = `${endpoint.url.host} ${cause} (${facts}): ${quote} ${remedy}`;
+  return new ModelError(kind, code, message, kind === "transient" ? retryAfterMsOf(error) : undefined, quote);
+}

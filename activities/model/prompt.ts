@@ -1,0 +1,32 @@
+import type { Prompt } from "./adapter.js";
+import { countIn } from "./loose-json.js";
+import { inRoleOrder } from "./role-order.js";
+import type { OutputPlan } from "./structured-output.js";
+import { type Destination, outgoingTranscript } from "./transcript.js";
+import type { GenerationRequest, ToolSpec } from "./types.js";
+
+const MAX_TOKENS_PARAMS = ["max_output_tokens", "max_completion_tokens", "max_tokens"];
+// Everloop sets these itself, and reads only one choice.
+const RESERVED_PARAMS = ["model", "messages", "input", "tools", "stream", "n", ...MAX_TOKENS_PARAMS];
+// Providers refuse these in a request without tools, such as one for a summary.
+const TOOL_PARAMS = ["tool_choice", "parallel_tool_calls"];
+
+function declared({ name, description, parameters: { $schema: _, ...schema } }: ToolSpec): ToolSpec {
+  return { name, description, parameters: { type: "object", properties: {}, ...schema } };
+}
+
+export function promptOf(request: GenerationRequest, destination: Destination, output: OutputPlan | undefined): Prompt {
+  const { model, params = {} } = request.target;
+  const { quirks } = destination;
+  const tools = [...(request.tools ?? []), ...(output?.answerTool ? [output.answerTool] : [])].map(declared);
+  const dropped = tools.length > 0 ? RESERVED_PARAMS : [...RESERVED_PARAMS, ...TOOL_PARAMS];
+  return {
+    model,
+    messages: inRoleOrder(outgoingTranscript(request.messages, destination), quirks.roles),
+    tools,
+    requireTool: quirks.toolChoice && tools.length > 0 && Boolean(request.requireTool || output?.answerTool),
+    format: output?.format,
+    maxTokens: MAX_TOKENS_PARAMS.map((name) => countIn(params[name])).find(Boolean),
+    params: Object.fromEntries(Object.entries(params).filter(([name]) => !dropped.includes(name))),
+  };
+}

@@ -1,0 +1,53 @@
+export const ECHO_FIELDS = ["reasoning_content", "reasoning", "reasoning_details", "extra_content"] as const;
+export type EchoField = (typeof ECHO_FIELDS)[number];
+
+/** The ways in which servers differ. docs/providers.md has each preset's values. */
+export interface Quirks {
+  /** The header that carries the key. */
+  keyHeader: "authorization" | "api-key";
+  /** The name of the output limit on Chat Completions. */
+  maxTokensField: "max_tokens" | "max_completion_tokens";
+  /** Usage is asked for with `stream_options`. */
+  streamOptions: boolean;
+  /** A stream that ends in `[DONE]` is still cut off unless it gave a finish reason. */
+  finishReasonRequired: boolean;
+  /** "system_first": later system messages go as user messages. "alternating": also, user and assistant take turns. */
+  roles: "any" | "system_first" | "alternating";
+  /** Messages may have a `name`. Otherwise a user's name goes in front of the text. */
+  messageNames: boolean;
+  callIds: "any" | "nine_characters";
+  /** "latest": only those of the last user message and after it. A note stands in for each of the others. */
+  images: "all" | "latest" | "none";
+  /** The provider gets its own reasoning, signatures and call ids back. */
+  replay: boolean;
+  /** What is sent back on Chat Completions, if the provider sent it. */
+  echo: EchoField[];
+  /** What a message with calls must carry even when another provider made it. */
+  placeholder: "none" | "reasoning_content" | "thought_signature";
+  /** Reasoning is asked for in encrypted form on Responses. */
+  encryptedReasoning: boolean;
+  /** A `<think>` block at the start of a reply is reasoning. */
+  thinkTags: boolean;
+  /** When an output schema goes as the response format. Otherwise it goes as a final-answer tool. */
+  responseFormat: "always" | "without_tools" | "never";
+  /** `tool_choice: "required"` is accepted. */
+  toolChoice: boolean;
+}
+
+export const DEFAULT_QUIRKS: Quirks = {
+  keyHeader: "authorization",
+  maxTokensField: "max_tokens",
+  streamOptions: true,
+  finishReasonRequired: true,
+  roles: "any",
+  messageNames: true,
+  callIds: "any",
+  images: "all",
+  replay: true,
+  echo: ["reasoning_content", "reasoning_details", "extra_content"],
+  placeholder: "none",
+  encryptedReasoning: true,
+  thinkTags: true,
+  responseFormat: "without_tools",
+  toolChoice: true,
+};

@@ -1,0 +1,111 @@
+import type { Content } from "../../conversation/message.js";
+import { sliceText } from "../../conversation/text.js";
+import type { Adapter, Prompt, RawCall } from "./adapter.js";
+import { countIn, type Fields, isRecord, recordIn, recordsIn } from "./loose-json.js";
+import { ResponsesAssembler } from "./responses-reply.js";
+import type { OutgoingAssistant, OutgoingMessage } from "./transcript.js";
+
+function inputContent(content: Content): string | Fields[] {
+  if (typeof content === "string") return content;
+  return content.map((part) =>
+    part.type === "text"
+      ? { type: "input_text", text: part.text }
+      : { type: "input_image", image_url: part.image_url.url, detail: part.image_url.detail ?? "auto" },
+  );
+}
+
+function callItem(call: RawCall, id?: unknown): Fields {
+  return { type: "function_call", id, call_id: call.id, name: call.name, arguments: call.arguments };
+}
+
+/** The items as the provider made them, or nothing if the stored message no longer has their shape. */
+function originalItems({ content, calls, echo }: OutgoingAssistant): Fields[] | undefined {
+  const layout = recordsIn(echo?.items);
+  const lastMessage = layout.findLast((item) => item.type === "message");
+  const unsent = [...calls];
+  const items: Fields[] = [];
+  let rest = content;
+  for (const item of layout) {
+    if (item.type === "function_call") {
+      const call = unsent.shift();
+      if (!call) return undefined;
+      items.push(callItem(call, item.id));
+    } else if (item.type === "message") {
+      const text = item === lastMessage ? rest : sliceText(rest, 0, countIn(item.length));
+      if (!text) return undefined;
+      rest = rest.slice(text.length).replace(/^\n\n/, "");
+      const parts = [{ type: "output_text", text, annotations: [] }];
+      items.push({
+        type: "message",
+        id: item.id,
+        role: "assistant",
+        status: "completed",
+        phase: item.phase,
+        content: parts,
+      });
+    } else {
+      items.push(item);
+    }
+  }
+  // Reasoning is refused without the item that it led to.
+  while (items.at(-1)?.type === "reasoning") items.pop();
+  return rest || unsent.length > 0 ? undefined : items;
+}
+
+function inputItems(message: OutgoingMessage): Fields[] {
+  switch (message.role) {
+    case "system":
+    case "user":
+      return [{ role: message.role, content: inputContent(message.content) }];
+    case "tool":
+      return [{ type: "function_call_output", call_id: message.tool_call_id, output: inputContent(message.content) }];
+    case "assistant":
+      return (
+        (message.echo && originalItems(message)) ?? [
+          ...(message.content ? [{ role: "assistant", content: message.content }] : []),
+          ...message.calls.map((call) => callItem(call)),
+        ]
+      );
+  }
+}
+
+/** `params` may use the names of Chat Completions, so that an assistant works on either API. */
+function settingsOf({ params, format }: Prompt): Fields {
+  const { reasoning_effort, verbosity, response_format, ...settings } = params;
+  const { json_schema, ...kind } = recordIn(response_format);
+  const text = {
+    ...recordIn(params.text),
+    ...(verbosity !== undefined && { verbosity }),
+    ...(isRecord(response_format) && { format: { ...kind, ...recordIn(json_schema) } }),
+    ...(format && { format: { type: "json_schema", ...format } }),
+  };
+  if (Object.keys(text).length > 0) settings.text = text;
+  if (reasoning_effort) settings.reasoning = { effort: reasoning_effort, ...recordIn(params.reasoning) };
+  const chosen = recordIn(params.tool_choice).function;
+  if (isRecord(chosen)) settings.tool_choice = { type: "function", ...chosen };
+  return settings;
+}
+
+export const responses: Adapter = {
+  path: "/responses",
+  // The first event comes at once, and a reasoning model may then be silent for minutes.
+  defaultIdleMs: 300_000,
+  assembler: (text) => new ResponsesAssembler(text),
+  body(prompt, quirks) {
+    const { model, messages, tools, requireTool, maxTokens, params } = prompt;
+    const include = new Set([params.include ?? []].flat());
+    if (quirks.encryptedReasoning) include.add("reasoning.encrypted_content");
+    return {
+      model,
+      stream: true,
+      store: false,
+      max_output_tokens: maxTokens,
+      ...settingsOf(prompt),
+      ...(include.size > 0 && { include: [...include] }),
+      // Unless told otherwise, this API makes schemas strict, and so every optional field required.
+      ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: "function", ...tool, strict: false })) }),
+      ...(requireTool && { tool_choice: "required" }),
+      input: messages.flatMap(inputItems),
+    };
+  },
+};

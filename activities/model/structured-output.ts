@@ -1,0 +1,64 @@
+import { cleanJson } from "../../conversation/text.js";
+import type { Prompt } from "./adapter.js";
+import { isRecord, parseJson } from "./loose-json.js";
+import type { Quirks } from "./quirks.js";
+import { strictSchema, withoutOptionalNulls } from "./strict-schema.js";
+import type { JsonSchema, ToolSpec } from "./types.js";
+
+/** How one provider is asked for output of a given shape, and how its answer is read. */
+export interface OutputPlan {
+  format?: Prompt["format"];
+  answerTool?: ToolSpec;
+  /** JSON that the model writes needs no change, so it can be passed on as it comes. */
+  verbatim: boolean;
+  /** The JSON text that the caller asked for, or the text unchanged if it holds none. */
+  read(text: string): string;
+}
+
+// Providers take only an object at the root.
+function wrapped({ $defs, definitions, ...schema }: JsonSchema): JsonSchema {
+  const wrapper = { type: "object", properties: { value: schema }, required: ["value"], $defs, definitions };
+  return JSON.parse(JSON.stringify(wrapper).replaceAll('"$ref":"#"', '"$ref":"#/properties/value"'));
+}
+
+/** Models that are not held to a format put JSON in a code block, or after a remark. */
+function jsonIn(text: string): unknown {
+  const candidates = [
+    text,
+    /```(?:json)?([\s\S]*)```/i.exec(text)?.[1],
+    text.slice(text.indexOf("{"), text.lastIndexOf("}") + 1),
+  ];
+  for (const candidate of candidates) {
+    const value = parseJson(candidate ?? "");
+    if (value !== undefined) return value;
+  }
+  return undefined;
+}
+
+function answerToolFor(parameters: JsonSchema, tools: ToolSpec[]): ToolSpec {
+  let name = "final_answer";
+  while (tools.some((tool) => tool.name === name)) name += "_";
+  const description =
+    "Gives your answer to the user. Always answer this way: call it alone, once you need no other tool.";
+  return { name, description, parameters };
+}
+
+export function planOutput({ $schema: _, ...schema }: JsonSchema, tools: ToolSpec[], quirks: Quirks): OutputPlan {
+  const wraps = schema.type !== "object";
+  const root = wraps ? wrapped(schema) : schema;
+
+  function read(text: string): string {
+    const json = jsonIn(text);
+    if (json === undefined) return text;
+    const value = wraps && isRecord(json) && Object.keys(json).join() === "value" ? json.value : json;
+    return cleanJson(withoutOptionalNulls(value, schema, schema));
+  }
+
+  // On most servers a response format keeps the model from calling tools.
+  const asFormat =
+    quirks.responseFormat === "always" || (quirks.responseFormat === "without_tools" && tools.length === 0);
+  if (!asFormat) return { answerTool: answerToolFor(root, tools), verbatim: false, read };
+  const strict = strictSchema(root);
+  const format = { name: "output", schema: strict?.schema ?? root, strict: strict !== undefined };
+  return { format, verbatim: !wraps && strict?.addsNulls === false, read };
+}

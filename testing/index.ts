@@ -1,0 +1,24 @@
+export {
+  type CallsOptions,
+  calls,
+  cutsOff,
+  fails,
+  type Reply,
+  type ReplyOptions,
+  refuses,
+  type ScriptedCall,
+  type ScriptedText,
+  says,
+  stalls,
+  streams,
+  throttles,
+  truncates,
+} from "./model/replies.js";
+export type { ScriptedRequest } from "./model/request.js";
+export {
+  type RejectedRequest,
+  type Script,
+  type ScriptedModel,
+  type ScriptedModelOptions,
+  startScriptedModel,
+} from "./model/scripted-model.js";

@@ -1,0 +1,117 @@
+import type { IncomingHttpHeaders } from "node:http";
+import { TOOL_IMAGES_HEADING } from "../../activities/model/transcript.js";
+import type { GenerationRequest, ToolSpec } from "../../activities/model/types.js";
+import { type Content, type ContentPart, callsOf, type Message, textOf } from "../../conversation/message.js";
+
+export interface ScriptedRequest {
+  api: "chat" | "responses";
+  purpose: GenerationRequest["purpose"];
+  model: string;
+  /** In Chat Completions form, whichever API was called. */
+  messages: Message[];
+  tools: ToolSpec[];
+  /** The request as it was sent. */
+  body: Record<string, unknown>;
+  headers: IncomingHttpHeaders;
+  /** The text of the last user message. */
+  userText: string;
+  /** How many assistant messages follow it. */
+  step: number;
+  /** The text of each tool result that follows it. */
+  toolResults: string[];
+  /** Resolves when the reply is over, or the client has hung up. */
+  closed: Promise<void>;
+}
+
+type ItemContent = string | { type: string; text?: string; image_url?: string }[];
+
+export interface ResponsesItem {
+  type?: string;
+  role?: "system" | "developer" | "user" | "assistant";
+  content?: ItemContent;
+  call_id?: string;
+  name?: string;
+  arguments?: string;
+  output?: ItemContent;
+  encrypted_content?: string;
+}
+
+function contentOf(content: ItemContent = ""): Content {
+  if (typeof content === "string") return content;
+  return content.map(
+    (part): ContentPart =>
+      part.type === "input_image"
+        ? { type: "image_url", image_url: { url: part.image_url ?? "" } }
+        : { type: "text", text: part.text ?? "" },
+  );
+}
+
+function messagesOfItems(items: ResponsesItem[]): Message[] {
+  const messages: Message[] = [];
+  for (const { type = "message", role, content, call_id = "", name = "", arguments: input = "", output } of items) {
+    if (type === "function_call") {
+      const call = { id: call_id, type: "function", function: { name, arguments: input } } as const;
+      const last = messages.at(-1);
+      if (last?.role === "assistant") last.tool_calls = [...callsOf(last), call];
+      else messages.push({ role: "assistant", content: null, tool_calls: [call] });
+    } else if (type === "function_call_output") {
+      messages.push({ role: "tool", tool_call_id: call_id, content: contentOf(output) });
+    } else if (role === "assistant") {
+      messages.push({ role, content: textOf(contentOf(content)) });
+    } else if (type === "message") {
+      messages.push({ role: role === "user" ? role : "system", content: contentOf(content) });
+    }
+  }
+  return messages;
+}
+
+export function itemsOf({ input, instructions }: Record<string, unknown>): ResponsesItem[] {
+  const items: ResponsesItem[] = typeof input === "string" ? [{ role: "user", content: input }] : [input ?? []].flat();
+  return typeof instructions === "string" ? [{ role: "system", content: instructions }, ...items] : items;
+}
+
+// Chat Completions carries a tool's images in a user message, which does not open a turn.
+function isFromUser(message: Message): boolean {
+  return message.role === "user" && !textOf(message.content).startsWith(TOOL_IMAGES_HEADING);
+}
+
+export function readRequest(
+  api: ScriptedRequest["api"],
+  body: Record<string, unknown>,
+  headers: IncomingHttpHeaders,
+  closed: Promise<void>,
+): ScriptedRequest {
+  const messages = api === "chat" ? ((body.messages ?? []) as Message[]) : messagesOfItems(itemsOf(body));
+  const tools = ((body.tools ?? []) as (ToolSpec & { function?: ToolSpec })[]).map((tool) => {
+    const { name, description, parameters } = tool.function ?? tool;
+    return { name, description, parameters };
+  });
+  const opening = messages.findLastIndex(isFromUser);
+  const since = messages.slice(opening + 1);
+  return {
+    api,
+    purpose: (headers["x-everloop-purpose"] ?? "turn") as ScriptedRequest["purpose"],
+    model: String(body.model ?? ""),
+    messages,
+    tools,
+    body,
+    headers,
+    userText: textOf(messages[opening]?.content ?? ""),
+    step: since.filter((message) => message.role === "assistant").length,
+    toolResults: since.filter((message) => message.role === "tool").map((message) => textOf(message.content)),
+    closed,
+  };
+}
+
+export function tokensIn(characters: number): number {
+  return Math.ceil(characters / 4);
+}
+
+export function promptTokensOf({ messages, tools }: ScriptedRequest): number {
+  let characters = tools.length > 0 ? JSON.stringify(tools).length : 0;
+  for (const message of messages) {
+    characters += textOf(message.content ?? null).length;
+    for (const call of callsOf(message)) characters += call.function.name.length + call.function.arguments.length;
+  }
+  return tokensIn(characters) + 3 * messages.length;
+}
