@@ -86,11 +86,11 @@ export class SemanticIndex {
 
   private async embedBacklog(userId: string): Promise<void> {
     const { model } = this.embedder.provider;
-    for (let belowKey: number | undefined; ; ) {
+    for (let aboveKey: number | undefined; ; ) {
       const batch = await readTables(this.db, async (tables) => {
         const owner = await findOwner(tables, userId);
         const space = { model, dimensions: this.embedder.dimensions };
-        return owner ? findUnembedded(tables, owner, space, { limit: BATCH_SIZE, belowKey }) : [];
+        return owner ? findUnembedded(tables, owner, space, { limit: BATCH_SIZE, aboveKey }) : [];
       });
       if (batch.length === 0) return;
       const texts = batch.map(({ entry }) => textToEmbed(entry));
@@ -109,7 +109,7 @@ export class SemanticIndex {
         await saveVectors(tx, model, rows);
       });
       if (batch.length < BATCH_SIZE) return;
-      belowKey = keys.at(-1);
+      aboveKey = keys.at(-1);
     }
   }
 }

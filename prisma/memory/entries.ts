@@ -99,9 +99,9 @@ export function listEntries(
   { limit, belowKey }: { limit: number; belowKey?: number },
 ): Promise<StoredEntry[]> {
   const { sql, values } = conditionOf(tables.dialect, filter);
-  const owned = filter.kind ? `m.owner = ${owner.number}` : ownsKey(owner, "m.key");
-  const below = belowKey === undefined ? "" : `AND m.key < ${belowKey}`;
-  return selectEntries(tables, owner, `${owned} AND ${sql} ${below} ORDER BY m.key DESC LIMIT ${limit}`, values);
+  const keys = ownsKey(owner, "m.key", { below: belowKey });
+  const owned = filter.kind ? `m.owner = ${owner.number} AND ${keys}` : keys;
+  return selectEntries(tables, owner, `${owned} AND ${sql} ORDER BY m.key DESC LIMIT ${limit}`, values);
 }
 
 export async function entryAt(tables: Tables, owner: Owner, place: Place): Promise<StoredEntry | undefined> {

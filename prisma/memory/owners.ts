@@ -13,9 +13,10 @@ export interface Owner {
 const KEYS_PER_OWNER = 2 ** 26;
 const COLUMNS = `user_id AS "userId", number, entries, length`;
 
-/** SQL that holds for the owner's keys alone. */
-export function ownsKey({ number }: Owner, column: string): string {
-  return `${column} BETWEEN ${number * KEYS_PER_OWNER} AND ${(number + 1) * KEYS_PER_OWNER - 1}`;
+/** SQL that holds for the owner's keys alone. Bounds join the one range, since SQLite seeks by only one. */
+export function ownsKey({ number }: Owner, column: string, bounds: { above?: number; below?: number } = {}): string {
+  const { above = number * KEYS_PER_OWNER - 1, below = (number + 1) * KEYS_PER_OWNER } = bounds;
+  return `${column} > ${above} AND ${column} < ${below}`;
 }
 
 export async function findOwner(tables: Tables, userId: string): Promise<Owner | undefined> {

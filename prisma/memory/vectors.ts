@@ -38,20 +38,20 @@ export async function saveVectors(tx: Tables, model: string, rows: (PackedVector
   );
 }
 
-/** Entries that have no vector in this space, the newest first. Unknown dimensions match any. */
+/** Entries that have no vector in this space, in key order, which fills pages best. Unknown dimensions match any. */
 export function findUnembedded(
   tables: Tables,
   owner: Owner,
   { model, dimensions }: { model: string; dimensions: number | undefined },
-  { limit, belowKey = Number.MAX_SAFE_INTEGER }: { limit: number; belowKey?: number },
+  { limit, aboveKey }: { limit: number; aboveKey?: number },
 ): Promise<StoredEntry[]> {
   return selectEntries(
     tables,
     owner,
-    `${ownsKey(owner, "m.key")} AND m.key < ${belowKey} AND NOT EXISTS (
-       SELECT 1 FROM memory_signatures s WHERE s.key = m.key AND ${ownsKey(owner, "s.key")}
+    `${ownsKey(owner, "m.key", { above: aboveKey })} AND NOT EXISTS (
+       SELECT 1 FROM memory_signatures s WHERE s.key = m.key AND ${ownsKey(owner, "s.key", { above: aboveKey })}
          AND s.model = ? AND s.dimensions = ${dimensions ?? "s.dimensions"}
-     ) ORDER BY m.key DESC LIMIT ${limit}`,
+     ) ORDER BY m.key LIMIT ${limit}`,
     [model],
   );
 }
@@ -113,11 +113,13 @@ export async function findNearVectors(
     );
     keys = rows.map(({ key }) => key);
   } else {
-    const [row] = await tables.query<{ keys: string; signatures: Uint8Array | null }>(
-      `SELECT json_group_array(s.key) AS keys, CAST(group_concat(s.signature, '') AS BLOB) AS signatures ${from}`,
+    // Prisma's adapter returns a blob only from a declared column, and a union takes its types from the first part.
+    const [row] = await tables.query<{ keys: string; signature: Uint8Array | null }>(
+      `SELECT model AS keys, signature FROM memory_signatures WHERE FALSE
+       UNION ALL SELECT json_group_array(s.key), CAST(group_concat(s.signature, '') AS BLOB) ${from}`,
       [model, ...values],
     );
-    if (row?.signatures) keys = nearestByHamming(JSON.parse(row.keys), row.signatures, signature, limit);
+    if (row?.signature) keys = nearestByHamming(JSON.parse(row.keys), row.signature, signature, limit);
   }
   if (keys.length === 0) return [];
 
