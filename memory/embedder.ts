@@ -12,9 +12,13 @@ const MIN_TEXT_LENGTH = 200;
 const BATCH_TIMEOUT_MS = 60_000;
 const REST_MS = 30_000;
 
+function statusOf(error: unknown): unknown {
+  return error instanceof Error && "status" in error ? error.status : undefined;
+}
+
 /** Only the status of an HTTP error is told, because providers quote the key and the text in theirs. */
 function describe(error: unknown): string {
-  return error instanceof Error && "status" in error && error.status ? `HTTP ${error.status}` : messageOf(error);
+  return statusOf(error) ? `HTTP ${statusOf(error)}` : messageOf(error);
 }
 
 /** Turns texts into vectors, and takes the provider's failures so that no caller has to. */
@@ -39,7 +43,9 @@ export class Embedder {
     try {
       return (await this.request([query], "query", timeoutMs, signal))[0];
     } catch (error) {
-      if (!signal?.aborted) this.noteFailure(error);
+      // One user's overlong message says nothing about the provider, so it must not put it to rest for all.
+      const isRefused = [400, 413, 422].includes(Number(statusOf(error))) && query.length > MIN_TEXT_LENGTH;
+      if (!signal?.aborted && !isRefused) this.noteFailure(error);
       return undefined;
     }
   }
@@ -63,8 +69,7 @@ export class Embedder {
     try {
       return await this.request(texts, "entry", BATCH_TIMEOUT_MS);
     } catch (error) {
-      const status = error instanceof Error && "status" in error ? error.status : undefined;
-      if (status === 429) throw error;
+      if (statusOf(error) === 429) throw error;
       // Tells a refused text from an outage, in which this throws too.
       await this.request(["hello"], "entry", BATCH_TIMEOUT_MS);
     }

@@ -7,17 +7,26 @@ import type { MemoryMetadata } from "./types.js";
 const MAX_CONTENT_LENGTH = 1_000_000;
 const MAX_METADATA_LENGTH = 65_536;
 const MAX_TURNS = 100_000;
+const UNREADABLE_ESCAPE = /(?<!\\)(?:\\\\)*\\u(?:0000|d[89a-f])/;
 
 const text = z
   .string()
   .max(MAX_CONTENT_LENGTH, "Use at most 1,000,000 characters, or split it into several entries")
   .transform(cleanText);
 const content = text.refine((value) => value.trim() !== "", "Give some text");
-const metadataKey = z.string().refine((key) => key === cleanText(key), "Use a key without NUL or half a character");
 
 const metadata = z
-  .record(metadataKey, z.json().optional())
-  .transform(cleanJson)
+  .record(z.string(), z.unknown())
+  .transform((value, context) => {
+    try {
+      return cleanJson(value);
+    } catch {
+      context.addIssue("Use values that JSON can hold, with no cycle and no bigint");
+      return z.NEVER;
+    }
+  })
+  // PostgreSQL cannot filter on JSON with such a key, at any depth. Values are clean by now.
+  .refine((json) => !UNREADABLE_ESCAPE.test(json), "Use keys without NUL or half a character")
   .refine((json) => json.length <= MAX_METADATA_LENGTH, "Use at most 64 KB of JSON")
   .transform((json): MemoryMetadata => JSON.parse(json));
 
@@ -36,7 +45,7 @@ const filter = z
   .strictObject(
     {
       kind: z.enum(["fact", "turn"]).optional(),
-      metadata: z.record(metadataKey, scalar).optional(),
+      metadata: z.record(z.string().transform(cleanText), scalar).optional(),
       after: time.optional(),
       before: time.optional(),
       sessionId: idSchema.optional(),

@@ -1,0 +1,111 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { weighText } from "../../conversation/tokens.js";
+import { addUsage } from "../../conversation/usage.js";
+import { deriveId } from "../../memory/changes.js";
+import { type FactChange, withoutRepeats } from "../../memory/learning.js";
+import type { Memory, MemoryEntry } from "../../memory/types.js";
+import type { OwedTurn } from "../../prisma/memory/owed.js";
+import { NO_USAGE, type Usage } from "../../workflows/protocol.js";
+import { generate } from "../model/generate.js";
+import { ModelError, type ModelTarget } from "../model/types.js";
+import { type Evidence, OPERATIONS_SCHEMA, promptFor, readChanges, unusable } from "./extraction-prompt.js";
+import type { MemoryOptions } from "./options.js";
+
+export interface MemoryConfig {
+  /** The assistant's model. */
+  target: ModelTarget;
+  options: MemoryOptions;
+}
+
+const KNOWN_FACTS_TOKENS = 1500;
+const MAX_KNOWN_FACTS = 150;
+const RELATED_FACTS = 20;
+const RIVALS_PER_FACT = 5;
+const RETRY_DELAYS_MS = [500, 2000, 6000];
+const MAX_MISTAKES = 3;
+const FACTS = { kind: "fact" } as const;
+
+function withinBudget(facts: MemoryEntry[]): MemoryEntry[] {
+  let left = KNOWN_FACTS_TOKENS;
+  return facts.filter(({ content }) => {
+    const tokens = weighText(content.slice(0, 1000));
+    if (tokens > left) return false;
+    left -= tokens;
+    return true;
+  });
+}
+
+function distinct(facts: MemoryEntry[]): MemoryEntry[] {
+  return [...new Map(facts.map((fact) => [fact.id, fact])).values()];
+}
+
+/** Asks a model what one turn changes about a user's facts. */
+export class Extraction {
+  /** Of every call so far, the failed ones too. */
+  usage: Usage = NO_USAGE;
+
+  constructor(
+    private readonly memory: Memory,
+    private readonly turn: OwedTurn,
+    private readonly assistantQuestion: string | undefined,
+    private readonly config: MemoryConfig,
+    private readonly signal: AbortSignal,
+  ) {}
+
+  /** @throws ModelError once the retries are used up */
+  async findChanges(): Promise<FactChange[]> {
+    const { memory, turn } = this;
+    const newest = await memory.list({ filter: FACTS, limit: MAX_KNOWN_FACTS + 1 });
+    if (newest.length <= MAX_KNOWN_FACTS && withinBudget(newest).length === newest.length) {
+      return this.ask(newest.reverse());
+    }
+
+    const related = await memory.search(turn.userText, { filter: FACTS, limit: RELATED_FACTS });
+    const shown = withinBudget(distinct([...related, ...newest]));
+    const changes = await this.ask(shown);
+    // "I moved to Berlin" shares no word with "User lives in Paris", but the fact drawn from it does.
+    const rivals: MemoryEntry[] = [];
+    for (const change of changes) {
+      if (change.action !== "add") continue;
+      const query = change.content.replace(/^(the )?user\b/i, "");
+      rivals.push(...(await memory.search(query, { filter: FACTS, limit: RIVALS_PER_FACT })));
+    }
+    const withRivals = distinct([...shown, ...rivals]);
+    return withRivals.length === shown.length ? changes : this.ask(withRivals);
+  }
+
+  private async ask(knownFacts: MemoryEntry[]): Promise<FactChange[]> {
+    const { turn, assistantQuestion, signal } = this;
+    const { target, options } = this.config;
+    const evidence: Evidence = { at: turn.at, knownFacts, assistantQuestion, userMessage: turn.userText };
+    const prompt = promptFor(evidence, options.instructions);
+    let messages = prompt;
+    for (let attempt = 1; ; attempt++) {
+      try {
+        const { message, finish, usage } = await generate({
+          // The assistant's own params stay out: its max_tokens or stop would cut the JSON short.
+          target: {
+            model: options.model ?? target.model,
+            provider: options.provider ?? target.provider,
+            params: options.params,
+          },
+          purpose: "memory",
+          messages,
+          outputSchema: OPERATIONS_SCHEMA,
+          idSeed: deriveId(turn.sessionId, turn.turnId),
+          signal,
+        });
+        this.usage = addUsage(this.usage, usage);
+        if (finish === "refusal") throw unusable("it refused");
+        return withoutRepeats(readChanges(message.content ?? "", evidence), knownFacts);
+      } catch (error) {
+        if (!(error instanceof ModelError)) throw error;
+        const waitMs = RETRY_DELAYS_MS[attempt - 1];
+        if (error.kind === "transient" && waitMs) await delay(error.retryAfterMs ?? waitMs, undefined, { signal });
+        else if (error.kind === "mistake" && attempt < MAX_MISTAKES) {
+          messages = [...prompt, { role: "user", content: `${error.message}\nReply again, as the schema asks.` }];
+        } else throw error;
+      }
+    }
+  }
+}
