@@ -3,7 +3,7 @@ import { sliceText } from "../conversation/text.js";
 import { type Entry, entriesById, entryAt, type StoredEntry } from "../prisma/memory/entries.js";
 import { outdateTurn } from "../prisma/memory/entry-writes.js";
 import { eraseEntry } from "../prisma/memory/erase.js";
-import type { OwedTurn } from "../prisma/memory/owed.js";
+import { type OwedTurn, takeUnsearchable } from "../prisma/memory/owed.js";
 import type { Owner } from "../prisma/memory/owners.js";
 import type { Tables } from "../prisma/memory/tables.js";
 import { addFacts, analyse, appendTurns, deriveId, supersede } from "./changes.js";
@@ -20,12 +20,14 @@ function entryOf({ sessionId, turnId, at }: OwedTurn, part: unknown, content: st
   return { id: deriveId(sessionId, turnId, part), content, metadata: {}, at: at.toISOString(), sessionId, turnId };
 }
 
-/** Makes the turn searchable. Doing it again changes nothing. */
-export async function addSessionTurn(tx: Tables, owner: Owner, turn: OwedTurn): Promise<void> {
-  const entries = Object.entries({ user: turn.userText, assistant: turn.replyText })
-    .filter(([, text]) => text.trim() !== "")
-    .map(([speaker, text]): Entry => ({ ...entryOf(turn, speaker, text), kind: "turn", speaker }));
-  await appendTurns(tx, owner, turn, entries);
+/** Makes the user's owed turns searchable, whatever comes of their extraction. */
+export async function addOwedTurns(tx: Tables, owner: Owner): Promise<void> {
+  for (const turn of await takeUnsearchable(tx, owner.userId)) {
+    const entries = Object.entries({ user: turn.userText, assistant: turn.replyText })
+      .filter(([, text]) => text.trim() !== "")
+      .map(([speaker, text]): Entry => ({ ...entryOf(turn, speaker, text), kind: "turn", speaker }));
+    await appendTurns(tx, owner, turn, entries);
+  }
 }
 
 /** The end of the assistant's previous reply, if that asked something. */

@@ -16,7 +16,12 @@ export interface Claim extends Pick<OwedTurn, "sessionId" | "turnId"> {
   holder: string;
 }
 
+type Row = Omit<OwedTurn, "at"> & { at: number; claims: number; heldUntil: number };
+
 const MAX_TEXT_LENGTH = 16_000;
+const COLUMNS = `user_id AS "userId", session_id AS "sessionId", turn_id AS "turnId", user_text AS "userText",
+  reply_text AS "replyText", at, claims, held_until AS "heldUntil"`;
+const OLDEST_FIRST = "at, session_id, turn_id";
 const IS_CLAIMED = "session_id = ? AND turn_id = ? AND holder = ?";
 
 /** People say what they want before or after what they paste, so a long text loses its middle. */
@@ -29,8 +34,8 @@ function keptOf(text: string): string {
 /** Call in the transaction that stores the reply, so that no crash can come between the two. */
 export async function recordOwedMemory(tx: Queries, turn: OwedTurn): Promise<void> {
   await tx.$executeRaw`
-    INSERT INTO owed_memories (session_id, turn_id, user_id, at, claims, held_until, user_text, reply_text)
-    VALUES (${turn.sessionId}, ${turn.turnId}, ${turn.userId}, ${BigInt(turn.at.getTime())}, 0, 0,
+    INSERT INTO owed_memories (session_id, turn_id, user_id, at, searchable, claims, held_until, user_text, reply_text)
+    VALUES (${turn.sessionId}, ${turn.turnId}, ${turn.userId}, ${BigInt(turn.at.getTime())}, FALSE, 0, 0,
       ${keptOf(turn.userText)}, ${keptOf(turn.replyText)})
     ON CONFLICT DO NOTHING`;
 }
@@ -47,11 +52,23 @@ export async function nextOwed(
   tables: Tables,
   userId: string,
 ): Promise<(OwedTurn & { claims: number; isHeld: boolean }) | undefined> {
-  const [row] = await tables.query<Omit<OwedTurn, "at"> & { at: number; claims: number; heldUntil: number }>`
-    SELECT user_id AS "userId", session_id AS "sessionId", turn_id AS "turnId", user_text AS "userText",
-      reply_text AS "replyText", at, claims, held_until AS "heldUntil"
-    FROM owed_memories WHERE user_id = ${userId} ORDER BY held_until DESC, at, session_id, turn_id LIMIT 1`;
+  const [row] = await tables.query<Row>(
+    `SELECT ${COLUMNS} FROM owed_memories WHERE user_id = ? ORDER BY held_until DESC, ${OLDEST_FIRST} LIMIT 1`,
+    userId,
+  );
   return row && { ...row, at: new Date(row.at), isHeld: row.heldUntil > Date.now() };
+}
+
+/** The user's oldest turns that are not yet searchable. The caller makes them so in the same transaction. */
+export async function takeUnsearchable(tx: Tables, userId: string): Promise<OwedTurn[]> {
+  const rows = await tx.query<Row>(
+    `SELECT ${COLUMNS} FROM owed_memories WHERE user_id = ? AND NOT searchable ORDER BY ${OLDEST_FIRST} LIMIT 20`,
+    userId,
+  );
+  for (const { sessionId, turnId } of rows) {
+    await tx.execute`UPDATE owed_memories SET searchable = TRUE WHERE session_id = ${sessionId} AND turn_id = ${turnId}`;
+  }
+  return rows.map((row) => ({ ...row, at: new Date(row.at) }));
 }
 
 export async function claimOwed(tx: Tables, { sessionId, turnId, holder }: Claim, forMs: number): Promise<void> {

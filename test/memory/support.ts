@@ -1,3 +1,4 @@
+import type { ScriptedRequest } from "everloop/testing";
 import { onTestFinished } from "vitest";
 import { createMemoryService, type EmbeddingOptions } from "../../memory/index.js";
 import { type Database, openDatabase } from "../../prisma/database.js";
@@ -65,4 +66,22 @@ const TOPICS = [/dog|puppy|pet/i, /car|vehicle|drive/i, /dark|interface|theme/i,
 /** A stand-in embedding model that knows four topics. */
 export function byTopic(texts: string[], padding = 0) {
   return texts.map((text) => [...TOPICS.map((topic) => Number(topic.test(text))), ...new Array(padding).fill(0)]);
+}
+
+export interface Evidence {
+  knownFacts: { id: number; content: string }[];
+  assistantQuestion?: string;
+  userMessage: string;
+}
+
+export const evidenceOf = (request: ScriptedRequest): Evidence => JSON.parse(String(request.messages[1]?.content));
+
+export const operations = (...list: object[]) => JSON.stringify({ operations: list });
+
+export function gate() {
+  let open = () => {};
+  const opened = new Promise<void>((resolve) => {
+    open = resolve;
+  });
+  return { open, opened };
 }

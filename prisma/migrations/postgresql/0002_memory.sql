@@ -67,6 +67,7 @@ CREATE TABLE owed_memories (
   turn_id TEXT NOT NULL,
   user_id TEXT NOT NULL,
   at BIGINT NOT NULL,
+  searchable BOOLEAN NOT NULL,
   claims INTEGER NOT NULL,
   holder TEXT,
   held_until BIGINT NOT NULL,
