@@ -5,6 +5,14 @@ function isWhole(call: RawCall): boolean {
   return call.arguments.trimEnd().endsWith("}") && isRecord(parseJson(call.arguments));
 }
 
+/** Some servers open with "{}" before the real arguments, and some send the whole call once more at the end. */
+function replaces(piece: RawCall, call: RawCall): boolean {
+  return (
+    piece.arguments.startsWith("{") &&
+    (call.arguments === "{}" || (piece.arguments === call.arguments && isWhole(call)))
+  );
+}
+
 /** Joins the fragments of a Chat Completions reply's tool calls. No field of a fragment can be relied on. */
 export class ChatCalls {
   readonly calls: RawCall[] = [];
@@ -33,9 +41,7 @@ export class ChatCalls {
     call.id ||= piece.id;
     // Some servers repeat the name in every fragment, and some split it.
     if (piece.name !== call.name) call.name += piece.name;
-    // Some open with "{}" before the real arguments.
-    call.arguments =
-      call.arguments === "{}" && piece.arguments.startsWith("{") ? piece.arguments : call.arguments + piece.arguments;
+    call.arguments = replaces(piece, call) ? piece.arguments : call.arguments + piece.arguments;
     if (signed) call.echo = { extra_content: fragment.extra_content };
   }
 
@@ -47,6 +53,7 @@ export class ChatCalls {
       // A fresh id on the nameless rest of unfinished arguments is noise.
       call = sameId ?? (piece.name || isWhole(call) ? undefined : call);
     }
+    if (piece.id && piece.id === call?.id && piece.name === call.name && replaces(piece, call)) return call;
     // Ids and indexes both repeat, so a name and new arguments after whole ones are the last sign of a new call.
     const startsOver =
       piece.name && call?.name && isWhole(call) && (piece.name !== call.name || piece.arguments.startsWith("{"));

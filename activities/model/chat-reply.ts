@@ -52,8 +52,12 @@ export class ChatAssembler implements Assembler {
     for (const { type, text, thinking } of recordsIn(delta.content)) {
       if (type !== "thinking") this.text.addText(stringIn(text));
       else
-        for (const part of recordsIn(thinking ?? []).concat({ text: thinking }))
-          this.text.addReasoning(stringIn(part.text));
+        this.text.addReasoning(
+          stringIn(thinking) ||
+            recordsIn(thinking)
+              .map((part) => stringIn(part.text))
+              .join(""),
+        );
     }
   }
 

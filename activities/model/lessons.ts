@@ -15,6 +15,11 @@ const LESSONS: Lesson[] = [
   { rejection: /roles must alternate|unexpected role '\w+' after|successive user/i, quirks: { roles: "alternating" } },
   { rejection: /tool call ids? (was|should be).*\b9\b/i, quirks: { callIds: "nine_characters" } },
   { rejection: /use 'max_completion_tokens' instead/i, quirks: { maxTokensField: "max_completion_tokens" } },
+  { rejection: /missing a .?thought_signature/i, quirks: { placeholder: "thought_signature" } },
+  {
+    rejection: /reasoning_content.*(must be passed back|is missing)|missing .?reasoning_content/i,
+    quirks: { placeholder: "reasoning_content" },
+  },
   { rejection: /stream_options/, quirks: { streamOptions: false } },
   { rejection: /tool[_ ]choice/, quirks: { toolChoice: false } },
   { rejection: /encrypted content is not supported/i, quirks: { encryptedReasoning: false } },
@@ -24,7 +29,7 @@ const LESSONS: Lesson[] = [
     quirks: { responseFormat: "never" },
   },
   {
-    rejection: /encrypted.content|(invalid|corrupted).{0,20}signature|signature.{0,20}not valid|item .?(rs|fc|msg)_/i,
+    rejection: /encrypted.content|(invalid|corrupted).{0,20}signature|signature.{0,20}not valid|\brs_\w+/i,
     quirks: { replay: false },
     warning: "The provider rejected its own earlier reasoning, so the request went without it.",
   },

@@ -4,10 +4,11 @@ import { chat } from "./chat.js";
 import { replyError } from "./classify-error.js";
 import { clientAt } from "./client.js";
 import type { Endpoint } from "./endpoint.js";
+import { fetchOptionsFor } from "./long-silence.js";
 import { measureUsage, silentOverflowWarnings } from "./measure-usage.js";
 import { promptOf } from "./prompt.js";
 import type { Quirks } from "./quirks.js";
-import { readStream } from "./read-stream.js";
+import { type Deadlines, readStream } from "./read-stream.js";
 import { ReplyText } from "./reply-text.js";
 import { responses } from "./responses.js";
 import { settleReply } from "./settle-reply.js";
@@ -54,13 +55,13 @@ export class ModelCall {
     const { request, quirks, output, replayMark } = this;
     const text = new ReplyText(quirks.thinkTags, (delta) => this.pass(delta));
     const assembler = this.adapter.assembler(text, quirks);
-    const {
-      firstChunkMs = FIRST_CHUNK_MS,
-      idleMs = this.adapter.defaultIdleMs,
-      totalMs = TOTAL_MS,
-    } = request.target.provider?.timeouts ?? {};
-    const deadlines = { firstChunkMs, idleMs, totalMs };
-    const { sawDone } = await readStream((signal) => this.send(signal, totalMs), assembler, deadlines, request.signal);
+    const deadlines = this.deadlines();
+    const { sawDone } = await readStream(
+      (signal) => this.send(signal, deadlines),
+      assembler,
+      deadlines,
+      request.signal,
+    );
     text.end();
 
     const reply = assembler.reply();
@@ -80,10 +81,20 @@ export class ModelCall {
     return { ...settled, usage, warnings: silentOverflowWarnings(request, usage) };
   }
 
-  private send(signal: AbortSignal, timeout: number): Promise<Response> {
+  private deadlines(): Deadlines {
+    const {
+      firstChunkMs = FIRST_CHUNK_MS,
+      idleMs = this.adapter.defaultIdleMs,
+      totalMs = TOTAL_MS,
+    } = this.request.target.provider?.timeouts ?? {};
+    return { firstChunkMs, idleMs, totalMs };
+  }
+
+  private send(signal: AbortSignal, { firstChunkMs, idleMs, totalMs }: Deadlines): Promise<Response> {
     const headers = { "content-type": "application/json", "x-everloop-purpose": this.request.purpose };
+    const fetchOptions = fetchOptionsFor(Math.max(firstChunkMs, idleMs));
     return clientAt(this.endpoint)
-      .post(this.adapter.path, { body: this.body, headers, signal, timeout: Math.ceil(timeout) })
+      .post(this.adapter.path, { body: this.body, headers, signal, fetchOptions, timeout: Math.ceil(totalMs) })
       .asResponse();
   }
 

@@ -114,8 +114,8 @@ export class ResponsesAssembler implements Assembler {
   private layout(): Fields[] {
     return this.slots.flatMap(({ item, streamed }): Fields[] => {
       const { type, id, phase, summary = [], encrypted_content, content } = item;
-      if (type === "function_call") return [{ type, id }];
-      if (type === "message") return streamed ? [{ type, id, phase: phase ?? undefined, length: streamed.length }] : [];
+      if (type === "function_call") return [{ type }];
+      if (type === "message") return streamed ? [{ type, phase: phase ?? undefined, length: streamed.length }] : [];
       if (type !== "reasoning") return [];
       // The provider stores nothing, so an item with no content of its own could not be looked up.
       if (encrypted_content) return [{ type, id, summary, encrypted_content }];
@@ -126,8 +126,6 @@ export class ResponsesAssembler implements Assembler {
   reply(): RawReply {
     const usage = recordIn(this.response.usage);
     const items = this.layout();
-    const reasoned = items.some((item) => item.type === "reasoning");
-    const lostReasoning = !reasoned && this.slots.some(({ item }) => item.type === "reasoning");
     return {
       calls: this.slots
         .filter(({ item }) => item.type === "function_call")
@@ -137,8 +135,7 @@ export class ResponsesAssembler implements Assembler {
           arguments: stringIn(item.arguments) || streamed,
         })),
       finish: this.finish,
-      // An item's id is refused without the reasoning that came before it.
-      echo: reasoned || (items.some((item) => item.phase) && !lostReasoning) ? { items } : undefined,
+      echo: items.some((item) => item.type === "reasoning" || item.phase) ? { items } : undefined,
       usage: {
         prompt: countIn(usage.input_tokens),
         completion: countIn(usage.output_tokens),

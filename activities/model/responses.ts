@@ -14,8 +14,9 @@ function inputContent(content: Content): string | Fields[] {
   );
 }
 
-function callItem(call: RawCall, id?: unknown): Fields {
-  return { type: "function_call", id, call_id: call.id, name: call.name, arguments: call.arguments };
+// Calls and messages go without their item ids, which a provider that stores nothing may try to look up.
+function callItem(call: RawCall): Fields {
+  return { type: "function_call", call_id: call.id, name: call.name, arguments: call.arguments };
 }
 
 /** The items as the provider made them, or nothing if the stored message no longer has their shape. */
@@ -29,20 +30,12 @@ function originalItems({ content, calls, echo }: OutgoingAssistant): Fields[] | 
     if (item.type === "function_call") {
       const call = unsent.shift();
       if (!call) return undefined;
-      items.push(callItem(call, item.id));
+      items.push(callItem(call));
     } else if (item.type === "message") {
       const text = item === lastMessage ? rest : sliceText(rest, 0, countIn(item.length));
       if (!text) return undefined;
       rest = rest.slice(text.length).replace(/^\n\n/, "");
-      const parts = [{ type: "output_text", text, annotations: [] }];
-      items.push({
-        type: "message",
-        id: item.id,
-        role: "assistant",
-        status: "completed",
-        phase: item.phase,
-        content: parts,
-      });
+      items.push({ role: "assistant", content: text, phase: item.phase });
     } else {
       items.push(item);
     }
@@ -63,7 +56,7 @@ function inputItems(message: OutgoingMessage): Fields[] {
       return (
         (message.echo && originalItems(message)) ?? [
           ...(message.content ? [{ role: "assistant", content: message.content }] : []),
-          ...message.calls.map((call) => callItem(call)),
+          ...message.calls.map(callItem),
         ]
       );
   }

@@ -50,7 +50,8 @@ export function planOutput({ $schema: _, ...schema }: JsonSchema, tools: ToolSpe
   function read(text: string): string {
     const json = jsonIn(text);
     if (json === undefined) return text;
-    const value = wraps && isRecord(json) && Object.keys(json).join() === "value" ? json.value : json;
+    const decoded = !wraps && typeof json === "string" ? (parseJson(json) ?? json) : json;
+    const value = wraps && isRecord(json) && Object.keys(json).join() === "value" ? json.value : decoded;
     return cleanJson(withoutOptionalNulls(value, schema, schema));
   }
 

@@ -49,6 +49,11 @@ export function responsesFormat({ id, model, refusal }: ReplyHead): WireFormat {
       const encrypted_content = Buffer.from(text).toString("base64");
       return [
         itemEvent("output_item.added", { item }),
+        itemEvent("reasoning_summary_part.added", {
+          item_id: item.id,
+          summary_index: 0,
+          part: { type: "summary_text", text: "" },
+        }),
         itemEvent("reasoning_summary_text.delta", { item_id: item.id, summary_index: 0, delta: text }),
         done({ ...item, summary: [{ type: "summary_text", text }], encrypted_content }),
       ];
