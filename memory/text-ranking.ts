@@ -10,7 +10,7 @@ import { termsOf } from "./terms.js";
 export type Scores = Map<number, number>;
 
 // BM25's k1 and b. A long turn says more, so its length counts less against it than a document's would.
-const SATURATION = 1.2;
+const SATURATION = 0.9;
 const LENGTH_WEIGHT = 0.4;
 /** What a turn passes to those at these distances: people carry a subject on without naming it again. */
 const NEIGHBOUR_SHARES = [
@@ -19,9 +19,10 @@ const NEIGHBOUR_SHARES = [
   [1, 0.2],
   [2, 0.25],
 ] as const;
-/** What a question passes to its answer instead. */
+/** A question tells less than its answer, so it keeps less and passes more on. */
+const QUESTION_SHARE = 0.75;
 const ANSWER_SHARE = 0.6;
-const CONVERSATION_SHARE = 0.5;
+const CONVERSATION_SHARE = 0.3;
 const NAMED_SPEAKER_BOOST = 1.5;
 const MAX_QUERY_TERMS = 48;
 
@@ -56,7 +57,7 @@ function scorePostings(owner: Owner, lists: Posting[][]): { facts: Scores; conve
       const conversation = conversations.get(thread) ?? { score: 0, turns: new Map() };
       conversations.set(thread, conversation);
       mentions.set(conversation, (mentions.get(conversation) ?? 0) + 1);
-      addTo(conversation.turns, position, score);
+      addTo(conversation.turns, position, asks ? score * QUESTION_SHARE : score);
       for (const [distance, share] of NEIGHBOUR_SHARES) {
         addTo(conversation.turns, position + distance, score * (distance === 1 && asks ? ANSWER_SHARE : share));
       }
