@@ -1,16 +1,5 @@
 import type { ToolCall } from "../../conversation/message.js";
-import type { ScriptedUsage } from "./replies.js";
-import type { ReplyHead, WireFormat } from "./wire-format.js";
-
-function usageOf(usage: ScriptedUsage): object {
-  return {
-    prompt_tokens: usage.promptTokens,
-    completion_tokens: usage.completionTokens,
-    total_tokens: usage.promptTokens + usage.completionTokens,
-    prompt_tokens_details: { cached_tokens: usage.cachedTokens ?? 0 },
-    completion_tokens_details: { reasoning_tokens: usage.reasoningTokens ?? 0 },
-  };
-}
+import { type ReplyHead, usageOf, type WireFormat } from "./wire-format.js";
 
 export function chatFormat({ id, model, refusal }: ReplyHead): WireFormat {
   const created = Math.floor(Date.now() / 1000);
@@ -40,7 +29,7 @@ export function chatFormat({ id, model, refusal }: ReplyHead): WireFormat {
     },
     finish(truncated, usage) {
       const reason = truncated ? "length" : calls.length > 0 ? "tool_calls" : "stop";
-      ending = { reason, usage: usage && usageOf(usage) };
+      ending = { reason, usage: usage && usageOf(usage, "prompt", "completion") };
       return [chunk({}, reason), ...(usage ? [{ ...head, choices: [], usage: ending.usage }] : []), "data: [DONE]\n\n"];
     },
     whole() {

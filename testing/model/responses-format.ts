@@ -1,15 +1,4 @@
-import type { ScriptedUsage } from "./replies.js";
-import type { ReplyHead, WireFormat } from "./wire-format.js";
-
-function usageOf(usage: ScriptedUsage): object {
-  return {
-    input_tokens: usage.promptTokens,
-    output_tokens: usage.completionTokens,
-    total_tokens: usage.promptTokens + usage.completionTokens,
-    input_tokens_details: { cached_tokens: usage.cachedTokens ?? 0 },
-    output_tokens_details: { reasoning_tokens: usage.reasoningTokens ?? 0 },
-  };
-}
+import { type ReplyHead, usageOf, type WireFormat } from "./wire-format.js";
 
 export function responsesFormat({ id, model, refusal }: ReplyHead): WireFormat {
   const output: object[] = [];
@@ -81,7 +70,7 @@ export function responsesFormat({ id, model, refusal }: ReplyHead): WireFormat {
       const closing = closeMessage();
       const status = truncated ? "incomplete" : "completed";
       const incomplete_details = truncated ? { reason: "max_output_tokens" } : null;
-      response = { ...response, status, incomplete_details, output, usage: usage && usageOf(usage) };
+      response = { ...response, status, incomplete_details, output, usage: usage && usageOf(usage, "input", "output") };
       return [...closing, event(status, { response })];
     },
     whole: () => response,

@@ -18,3 +18,14 @@ export interface ReplyHead {
   model: string;
   refusal: boolean;
 }
+
+/** The APIs differ only in their words for what goes in and what comes out. */
+export function usageOf(usage: ScriptedUsage, input: string, output: string): object {
+  return {
+    [`${input}_tokens`]: usage.promptTokens,
+    [`${output}_tokens`]: usage.completionTokens,
+    total_tokens: usage.promptTokens + usage.completionTokens,
+    [`${input}_tokens_details`]: { cached_tokens: usage.cachedTokens ?? 0 },
+    [`${output}_tokens_details`]: { reasoning_tokens: usage.reasoningTokens ?? 0 },
+  };
+}
