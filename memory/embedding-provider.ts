@@ -13,7 +13,7 @@ export interface EmbeddingOptions {
   model?: string;
   /** Any OpenAI-compatible endpoint. Default: `OPENAI_BASE_URL`, else OpenAI. */
   baseURL?: string;
-  /** Default: `OPENAI_API_KEY`. A local server needs none. */
+  /** Default: `OPENAI_API_KEY`, but only for the server of `OPENAI_BASE_URL`, else OpenAI's. */
   apiKey?: string;
   headers?: Record<string, string>;
   /** Asks the endpoint for shorter vectors. */
@@ -45,14 +45,22 @@ export interface EmbeddingProvider {
 
 const OPENAI_URL = "https://api.openai.com/v1";
 
+function sameServer(a: string, b: string): boolean {
+  return URL.canParse(a) && URL.canParse(b) && new URL(a).origin === new URL(b).origin;
+}
+
 function endpoint(model: string, baseURL: string, { apiKey, headers, dimensions }: EmbeddingOptions): Embed {
   let client: OpenAI | undefined;
   return async (input, { signal }) => {
+    // `fetch` would refuse it with an error that quotes it.
+    if (apiKey && /[^ -~]/.test(apiKey)) throw new Error("The API key holds a character that a header cannot");
     // Loaded on use, so that a client which never embeds starts quickly.
     client ??= new (await import("openai")).default({
       baseURL,
-      apiKey: apiKey || "none",
-      defaultHeaders: headers,
+      // The client insists on a key even for a server that takes none. The headers decide what is sent.
+      apiKey: "unused",
+      defaultHeaders: { authorization: apiKey ? `Bearer ${apiKey}` : null, ...headers },
+      ...(!sameServer(baseURL, OPENAI_URL) && { organization: null, project: null }),
       maxRetries: 0,
     });
     // Left to itself the client asks for base64, and misreads a server that answers with numbers all the same.
@@ -67,9 +75,11 @@ export function chooseProvider(
   env: NodeJS.ProcessEnv,
 ): EmbeddingProvider | undefined {
   if (options === false) return undefined;
-  const baseURL = options?.baseURL ?? (env.OPENAI_BASE_URL?.trim() || OPENAI_URL);
-  const apiKey = (options?.apiKey ?? env.OPENAI_API_KEY)?.trim();
-  if (!options && !(apiKey && baseURL.replace(/\/$/, "") === OPENAI_URL)) return undefined;
+  const defaultURL = env.OPENAI_BASE_URL?.trim() || OPENAI_URL;
+  const baseURL = (options?.baseURL ?? defaultURL).replace(/\/embeddings\/?$/, "");
+  // Another server must not be handed the key that is meant for the default one.
+  const apiKey = (options?.apiKey ?? (sameServer(baseURL, defaultURL) ? env.OPENAI_API_KEY : undefined))?.trim();
+  if (!options && !(apiKey && sameServer(baseURL, OPENAI_URL))) return undefined;
   const model = options?.model ?? (options?.embed ? "custom" : "text-embedding-3-small");
   return {
     model,

@@ -1,10 +1,11 @@
 import { randomUUID } from "node:crypto";
 import { entriesById, listEntries, type StoredEntry } from "../prisma/memory/entries.js";
 import { outdateTurn, setMetadata } from "../prisma/memory/entry-writes.js";
-import { eraseEntry, eraseUserMemory } from "../prisma/memory/erase.js";
+import { eraseEntry, eraseUserMemory, holdSession } from "../prisma/memory/erase.js";
 import { findOwner, lockOrCreateOwner, lockOwner, type Owner } from "../prisma/memory/owners.js";
 import { readTables, type Tables, writeTables } from "../prisma/memory/tables.js";
 import { earlierVersions } from "../prisma/memory/versions.js";
+import { EverloopError } from "../workflows/errors.js";
 import { addConversation } from "./add-conversation.js";
 import { addFacts, deriveId, supersede } from "./changes.js";
 import { inputs, memoryNotFound, parse, parseId } from "./input.js";
@@ -26,7 +27,16 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
   }
 
   async function write<T>(work: (tx: Tables, owner: Owner) => Promise<T>): Promise<T> {
-    const result = await writeTables(db, async (tx) => work(tx, await lockOrCreateOwner(tx, userId)));
+    const result = await writeTables(db, async (tx) => {
+      // A tool can outlive its session, and nothing would ever erase what it wrote then.
+      if (scope && !(await holdSession(tx, scope.sessionId))) {
+        throw new EverloopError(
+          "SESSION_ERASED",
+          `The session "${scope.sessionId}" was erased, so nothing was stored.`,
+        );
+      }
+      return work(tx, await lockOrCreateOwner(tx, userId));
+    });
     await semantic?.catchUp(userId);
     return result;
   }

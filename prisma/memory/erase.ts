@@ -3,6 +3,7 @@ import type { SqlValue } from "../sql.js";
 import { removeEntries } from "./entry-writes.js";
 import { sourceOf } from "./filter.js";
 import { dropOwnerIfEmpty, lockOrCreateOwner, type Owner } from "./owners.js";
+import { dropRecalledText } from "./recalled.js";
 import { type Tables, tablesOn } from "./tables.js";
 
 /** Removes the entries and earlier versions that meet a condition. Resolves to how many there were. */
@@ -12,6 +13,7 @@ async function forget(tx: Tables, owner: Owner, condition: string, values: SqlVa
   const keys = entries.map(({ key }) => key);
   await removeEntries(tx, owner, keys);
   const versions = await tx.execute(`DELETE FROM memory_versions ${where}`, values);
+  await dropRecalledText(tx, owner.userId);
   await dropOwnerIfEmpty(tx, owner);
   return entries.length + versions;
 }
@@ -26,6 +28,12 @@ export async function eraseUserMemory(tx: Tables, userId: string): Promise<void>
   const owner = await lockOrCreateOwner(tx, userId);
   await tx.execute`DELETE FROM owed_memories WHERE user_id = ${userId}`;
   await forget(tx, owner, "TRUE", []);
+}
+
+/** Keeps a session from being erased until the transaction ends. Resolves to `false` if it already is. */
+export async function holdSession(tx: Tables, sessionId: string): Promise<boolean> {
+  const lock = tx.dialect === "postgresql" ? "FOR SHARE" : "";
+  return (await tx.query(`SELECT id FROM sessions WHERE id = ? ${lock}`, sessionId)).length > 0;
 }
 
 /** Removes everything that derived from a session. */

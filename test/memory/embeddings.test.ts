@@ -129,6 +129,15 @@ test("recall neither hangs on a silent provider nor asks it again at once", asyn
   expect(calls).toBe(1);
 });
 
+test("OPENAI_API_KEY goes to no other server than its own", async () => {
+  const [own, other] = [await startEndpoint(), await startEndpoint()];
+  const env = { OPENAI_API_KEY: "secret", OPENAI_BASE_URL: own.baseURL };
+  for (const options of [{}, { baseURL: other.baseURL }]) {
+    await chooseProvider(options, env)?.embed(["Hi"], { signal: new AbortController().signal, purpose: "query" });
+  }
+  expect([own.requests, other.requests]).toMatchObject([[{ key: "Bearer secret" }], [{ key: undefined }]]);
+});
+
 test("embeddings are on by default only with OpenAI itself", () => {
   expect(chooseProvider(undefined, { OPENAI_API_KEY: "k" })?.model).toBe("text-embedding-3-small");
   expect(chooseProvider(undefined, { OPENAI_API_KEY: "k", OPENAI_BASE_URL: "http://127.0.0.1:1/v1" })).toBeUndefined();

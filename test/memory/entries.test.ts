@@ -1,6 +1,6 @@
 import { describe, expect, test } from "vitest";
 import { dialects } from "../support/database.js";
-import { contents, open, serviceOn, setUp } from "./support.js";
+import { addSessions, contents, open, serviceOn, setUp } from "./support.js";
 
 describe.each(dialects)("on %s", (dialect) => {
   test("a fact is added, found, corrected with its history kept, and deleted", async () => {
@@ -86,12 +86,20 @@ describe.each(dialects)("on %s", (dialect) => {
   });
 
   test("a retried tool adds each fact once", async () => {
-    const { service, memory } = await setUp(dialect);
+    const { db, service, memory } = await setUp(dialect);
+    await addSessions(db, "s");
     for (const _attempt of [1, 2]) {
       const scoped = service.forUser("ada", { sessionId: "s", turnId: "t", idempotencyKey: "key" });
       await Promise.all([scoped.add("Likes tea"), scoped.add("Likes cake")]);
     }
     expect(await memory.list()).toMatchObject([{ sessionId: "s", turnId: "t" }, { sessionId: "s" }]);
+  });
+
+  test("a tool that outlives its erased session stores nothing", async () => {
+    const { service, memory } = await setUp(dialect);
+    const late = service.forUser("ada", { sessionId: "gone", turnId: "t" }).add("Likes tea");
+    await expect(late).rejects.toMatchObject({ code: "SESSION_ERASED" });
+    expect(await memory.list()).toEqual([]);
   });
 
   test("writers on two connections lose nothing, also as their users are first created", async () => {

@@ -3,7 +3,7 @@ import { describe, expect, test } from "vitest";
 import { eraseSessionMemory } from "../../prisma/memory/erase.js";
 import { recordOwedMemory } from "../../prisma/memory/owed.js";
 import { dialects } from "../support/database.js";
-import { byTopic, contents, dump, indexedTokens, query, setUp } from "./support.js";
+import { addSessions, byTopic, contents, dump, indexedTokens, query, setUp } from "./support.js";
 
 const embeddings = { embed: (texts: string[]) => byTopic(texts) };
 
@@ -11,6 +11,7 @@ describe.each(dialects)("on %s", (dialect) => {
   test("erasing a session removes its facts, their history, terms and vectors, and nothing else", async () => {
     const { db, service, memory } = await setUp(dialect, embeddings);
     await memory.addConversation("doomed", [{ speaker: "Ada", text: "A conversation of the same name" }]);
+    await addSessions(db, "doomed", "other");
     const tokensBefore = await indexedTokens(db);
     const doomed = service.forUser("ada", { sessionId: "doomed", turnId: "t" });
     const { id } = await doomed.add("Lives in Zanzibar");

@@ -25,6 +25,19 @@ export async function setUp(dialect: (typeof dialects)[number], embeddings: Embe
   return { url, db, service, memory: service.forUser("ada") };
 }
 
+export async function addSessions(db: Database, ...ids: string[]) {
+  const texts = {
+    incarnation: "1",
+    assistant: "a",
+    userId: "ada",
+    templateParams: "{}",
+    usage: "{}",
+    memoryUsage: "{}",
+  };
+  const rest = { cursor: 0, nextPosition: 0, edition: 0, depth: 0, createdAt: new Date(), updatedAt: new Date() };
+  await db.write((tx) => tx.session.createMany({ data: ids.map((id) => ({ id, ...texts, ...rest })) }));
+}
+
 export const contents = (entries: { content: string }[]) => entries.map(({ content }) => content);
 
 export const query = <Row>(db: Database, sql: string) => db.read((reader) => sqlOn(reader, db.dialect).query<Row>(sql));
