@@ -67,6 +67,12 @@ export function imagesOf(content: Content | null): ImagePart[] {
   return Array.isArray(content) ? content.filter((part) => part.type === "image_url") : [];
 }
 
+/** The size of the text in UTF-8, and of inline images once decoded. */
+export function bytesOf(content: Content | null): number {
+  const imageBytes = imagesOf(content).reduce((sum, { image_url }) => sum + Math.floor(image_url.url.length * 0.75), 0);
+  return Buffer.byteLength(textOf(content)) + imageBytes;
+}
+
 export function callsOf(message: Message): ToolCall[] {
   return (message.role === "assistant" && message.tool_calls) || [];
 }

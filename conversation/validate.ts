@@ -16,11 +16,15 @@ export function validate<T>(schema: z.ZodType<T>, value: unknown, code: ErrorCod
   throw new EverloopError(code, `${what} is not valid. ${describeIssues(parsed.error)}.`);
 }
 
+function bytesInJson(text: string): number {
+  return Buffer.byteLength(JSON.stringify(text)) - 2;
+}
+
 /** A session, user or message id. */
 export const idSchema: z.ZodType<string> = z
   .string()
   .refine(
-    (id) => id !== "" && id === id.trim() && Buffer.byteLength(id) <= LIMITS.idBytes && !/[\p{Cc}\p{Cs}]/u.test(id),
+    (id) => id !== "" && id === id.trim() && bytesInJson(id) <= LIMITS.idBytes && !/[\p{Cc}\p{Cs}]/u.test(id),
     `Use 1 to ${LIMITS.idBytes} bytes of text, with no control characters and no space at either end`,
   );
 

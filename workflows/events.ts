@@ -35,7 +35,7 @@ export type EventBody =
   | { type: "delegate.progressed"; sessionId: string; event: EventBody }
   | { type: "context.compacted"; messages: number; fallback: boolean }
   | { type: "history.edited" }
-  | { type: "loop.advanced"; loop: string; step: number }
+  | { type: "loop.advanced"; loop: string; step: number; state: Json }
   | { type: "reminder.scheduled"; messageId: string; at: string }
   | { type: "memory.recalled"; memories: { id: string; content: string }[] }
   | { type: "memory.updated"; added: number; updated: number; retired: number; usage: Usage }

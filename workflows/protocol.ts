@@ -13,7 +13,7 @@ export function workflowIdOf(sessionId: string): string {
 }
 
 export const LIMITS = {
-  /** A message, an image, a tool result or a history edit. */
+  /** A message, an image, a tool result, or one message of a history edit. */
   contentBytes: 32 * 1024 * 1024,
   /** Text in a signal from a plain Temporal client. It must fit one activity input. */
   inlineBytes: 1536 * 1024,
@@ -25,6 +25,10 @@ export const LIMITS = {
   queryPreviewBytes: 2048,
   /** A custom loop's state, and each value that its `ctx` returns. */
   loopValueBytes: 256 * 1024,
+  /** All that a custom loop's `ctx` returns within one step. */
+  loopJournalBytes: 1024 * 1024,
+  /** Tool calls in one step. */
+  parallelCalls: 256,
   delegationDepth: 3,
 } as const;
 
@@ -94,6 +98,8 @@ export interface SessionState {
 export interface SessionInput {
   assistant: string;
   userId?: string;
+  /** Set by Everloop's client, which has stored the session: a workflow that finds it erased must not create it. */
+  stored?: true;
 }
 
 /** The `message` signal from a plain Temporal client. */
@@ -113,6 +119,8 @@ export interface TurnRef {
 /** The `message` signal from Everloop's client. */
 export interface StoredMessageSignal {
   stored: TurnRef;
+  /** Set for a failed turn that is tried again, which the workflow may still take for the running one. */
+  again?: true;
 }
 
 /** The `cancel` signal. Without `turnId` it stops the running turn. */

@@ -1,0 +1,92 @@
+import { z } from "zod";
+import { EverloopError } from "../workflows/errors.js";
+import { type Content, callsOf, type Message, textOf } from "./message.js";
+import { describeIssues } from "./validate.js";
+
+const IMAGE_URL = /^(https?:\/\/\S+$|data:image\/[\w.+-]+[;,])/i;
+
+export const contentPartSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({
+    type: z.literal("image_url"),
+    image_url: z.object({
+      url: z.string().regex(IMAGE_URL, "Use an http(s) URL or a data URL of an image"),
+      detail: z.enum(["auto", "low", "high"]).optional(),
+    }),
+  }),
+]);
+
+export const contentSchema: z.ZodType<Content> = z.union([z.string(), z.array(contentPartSchema).min(1)], {
+  error: "Expected text, or a list of text and image_url parts whose images are http(s) or data URLs",
+});
+
+function isJsonObject(text: string): boolean {
+  try {
+    return /^\s*\{/.test(text) && Boolean(JSON.parse(text));
+  } catch {
+    return false;
+  }
+}
+
+const name = z.string().optional();
+const toolCallSchema = z.object({
+  id: z.string().min(1),
+  type: z.literal("function").default("function"),
+  function: z.object({
+    name: z.string().min(1),
+    arguments: z
+      .string()
+      .transform((text) => (text.trim() === "" ? "{}" : text))
+      .refine(isJsonObject, "Expected the JSON text of an object"),
+  }),
+});
+
+export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
+  z.object({ role: z.enum(["system", "developer"]).transform(() => "system" as const), content: contentSchema, name }),
+  z.object({ role: z.literal("user"), content: contentSchema, name }),
+  z.object({
+    role: z.literal("assistant"),
+    content: contentSchema.nullish().transform((content) => (content == null ? null : textOf(content))),
+    tool_calls: z
+      .array(toolCallSchema)
+      .nullish()
+      .transform((calls) => (calls?.length ? calls : undefined))
+      .optional(),
+    name,
+  }),
+  z.object({ role: z.literal("tool"), tool_call_id: z.string().min(1), content: contentSchema }),
+]);
+
+/** Says why a provider would reject these messages, naming the first one at fault. */
+export function findTranscriptFault(messages: Message[]): string | undefined {
+  let unanswered = new Set<string>();
+  let caller = 0;
+  const missingResult = (): string =>
+    `messages[${caller}] makes the tool call "${[...unanswered][0]}", and no result follows it. Add its tool message, or remove the call`;
+  for (const [index, message] of messages.entries()) {
+    if (message.role === "tool") {
+      if (unanswered.delete(message.tool_call_id)) continue;
+      return `messages[${index}] is a result for "${message.tool_call_id}", which the assistant message before it does not call, or which has a result already. Keep the call with it, or remove it`;
+    }
+    if (unanswered.size > 0) return missingResult();
+    unanswered = new Set(callsOf(message).map((call) => call.id));
+    if (unanswered.size < callsOf(message).length) return `messages[${index}] uses a call id twice. Make them differ`;
+    caller = index;
+  }
+  return unanswered.size > 0 ? missingResult() : undefined;
+}
+
+/** @throws EverloopError `INVALID_HISTORY` unless `value` is a list of messages in which every call has its result. */
+export function parseTranscript(value: unknown, what: string): Message[] {
+  const refuse = (fault: string): EverloopError =>
+    new EverloopError("INVALID_HISTORY", `${what} is not valid: ${fault}.`);
+  if (!Array.isArray(value)) throw refuse('pass a list, such as [{ role: "user", content: "Hi" }]');
+  const messages = value.map((item, index) => {
+    const parsed = messageSchema.safeParse(item);
+    if (!parsed.success) throw refuse(`in messages[${index}], ${describeIssues(parsed.error)}`);
+    return parsed.data;
+  });
+  const fault = findTranscriptFault(messages);
+  if (fault) throw refuse(fault);
+  return messages;
+}

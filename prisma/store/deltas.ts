@@ -1,0 +1,98 @@
+// Streamed tokens: written in batches while a model call runs, and folded away when it ends.
+import type { StepKey } from "../../workflows/decisions.js";
+import type { SessionEvent } from "../../workflows/protocol.js";
+import type { Database } from "../database.js";
+import { sqlOn } from "../sql.js";
+import { deleteEvents, insertEvents, listEvents, type NewEvent } from "./events.js";
+import type { SessionTransaction } from "./session-transaction.js";
+import { MODEL_CALL, type StepRecord } from "./steps.js";
+
+export interface Streamed {
+  text: string;
+  reasoning: string;
+}
+
+export interface DeltaBatch extends StepKey {
+  /** The attempt. Its deltas are dropped unless it still holds the step. */
+  holder: string;
+  deltas: { type: keyof Streamed; text: string }[];
+}
+
+/** Writes many sessions' deltas in one transaction, so that streaming costs one disk flush however many stream. */
+export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promise<void> {
+  const inLockOrder = batches.toSorted((a, b) => (a.sessionId < b.sessionId ? -1 : 1));
+  const events = await db.write(async (queries) => {
+    const sql = sqlOn(queries, db.dialect);
+    const written: NewEvent[] = [];
+    for (const { sessionId, incarnation, turnId, step, holder, deltas } of inLockOrder) {
+      const [session] = await sql.query<{ cursor: number }>`
+        UPDATE sessions SET cursor = cursor + ${deltas.length}
+        WHERE id = ${sessionId} AND incarnation = ${incarnation} RETURNING cursor`;
+      const held = await sql.query`
+        SELECT 1 FROM steps WHERE session_id = ${sessionId} AND turn_id = ${turnId} AND step = ${step}
+          AND position = ${MODEL_CALL} AND holder = ${holder}`;
+      if (!session || held.length === 0) continue;
+      for (const [index, { type, text }] of deltas.entries()) {
+        const cursor = session.cursor - deltas.length + index + 1;
+        written.push({ sessionId, cursor, turnId, body: { type: `${type}.delta`, step, text } });
+      }
+      await db.changes.announce(queries, sessionId);
+    }
+    await insertEvents(queries, written);
+    return written;
+  });
+  for (const { sessionId, cursor } of events) db.changes.committed(sessionId, cursor);
+}
+
+type DeltaEvent = Extract<SessionEvent, { type: "text.delta" | "reasoning.delta" }>;
+
+async function listDeltas(tx: SessionTransaction, call: StepRecord): Promise<DeltaEvent[]> {
+  if (call.streamFrom === null || call.streamFrom === tx.session.cursor) return [];
+  const events = await listEvents(tx, { after: call.streamFrom, turnIds: [call.turnId] });
+  return events.filter((event) => event.type === "text.delta" || event.type === "reasoning.delta");
+}
+
+/** Takes back what a model call has streamed, before it starts again or when it fails. */
+export async function resetDeltas(tx: SessionTransaction, call: StepRecord): Promise<void> {
+  const cursors = (await listDeltas(tx, call)).map((event) => event.cursor);
+  await deleteEvents(tx, cursors);
+  tx.emit(call.turnId, { type: "text.reset", step: call.step });
+}
+
+/** Replaces each run of a call's deltas by one row, and resolves to all that the call has streamed. */
+export async function foldDeltas(tx: SessionTransaction, call: StepRecord): Promise<Streamed> {
+  const streamed: Streamed = { text: "", reasoning: "" };
+  const deltas = await listDeltas(tx, call);
+  const runs: (NewEvent & { body: { text: string; ends: number[] } })[] = [];
+  for (const { type, cursor, turnId, step, text } of deltas) {
+    streamed[type === "text.delta" ? "text" : "reasoning"] += text;
+    const run = runs.at(-1);
+    // Only neighbours merge: text must not move past another event that a reader may resume from.
+    if (run?.body.type === type && run.cursor === cursor - 1) {
+      run.cursor = cursor;
+      run.body.text += text;
+      run.body.ends.push(run.body.text.length);
+    } else {
+      runs.push({ sessionId: tx.sessionId, cursor, turnId, body: { type, step, text, ends: [text.length] } });
+    }
+  }
+  if (runs.length < deltas.length) {
+    const cursors = deltas.map((event) => event.cursor);
+    await deleteEvents(tx, cursors);
+    await insertEvents(tx.queries, runs);
+  }
+  return streamed;
+}
+
+/** Makes the stream add up to exactly `final`, which may differ by an unsent batch or a hook's change. */
+export async function completeDeltas(tx: SessionTransaction, call: StepRecord, final: Streamed): Promise<void> {
+  let streamed = await foldDeltas(tx, call);
+  if (!final.text.startsWith(streamed.text) || !final.reasoning.startsWith(streamed.reasoning)) {
+    await resetDeltas(tx, call);
+    streamed = { text: "", reasoning: "" };
+  }
+  for (const type of ["reasoning", "text"] as const) {
+    const text = final[type].slice(streamed[type].length);
+    if (text) tx.emit(call.turnId, { type: `${type}.delta`, step: call.step, text });
+  }
+}

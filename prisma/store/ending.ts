@@ -1,0 +1,133 @@
+// Every way in which a turn gets its final row.
+import type { Content } from "../../conversation/message.js";
+import type { Closing, TurnKey } from "../../workflows/decisions.js";
+import type { Failure } from "../../workflows/errors.js";
+import type { Outcome } from "../../workflows/protocol.js";
+import type { Database } from "../database.js";
+import { withdrawApprovals } from "./approvals.js";
+import { foldDeltas, resetDeltas } from "./deltas.js";
+import { appendMessage, type Withheld } from "./messages.js";
+import { readSession } from "./scope.js";
+import { type SessionTransaction, writeSession } from "./session-transaction.js";
+import { listDelegates, rootIdOf } from "./sessions.js";
+import { errorResult, findStep, listOpenCalls, MODEL_CALL, settleCall, updateStep } from "./steps.js";
+import { findTurn, listOpenTurns, type TurnRecord, updateTurn } from "./turns.js";
+
+export interface Reply {
+  outcome: Outcome;
+  response: string;
+  structured?: boolean;
+}
+
+/** Makes the turn's row final. Its transcript must be complete. */
+export async function endTurn(
+  tx: SessionTransaction,
+  turn: TurnRecord,
+  end: Reply | { error: Failure },
+): Promise<void> {
+  const finishedAt = new Date();
+  if (turn.kind === "message" && turn.status !== "scheduled") tx.update({ lastTurnId: turn.id });
+  if ("error" in end) {
+    // Its input and progress stay, for a retry.
+    await updateTurn(tx, turn, { status: "failed", error: end.error, finishedAt });
+    tx.emit(turn.id, { type: "turn.failed", error: end.error });
+  } else {
+    await updateTurn(tx, turn, { ...end, status: "finished", finishedAt, progress: null, options: null });
+    tx.emit(turn.id, { type: "turn.finished", outcome: end.outcome, response: turn.response ?? "", usage: turn.usage });
+  }
+}
+
+/** Moves a queued message into the transcript of `host`: its own turn, or the one that it steers. */
+export async function moveToTranscript(
+  tx: SessionTransaction,
+  sent: TurnRecord,
+  host: TurnRecord,
+  { content, withheld }: { content: Content; withheld?: Withheld },
+): Promise<void> {
+  const source = sent.dueAt ? "everloop" : "user";
+  const firstPosition = await appendMessage(tx, {
+    turnId: host.id,
+    source,
+    withheld,
+    message: { role: "user", content },
+  });
+  const place = sent === host ? { status: "running" as const } : { status: "joined" as const, joinedTurnId: host.id };
+  await updateTurn(tx, sent, { ...place, firstPosition, input: null, progress: sent.progress });
+  tx.emit(host.id, sent === host ? { type: "turn.started" } : { type: "message.joined", messageId: sent.id });
+}
+
+async function fillOpenCalls(tx: SessionTransaction, turn: TurnRecord, cause: string): Promise<void> {
+  const calls = await listOpenCalls(tx, turn.id, turn.step - 1);
+  if (calls.some((call) => call.status === "waiting")) await withdrawApprovals(tx, await rootIdOf(tx, tx.session));
+  for (const call of calls) {
+    const effect = call.startedAt ? "while this call ran, so its outcome is unknown" : "before this call ran";
+    await settleCall(tx, call, errorResult(`The turn ${cause} ${effect}.`));
+  }
+}
+
+/** Ends the model call in progress, and resolves to the text of it that stays in the transcript. */
+async function stopModelCall(tx: SessionTransaction, turn: TurnRecord, keepText: boolean): Promise<string> {
+  const call = await findStep(tx, { turnId: turn.id, step: turn.step, position: MODEL_CALL });
+  if (!call) return "";
+  const { text } = await foldDeltas(tx, call);
+  if (text && !keepText) await resetDeltas(tx, call);
+  const content = keepText ? text : "";
+  const messagePosition = content
+    ? await appendMessage(tx, { turnId: turn.id, source: "model", message: { role: "assistant", content } })
+    : null;
+  await updateStep(tx, call, { status: "failed", holder: null, finishedAt: new Date(), messagePosition });
+  return content;
+}
+
+/** Ends a turn wherever it stands, and leaves the transcript valid. A turn that has ended stays as it is. */
+export async function stopTurn(tx: SessionTransaction, turn: TurnRecord, closing: Closing): Promise<void> {
+  if (!["scheduled", "queued", "running"].includes(turn.status)) return;
+  const cancelled = "outcome" in closing;
+  let response = "";
+  if (turn.status === "running") {
+    await fillOpenCalls(tx, turn, cancelled ? "was cancelled" : "failed");
+    response = await stopModelCall(tx, turn, cancelled);
+  }
+  const { loop } = tx.session;
+  // After any other failure the loop can go on from its saved state.
+  if (loop?.turnId === turn.id && (cancelled || closing.error.code === "LOOP_FAILED")) {
+    tx.update({ loop: { ...loop, status: "stopped", journal: [] } });
+  }
+  await endTurn(tx, turn, cancelled ? { outcome: closing.outcome, response } : closing);
+}
+
+/**
+ * Stops a turn and the work that it delegated. Resolves to the ids of the delegates' sessions.
+ * With `asStarted`, a message that had not reached the transcript yet goes there, since the next one may refer to it.
+ */
+export async function closeTurnWithDelegates(
+  db: Database,
+  key: TurnKey,
+  closing: Closing,
+  asStarted = false,
+): Promise<string[]> {
+  await writeSession(db, key, async (tx) => {
+    const turn = await findTurn(tx, key.turnId);
+    const content = asStarted && turn?.status === "queued" ? turn.input?.content : undefined;
+    if (turn && content !== undefined) await moveToTranscript(tx, turn, turn, { content });
+    if (turn) await stopTurn(tx, turn, closing);
+  });
+  const delegates = await readSession(db, key.sessionId, (scope) => listDelegates(scope, key.turnId));
+  const stopped: string[] = [];
+  for (const delegate of delegates) {
+    if (await closeOpenTurns(db, delegate, { outcome: "cancelled" })) stopped.push(delegate.sessionId);
+  }
+  return stopped;
+}
+
+/** Stops the running turn and the whole queue. Resolves to whether there were any. */
+export function closeOpenTurns(db: Database, key: Omit<TurnKey, "turnId">, closing: Closing): Promise<boolean> {
+  return writeSession(db, key, async (tx) => {
+    const open = await listOpenTurns(tx);
+    for (const { id } of open) {
+      const turn = await findTurn(tx, id);
+      if (turn) await stopTurn(tx, turn, closing);
+    }
+    return open.length > 0;
+  });
+}

@@ -1,0 +1,64 @@
+import { preview } from "../../conversation/text.js";
+import type { EventBody, Json, SessionEvent } from "../../workflows/protocol.js";
+import type { Queries } from "../database.js";
+import type { Scope } from "./scope.js";
+
+/** Events hold this much of a long value, which is stored whole elsewhere. */
+export const PREVIEW_LENGTH = 400;
+
+export interface NewEvent {
+  sessionId: string;
+  cursor: number;
+  turnId: string;
+  /** `ends` marks a row that stands for several deltas: where each one's text ends. The last is at `cursor`. */
+  body: EventBody & { ends?: number[] };
+}
+
+export function previewJson(value: Json, maxLength: number = PREVIEW_LENGTH): Json {
+  const text = JSON.stringify(value);
+  return text.length <= maxLength ? value : preview(text, maxLength);
+}
+
+function dataOf({ type, ...data }: EventBody): string {
+  // A long reply is read back from its turn.
+  const isLongReply = type === "turn.finished" && "response" in data && data.response.length > PREVIEW_LENGTH;
+  return JSON.stringify(isLongReply ? { ...data, response: undefined } : data);
+}
+
+export async function insertEvents(queries: Queries, events: NewEvent[]): Promise<void> {
+  if (events.length === 0) return;
+  const at = new Date();
+  await queries.event.createMany({
+    data: events.map(({ body, ...place }) => ({ ...place, at, type: body.type, data: dataOf(body) })),
+  });
+}
+
+export interface EventFilter {
+  after: number;
+  turnIds?: string[];
+  limit?: number;
+}
+
+export async function listEvents({ queries, sessionId }: Scope, filter: EventFilter): Promise<SessionEvent[]> {
+  const rows = await queries.event.findMany({
+    where: { sessionId, cursor: { gt: filter.after }, turnId: filter.turnIds && { in: filter.turnIds } },
+    orderBy: { cursor: "asc" },
+    take: filter.limit,
+  });
+  const events: SessionEvent[] = [];
+  for (const { type, cursor, turnId, at, data } of rows) {
+    const { ends, ...fields } = JSON.parse(data);
+    // A reader that stopped inside a merged row gets only the text that it has not seen.
+    if (ends) fields.text = fields.text.slice(ends[ends.length - 1 - (cursor - filter.after)] ?? 0);
+    if (type === "turn.finished" && fields.response === undefined) {
+      const where = { sessionId_id: { sessionId, id: turnId } };
+      fields.response = (await queries.turn.findUnique({ where, select: { response: true } }))?.response ?? "";
+    }
+    events.push({ type, cursor, turnId, at: at.toISOString(), ...fields });
+  }
+  return events;
+}
+
+export async function deleteEvents({ queries, sessionId }: Scope, cursors: number[]): Promise<void> {
+  if (cursors.length > 0) await queries.event.deleteMany({ where: { sessionId, cursor: { in: cursors } } });
+}

@@ -1,0 +1,158 @@
+// How a turn comes to wait in line: sent, scheduled, or tried again.
+import { digestOf } from "../../conversation/ids.js";
+import { textOf } from "../../conversation/message.js";
+import { preview } from "../../conversation/text.js";
+import { EverloopError, type Failure } from "../../workflows/errors.js";
+import { LIMITS, NO_USAGE } from "../../workflows/protocol.js";
+import { endTurn } from "./ending.js";
+import { PREVIEW_LENGTH } from "./events.js";
+import { findMessage, hasMessagesOfOthers, withholdMessages } from "./messages.js";
+import type { Scope } from "./scope.js";
+import type { SessionTransaction } from "./session-transaction.js";
+import { deleteStep, MODEL_CALL } from "./steps.js";
+import {
+  countTurns,
+  deleteTurn,
+  findTurn,
+  insertTurns,
+  listOpenTurns,
+  listScheduled,
+  type TurnRecord,
+  updateTurn,
+} from "./turns.js";
+
+export type NewTurn = Pick<TurnRecord, "id" | "mode" | "input"> & Partial<Pick<TurnRecord, "options" | "dueAt">>;
+
+export const BLANK_TURN = {
+  resent: false,
+  step: 0,
+  firstPosition: null,
+  progress: null,
+  joinedTurnId: null,
+  outcome: null,
+  structured: false,
+  error: null,
+  usage: NO_USAGE,
+  dueAt: null,
+  finishedAt: null,
+  response: null,
+  options: null,
+  input: null,
+} as const satisfies Partial<TurnRecord>;
+
+const QUEUE_FULL: Failure = {
+  code: "QUEUE_FULL",
+  message: `${LIMITS.queuedMessages} messages are waiting in this session. Check that a worker is running, and send this one again under a new id when the queue is shorter.`,
+};
+
+function announce(tx: SessionTransaction, { id, mode, input, dueAt, status }: TurnRecord): void {
+  if (status === "scheduled" && dueAt) {
+    tx.emit(id, { type: "reminder.scheduled", messageId: id, at: dueAt.toISOString() });
+  } else if (input?.content === undefined) {
+    tx.advance();
+  } else {
+    tx.emit(id, { type: "message.received", text: preview(textOf(input.content), PREVIEW_LENGTH), mode });
+  }
+}
+
+/**
+ * Stores a message or an edit once per id. With `refusal`, or when the queue is full, its row is final at once.
+ * @throws EverloopError `MESSAGE_CONFLICT`
+ */
+export async function enqueue(tx: SessionTransaction, sent: NewTurn, refusal?: Failure): Promise<TurnRecord> {
+  const digest = digestOf(JSON.stringify(sent.input), JSON.stringify(sent.options ?? null));
+  const existing = await findTurn(tx, sent.id);
+  if (existing && existing.digest !== digest) {
+    throw new EverloopError(
+      "MESSAGE_CONFLICT",
+      `The id "${sent.id}" was already used in this session for other content. Send this message under a new id.`,
+    );
+  }
+  if (existing?.status === "queued") await updateTurn(tx, existing, { resent: true });
+  if (existing) return existing;
+
+  const isFull = (await countTurns(tx, "queued")) >= LIMITS.queuedMessages;
+  const turn: TurnRecord = {
+    ...BLANK_TURN,
+    ...sent,
+    sessionId: tx.sessionId,
+    sequence: tx.session.cursor + 1,
+    kind: sent.input?.edit ? "edit" : "message",
+    status: sent.dueAt ? "scheduled" : "queued",
+    digest,
+    createdAt: new Date(),
+  };
+  await insertTurns(tx, [turn]);
+  announce(tx, turn);
+  if (sent.dueAt) await updateWakeAt(tx);
+  const error = refusal ?? (isFull && !sent.dueAt ? QUEUE_FULL : undefined);
+  if (error) await endTurn(tx, turn, { error });
+  return turn;
+}
+
+/** Queues the message of a session that the same transaction has created, with its cursor at 1. */
+export function insertFirstTurn(scope: Scope, id: string, content: string): Promise<void> {
+  const fields = { id, sessionId: scope.sessionId, sequence: 1, digest: "", createdAt: new Date(), input: { content } };
+  return insertTurns(scope, [{ ...BLANK_TURN, ...fields, kind: "message", mode: "queue", status: "queued" }]);
+}
+
+/** Takes back a turn whose signal failed. Resolves to true if a workflow has taken it up all the same. */
+export async function withdraw(tx: SessionTransaction, id: string, error: Failure): Promise<boolean> {
+  const turn = await findTurn(tx, id);
+  if (turn?.status === "queued" && !turn.resent) {
+    await deleteTurn(tx, id);
+    tx.emit(id, { type: "turn.failed", error });
+  }
+  return turn !== undefined && turn.status !== "queued";
+}
+
+export async function updateWakeAt(tx: SessionTransaction): Promise<void> {
+  const [earliest] = await listScheduled(tx);
+  tx.update({ wakeAt: earliest?.dueAt ?? null });
+}
+
+/** Moves the scheduled messages that are due by `time` to the end of the queue. */
+export async function queueDue(tx: SessionTransaction, time: Date): Promise<void> {
+  for (const { id, dueAt } of await listScheduled(tx)) {
+    const turn = dueAt && dueAt <= time ? await findTurn(tx, id) : undefined;
+    if (!turn) break;
+    await updateTurn(tx, turn, { status: "queued", sequence: tx.session.cursor + 1 });
+    announce(tx, turn);
+  }
+  await updateWakeAt(tx);
+}
+
+async function findRetryObstacle(tx: SessionTransaction, turn: TurnRecord): Promise<string | undefined> {
+  if (turn.status !== "failed") return `it is ${turn.status}, not failed`;
+  if (turn.firstPosition === null) return turn.input ? undefined : "its message was not valid";
+  const movedOn =
+    (await listOpenTurns(tx, 1)).length > 0 ||
+    !(await findMessage(tx, turn.firstPosition)) ||
+    (await hasMessagesOfOthers(tx, turn.id, turn.firstPosition));
+  return movedOn ? "the conversation has moved on" : undefined;
+}
+
+/**
+ * Queues a failed turn again. It goes on from its last finished step.
+ * @throws EverloopError `TURN_NOT_RETRYABLE`
+ */
+export async function requeue(tx: SessionTransaction, turn: TurnRecord): Promise<void> {
+  if (turn.status === "queued" || turn.status === "running") return;
+  const obstacle = await findRetryObstacle(tx, turn);
+  if (obstacle) {
+    const message = `The turn "${turn.id}" cannot be retried: ${obstacle}. Send the message again under a new id.`;
+    throw new EverloopError("TURN_NOT_RETRYABLE", message);
+  }
+  await deleteStep(tx, { turnId: turn.id, step: turn.step, position: MODEL_CALL });
+  if (turn.firstPosition !== null) await withholdMessages(tx, turn.firstPosition, null);
+  const { modelCalls, recalled } = turn.progress ?? {};
+  await updateTurn(tx, turn, {
+    status: "queued",
+    mode: "queue",
+    sequence: tx.advance(),
+    resent: true,
+    error: null,
+    finishedAt: null,
+    progress: { modelCalls, recalled },
+  });
+}

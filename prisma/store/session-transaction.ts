@@ -1,0 +1,116 @@
+import { addUsage } from "../../conversation/usage.js";
+import type { SessionKey } from "../../workflows/decisions.js";
+import type { EventBody, Usage } from "../../workflows/protocol.js";
+import type { Database, Dialect, Queries } from "../database.js";
+import { insertEvents, type NewEvent } from "./events.js";
+import type { Scope } from "./scope.js";
+import { type SessionRecord, sessionColumns, sessionErased } from "./sessions.js";
+import { findTurn, type TurnRecord, updateTurn } from "./turns.js";
+
+/** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
+export class SessionTransaction implements Scope {
+  readonly sessionId: string;
+  readonly changes: Partial<SessionRecord> = {};
+  readonly events: NewEvent[] = [];
+  spent: Usage | undefined;
+
+  constructor(
+    readonly queries: Queries,
+    readonly dialect: Dialect,
+    readonly session: SessionRecord,
+  ) {
+    this.sessionId = session.id;
+  }
+
+  update(changes: Partial<SessionRecord>): void {
+    Object.assign(this.session, changes);
+    Object.assign(this.changes, changes);
+  }
+
+  /** Moves the cursor on, which wakes the session's readers. */
+  advance(): number {
+    this.update({ cursor: this.session.cursor + 1 });
+    return this.session.cursor;
+  }
+
+  emit(turnId: string, body: EventBody): void {
+    this.events.push({ sessionId: this.sessionId, cursor: this.advance(), turnId, body });
+  }
+
+  /** Sets aside places at the end of the transcript, and returns the first. */
+  reserve(count: number): number {
+    const first = this.session.nextPosition;
+    this.update({ nextPosition: first + count });
+    return first;
+  }
+
+  /** Counts tokens for the turn, the session and every session that delegated to it. */
+  async spend(turn: TurnRecord, usage: Usage, alsoChange: Partial<TurnRecord> = {}): Promise<void> {
+    this.spent = this.spent ? addUsage(this.spent, usage) : usage;
+    this.update({ usage: addUsage(this.session.usage, usage) });
+    await updateTurn(this, turn, { ...alsoChange, usage: addUsage(turn.usage, usage) });
+  }
+}
+
+function seenFromParent(sessionId: string, body: EventBody): EventBody[] {
+  if (/^(text|reasoning)\./.test(body.type)) return [];
+  return /^(approval\.|delegate\.progressed)/.test(body.type)
+    ? [body]
+    : [{ type: "delegate.progressed", sessionId, event: body }];
+}
+
+/** Every lock is taken from child to parent, so delegates cannot deadlock. */
+async function reportToParent(child: SessionTransaction, parent: SessionTransaction, turnId: string): Promise<void> {
+  for (const { body } of child.events) {
+    for (const event of seenFromParent(child.sessionId, body)) parent.emit(turnId, event);
+  }
+  const turn = child.spent && (await findTurn(parent, turnId));
+  if (turn && child.spent) await parent.spend(turn, child.spent);
+}
+
+type Work<T> = (tx: SessionTransaction) => Promise<T>;
+type Lock = Pick<SessionKey, "sessionId"> & Partial<SessionKey>;
+
+/** Runs `work` in a transaction of its own, under the session's lock. */
+class Write {
+  readonly cursors = new Map<string, number>();
+
+  constructor(
+    private readonly db: Database,
+    private readonly queries: Queries,
+  ) {}
+
+  async run<T>({ sessionId, incarnation }: Lock, work: Work<T>): Promise<T> {
+    const { db, queries } = this;
+    const where = { id: sessionId, incarnation };
+    const [row] = await queries.session.updateManyAndReturn({ where, data: { updatedAt: new Date() } });
+    if (!row) throw sessionErased(sessionId);
+
+    const tx = new SessionTransaction(queries, db.dialect, sessionColumns.fromRow(row));
+    const result = await work(tx);
+    if (Object.keys(tx.changes).length === 0) return result;
+
+    await queries.session.updateMany({ where, data: sessionColumns.toChanges(tx.changes) });
+    await insertEvents(queries, tx.events);
+    await db.changes.announce(queries, sessionId);
+    this.cursors.set(sessionId, tx.session.cursor);
+    const { parentId, parentTurnId } = tx.session;
+    if (parentId && parentTurnId) {
+      await this.run({ sessionId: parentId }, (parent) => reportToParent(tx, parent, parentTurnId));
+    }
+    return result;
+  }
+}
+
+/**
+ * The one way to change a session. `work` may run again if the database was locked.
+ * @throws EverloopError `SESSION_ERASED` when the session is gone, or is a later one with the same id.
+ */
+export async function writeSession<T>(db: Database, key: Lock, work: Work<T>): Promise<T> {
+  const { result, cursors } = await db.write(async (queries) => {
+    const write = new Write(db, queries);
+    return { result: await write.run(key, work), cursors: write.cursors };
+  });
+  for (const [sessionId, cursor] of cursors) db.changes.committed(sessionId, cursor);
+  return result;
+}

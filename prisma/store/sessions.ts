@@ -1,0 +1,140 @@
+import { randomId } from "../../conversation/ids.js";
+import { cleanJson } from "../../conversation/text.js";
+import type { JournalEntry, SessionKey } from "../../workflows/decisions.js";
+import { EverloopError } from "../../workflows/errors.js";
+import { type Json, NO_USAGE, type Usage } from "../../workflows/protocol.js";
+import type { Queries } from "../database.js";
+import type { Session as Row } from "../generated/sqlite/client.js";
+import { jsonColumns } from "./columns.js";
+import type { Scope } from "./scope.js";
+
+export interface LoopRecord {
+  name: string;
+  /** `answering`: inside `runTurn`. `waiting`: inside `ask`. `stopped`: cancelled or failed. */
+  status: "running" | "answering" | "waiting" | "done" | "stopped";
+  /** The turn that the loop last ran in. */
+  turnId: string;
+  /** How many states have been saved. */
+  step: number;
+  state?: Json;
+  result?: Json;
+  /** The text that started the loop. */
+  message: string;
+  journal: JournalEntry[];
+}
+
+export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "memoryUsage" | "loop"> {
+  templateParams: Record<string, Json>;
+  usage: Usage;
+  memoryUsage: Usage;
+  loop: LoopRecord | null;
+}
+
+export const sessionColumns = jsonColumns<SessionRecord, Row>("templateParams", "usage", "memoryUsage", "loop");
+
+export function keyOf({ id, incarnation }: SessionRecord): SessionKey {
+  return { sessionId: id, incarnation };
+}
+
+export function sessionErased(sessionId: string): EverloopError {
+  return new EverloopError("SESSION_ERASED", `The session "${sessionId}" was erased. Call startSession for a new one.`);
+}
+
+export async function findSession({ queries, sessionId }: Scope): Promise<SessionRecord | undefined> {
+  const row = await queries.session.findUnique({ where: { id: sessionId } });
+  return row ? sessionColumns.fromRow(row) : undefined;
+}
+
+/** @throws EverloopError `SESSION_ERASED` when the session is gone, or is a later one with the same id. */
+export async function requireSession(scope: Scope, incarnation?: string): Promise<SessionRecord> {
+  const session = await findSession(scope);
+  if (!session || (incarnation && session.incarnation !== incarnation)) throw sessionErased(scope.sessionId);
+  return session;
+}
+
+export type NewSession = Pick<SessionRecord, "id" | "assistant" | "userId"> & Partial<SessionRecord>;
+
+/** Resolves to `undefined`, and changes nothing, when the id is taken. */
+export async function insertSession(scope: Scope, fields: NewSession): Promise<SessionRecord | undefined> {
+  const now = new Date();
+  const session: SessionRecord = {
+    incarnation: randomId(),
+    templateParams: {},
+    cursor: 0,
+    nextPosition: 0,
+    edition: 0,
+    summary: null,
+    summarizedUpTo: null,
+    usage: NO_USAGE,
+    memoryUsage: NO_USAGE,
+    lastTurnId: null,
+    wakeAt: null,
+    loop: null,
+    parentId: null,
+    parentTurnId: null,
+    depth: 0,
+    createdAt: now,
+    updatedAt: now,
+    ...fields,
+  };
+  // An upsert, because on PostgreSQL a lost race between two inserts would abort the whole transaction.
+  const row = await scope.queries.session.upsert({
+    where: { id: session.id },
+    create: sessionColumns.toRow(session),
+    update: { cursor: { increment: 0 } },
+    select: { incarnation: true },
+  });
+  return row.incarnation === session.incarnation ? session : undefined;
+}
+
+export interface SessionFilter {
+  limit: number;
+  /** A session id. */
+  after?: string;
+  userId?: string;
+}
+
+/** In the order of their ids, without delegates. */
+export async function listSessions(queries: Queries, filter: SessionFilter): Promise<SessionRecord[]> {
+  const rows = await queries.session.findMany({
+    where: { parentId: null, userId: filter.userId, id: { gt: filter.after } },
+    orderBy: { id: "asc" },
+    take: filter.limit,
+  });
+  return rows.map(sessionColumns.fromRow);
+}
+
+/** The delegates below a session, or below one of its turns. Each comes before its parent. */
+export async function listDelegates(scope: Scope, turnId?: string): Promise<SessionKey[]> {
+  const children = await scope.queries.session.findMany({
+    where: { parentId: scope.sessionId, parentTurnId: turnId },
+    select: { id: true, incarnation: true },
+  });
+  const delegates: SessionKey[] = [];
+  for (const { id, incarnation } of children) {
+    delegates.push(...(await listDelegates({ ...scope, sessionId: id })), { sessionId: id, incarnation });
+  }
+  return delegates;
+}
+
+export async function readEnv({ queries, sessionId }: Scope): Promise<Record<string, Json>> {
+  const rows = await queries.sessionEnv.findMany({ where: { sessionId } });
+  return Object.fromEntries(rows.map((row) => [row.key, JSON.parse(row.value)]));
+}
+
+export async function writeEnv({ queries, sessionId }: Scope, values: Record<string, Json>): Promise<void> {
+  for (const [key, item] of Object.entries(values)) {
+    const value = cleanJson(item);
+    await queries.sessionEnv.upsert({
+      where: { sessionId_key: { sessionId, key } },
+      create: { sessionId, key, value },
+      update: { value },
+    });
+  }
+}
+
+/** The session at the top of the chain of delegates. */
+export async function rootIdOf(scope: Scope, session: SessionRecord): Promise<string> {
+  if (session.parentId === null) return session.id;
+  return rootIdOf(scope, await requireSession({ ...scope, sessionId: session.parentId }));
+}

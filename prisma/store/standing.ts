@@ -1,0 +1,73 @@
+// A session's state as the database has it, for the workflow and for clients.
+import { cutToBytes } from "../../conversation/text.js";
+import type { Decision, Standing, TurnEnd } from "../../workflows/decisions.js";
+import { type LastTurn, LIMITS, type SessionState } from "../../workflows/protocol.js";
+import { hasOwedMemory } from "../memory/owed.js";
+import { listPendingApprovals, pendingOf } from "./approvals.js";
+import type { Scope } from "./scope.js";
+import { rootIdOf, type SessionRecord } from "./sessions.js";
+import { listOpenCalls } from "./steps.js";
+import { countTurns, findTurn, isOpen, listTurnRefs, type TurnRecord } from "./turns.js";
+
+async function readLastTurn(scope: Scope, { lastTurnId }: SessionRecord, known?: TurnRecord): Promise<LastTurn | null> {
+  const turn = lastTurnId === null || known?.id === lastTurnId ? known : await findTurn(scope, lastTurnId);
+  if (!turn || turn.id !== lastTurnId || isOpen(turn)) return null;
+  const whole = turn.response ?? "";
+  const response = cutToBytes(whole, LIMITS.queryPreviewBytes);
+  const { id, outcome, error } = turn;
+  return {
+    id,
+    outcome: outcome ?? "failed",
+    response,
+    ...(response.length < whole.length && { responseCut: true }),
+    ...(error && { error: { ...error, message: cutToBytes(error.message, LIMITS.queryPreviewBytes) } }),
+  };
+}
+
+export async function readStanding(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<Standing> {
+  return {
+    usage: session.usage,
+    lastTurn: await readLastTurn(scope, session, known),
+    ...(session.wakeAt && { wakeAt: session.wakeAt.getTime() }),
+    ...((await hasOwedMemory(scope.queries, session.id)) && { memoryOwed: true }),
+    ...(session.loop?.status === "waiting" && { asking: true }),
+  };
+}
+
+export async function readTurnEnd(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<TurnEnd> {
+  const [next] = await listTurnRefs(scope, "queued", 1);
+  return { type: "finished", ...(await readStanding(scope, session, known)), ...(next && { next }) };
+}
+
+/** What the workflow must do next for a turn. It follows from the rows alone, so a repeated step decides the same. */
+export async function readDecision(
+  scope: Scope,
+  session: SessionRecord,
+  turn: TurnRecord | undefined,
+): Promise<Exclude<Decision, { type: "compact" }>> {
+  if (!turn || !isOpen(turn)) return readTurnEnd(scope, session, turn);
+  if (session.loop?.status === "running" && session.loop.turnId === turn.id) {
+    const { name, step, state, message, journal } = session.loop;
+    return { type: "loop", name, step, state, message, journal };
+  }
+  const step = turn.step - 1;
+  const calls = (await listOpenCalls(scope, turn.id, step)).map(({ position, name }) => ({ position, tool: name }));
+  return { type: "tools", step, calls, usage: session.usage };
+}
+
+export async function readState(scope: Scope, session: SessionRecord): Promise<SessionState> {
+  const [running] = await listTurnRefs(scope, "running");
+  const turn = running && (await findTurn(scope, running.id));
+  const approvals = turn ? await listPendingApprovals(scope, await rootIdOf(scope, session)) : [];
+  const isWaiting = turn ? approvals.length > 0 : session.loop?.status === "waiting";
+  const inToolCalls = turn && (await listOpenCalls(scope, turn.id, turn.step - 1)).length > 0;
+  const retry = turn?.progress?.retry;
+  return {
+    status: isWaiting ? "waiting" : turn ? "running" : "idle",
+    queued: await countTurns(scope, "queued"),
+    turn: turn ? { id: turn.id, step: turn.step - Number(inToolCalls), ...(retry && { retry }) } : null,
+    pendingApprovals: approvals.map(pendingOf),
+    usage: session.usage,
+    lastTurn: await readLastTurn(scope, session),
+  };
+}

@@ -1,0 +1,125 @@
+import type { Content } from "../../conversation/message.js";
+import { textOf } from "../../conversation/message.js";
+import { preview } from "../../conversation/text.js";
+import type { Usage } from "../../workflows/protocol.js";
+import type { Step as Row } from "../generated/sqlite/client.js";
+import { jsonColumns } from "./columns.js";
+import { PREVIEW_LENGTH } from "./events.js";
+import { insertMessages } from "./messages.js";
+import type { Scope } from "./scope.js";
+import type { SessionTransaction } from "./session-transaction.js";
+
+/** The position of a step's model call. Its tool calls count from 0. */
+export const MODEL_CALL = -1;
+
+export interface StepRecord extends Omit<Row, "status" | "usage"> {
+  status: "open" | "waiting" | "done" | "failed";
+  usage: Usage | null;
+}
+
+export type StepPlace = Pick<StepRecord, "turnId" | "step" | "position">;
+
+export const stepColumns = jsonColumns<StepRecord, Row>("usage");
+
+export function isSettled(step: StepRecord): boolean {
+  return step.status === "done" || step.status === "failed";
+}
+
+export function newStep(fields: Pick<StepRecord, "sessionId" | "name"> & StepPlace & Partial<StepRecord>): StepRecord {
+  return {
+    status: "open",
+    messagePosition: null,
+    callId: null,
+    attempts: 0,
+    failures: 0,
+    crashes: 0,
+    holder: null,
+    streamFrom: null,
+    usage: null,
+    delegateId: null,
+    startedAt: null,
+    finishedAt: null,
+    ...fields,
+  };
+}
+
+export async function insertSteps({ queries }: Scope, steps: StepRecord[]): Promise<void> {
+  await queries.step.createMany({ data: steps.map(stepColumns.toRow) });
+}
+
+export async function findStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<StepRecord | undefined> {
+  const row = await scope.queries.step.findUnique({
+    where: { sessionId_turnId_step_position: { sessionId: scope.sessionId, turnId, step, position } },
+  });
+  return row ? stepColumns.fromRow(row) : undefined;
+}
+
+/** Changes the row, and `record` with it. */
+export async function updateStep(scope: Scope, record: StepRecord, changes: Partial<StepRecord>): Promise<void> {
+  const { sessionId, turnId, step, position } = Object.assign(record, changes);
+  await scope.queries.step.updateMany({
+    where: { sessionId, turnId, step, position },
+    data: stepColumns.toChanges(changes),
+  });
+}
+
+export async function deleteStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<void> {
+  await scope.queries.step.deleteMany({ where: { sessionId: scope.sessionId, turnId, step, position } });
+}
+
+export async function listSteps({ queries, sessionId }: Scope, turnIds: string[]): Promise<StepRecord[]> {
+  const rows = await queries.step.findMany({
+    where: { sessionId, turnId: { in: turnIds } },
+    orderBy: [{ turnId: "asc" }, { step: "asc" }, { position: "asc" }],
+  });
+  return rows.map(stepColumns.fromRow);
+}
+
+/** The tool calls of one step that have no result yet. */
+export async function listOpenCalls(
+  { queries, sessionId }: Scope,
+  turnId: string,
+  step: number,
+): Promise<StepRecord[]> {
+  const rows = await queries.step.findMany({
+    where: { sessionId, turnId, step, position: { gte: 0 }, status: { in: ["open", "waiting"] } },
+    orderBy: { position: "asc" },
+  });
+  return rows.map(stepColumns.fromRow);
+}
+
+export interface CallResult {
+  content: Content;
+  isError: boolean;
+}
+
+export function errorResult(text: string): CallResult {
+  return { content: `Error: ${text}`, isError: true };
+}
+
+export function callRefOf(call: StepRecord): { step: number; callId: string; tool: string } {
+  return { step: call.step, callId: call.callId ?? "", tool: call.name };
+}
+
+/** Gives a tool call its one result, in the place that was kept for it. */
+export async function settleCall(tx: SessionTransaction, call: StepRecord, result: CallResult): Promise<void> {
+  const { content, isError } = result;
+  const ref = callRefOf(call);
+  const finishedAt = new Date();
+  await updateStep(tx, call, { status: isError ? "failed" : "done", holder: null, finishedAt });
+  await insertMessages(tx, [
+    {
+      position: call.messagePosition ?? tx.reserve(1),
+      turnId: call.turnId,
+      source: "tool",
+      message: { role: "tool", tool_call_id: ref.callId, content },
+    },
+  ]);
+  tx.emit(call.turnId, {
+    type: "tool.finished",
+    ...ref,
+    result: preview(textOf(content), PREVIEW_LENGTH),
+    isError,
+    durationMs: finishedAt.getTime() - (call.startedAt ?? finishedAt).getTime(),
+  });
+}
