@@ -1,5 +1,6 @@
 import { type Duration, msToNumber } from "@temporalio/common/time";
 import { z } from "zod";
+import { toJsonSchema } from "../../conversation/json-schema.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
 import { EverloopError, messageOf } from "../../workflows/errors.js";
 import type { JsonSchema } from "../model/types.js";
@@ -78,12 +79,6 @@ const optionsSchema = z.strictObject({
   needsApproval: z.union([z.boolean(), functionSchema()]).optional(),
   approvalTimeout: durationSchema.optional(),
 });
-
-/** The JSON Schema of what a model must write for `schema` to accept it. */
-export function toJsonSchema(schema: z.ZodType): JsonSchema {
-  const { $schema: _dialect, ...jsonSchema } = z.toJSONSchema(schema, { io: "input" });
-  return jsonSchema;
-}
 
 export function parametersOf(name: string, input: z.ZodType): JsonSchema {
   try {

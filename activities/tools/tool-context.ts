@@ -1,3 +1,4 @@
+import type { Memory } from "../../memory/index.js";
 import type { SqlTransaction } from "../../prisma/sql.js";
 import type { Json } from "../../workflows/protocol.js";
 
@@ -18,11 +19,14 @@ export interface ToolContext {
   readonly sessionId: string;
   readonly userId: string;
   readonly env: Env;
+  /** The memory of the session's user. A retried call adds nothing twice. */
+  readonly memory: Memory;
   /** Tells readers of the session's events how far the tool is. */
   progress(text: string): void;
   /**
    * Registers writes to Everloop's database. They run after `run` returns, in the transaction that stores the
-   * result: exactly once. Keep them short, since they hold a write lock.
+   * result: exactly once. Keep them short, since they hold a write lock. If `run` returns nothing, the last
+   * callback's value is the result.
    */
   commit(write: (tx: SqlTransaction) => unknown): void;
   /** Reads Everloop's database now, for example a table that earlier calls wrote through `commit`. */
@@ -31,4 +35,6 @@ export interface ToolContext {
   endTurn(reply: string): void;
   /** Sends this session a message at a later time. It is saved with the result. Returns the message's id. */
   schedule(message: { text: string; at: Date }): string;
+  /** Takes back a scheduled message that is not due yet. It is saved with the result. */
+  unschedule(id: string): void;
 }

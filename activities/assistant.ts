@@ -1,0 +1,177 @@
+import { z } from "zod";
+import { compileTemplate, type Render } from "../conversation/template.js";
+import { functionSchema, idSchema, validate } from "../conversation/validate.js";
+import { EverloopError } from "../workflows/errors.js";
+import type { Loop, Strategies } from "../workflows/loop/define-loop.js";
+import { type Budget, budgetSchema } from "./budget.js";
+import { type Hooks, hooksSchema } from "./hooks.js";
+import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./loop/strategies.js";
+import { type MemoryOptions, memoryOptionsSchema } from "./memory/options.js";
+import { providerSchema } from "./model/provider-options.js";
+import type { ModelTarget } from "./model/types.js";
+import { type Duration, durationSchema, type Tool } from "./tools/define-tool.js";
+import type { Env } from "./tools/tool-context.js";
+
+/** Chooses a session's tools. It runs at every step, so keep it quick. */
+export type ToolChooser = (session: {
+  sessionId: string;
+  userId: string;
+  env: Pick<Env, "get">;
+}) => Tool[] | Promise<Tool[]>;
+
+export interface AssistantOptions extends ModelTarget {
+  name: string;
+  systemMessage?: string;
+  /** Jinja source for the system message. It wins over `systemMessage`. */
+  template?: string;
+  /** A session's own parameters are laid over these. */
+  templateParams?: Record<string, unknown>;
+  /** Appended to the system message. */
+  guardrail?: string;
+  tools?: Tool[] | ToolChooser;
+  /** For tools and hooks. These values are never stored, so they may be keys or clients. */
+  env?: Record<string, unknown>;
+  /** Model calls in a turn. Default: 25. */
+  maxSteps?: number;
+  /** The model's context window. Default: from its name. */
+  contextTokens?: number;
+  budget?: Budget;
+  /** On by default. */
+  memory?: boolean | MemoryOptions;
+  /** Tried in order, each when the retries of the one before are used up. A name keeps the provider and params. */
+  fallbacks?: (string | ModelTarget)[];
+  /** For throttling and outages of the provider. Defaults: 6 attempts for each model, 500 ms doubling up to 30 s. */
+  retry?: { maxAttempts?: number; initialDelay?: Duration; maxDelay?: Duration };
+  hooks?: Hooks;
+  loop?: Loop;
+  strategies?: Strategies;
+}
+
+const values = z.record(z.string(), z.unknown());
+const target = { model: z.string().min(1), provider: providerSchema.optional(), params: values.optional() };
+const toolsSchema = z.array(
+  z.custom<Tool>((tool) => Boolean((tool as Tool)?.jsonSchema && (tool as Tool).timeout), "Make it with defineTool"),
+);
+
+const optionsSchema = z.strictObject({
+  ...target,
+  name: idSchema,
+  systemMessage: z.string().optional(),
+  template: z.string().optional(),
+  templateParams: values.default({}),
+  guardrail: z.string().optional(),
+  tools: z.unknown().default([]),
+  env: values.default({}),
+  maxSteps: z.int().min(1).default(25),
+  contextTokens: z.int().min(256).optional(),
+  budget: budgetSchema.default({}),
+  memory: z.union([z.boolean(), memoryOptionsSchema]).default(true),
+  fallbacks: z.array(z.union([z.string().min(1), z.strictObject(target)])).default([]),
+  retry: z
+    .strictObject({
+      maxAttempts: z.int().min(1).default(6),
+      initialDelay: durationSchema.default(500),
+      maxDelay: durationSchema.default(30_000),
+    })
+    .prefault({}),
+  hooks: hooksSchema.optional(),
+  loop: z.object({ name: z.string(), step: functionSchema() }, "Make it with defineLoop").optional(),
+  strategies: strategiesSchema.optional(),
+});
+
+export class Assistant {
+  readonly name: string;
+  /** The model, then its fallbacks. */
+  readonly targets: [ModelTarget, ...ModelTarget[]];
+  readonly env: Record<string, unknown>;
+  readonly maxSteps: number;
+  readonly contextTokens: number | undefined;
+  readonly budget: Budget;
+  readonly memory: MemoryOptions | false;
+  readonly retry: { maxAttempts: number; initialDelay: number; maxDelay: number };
+  readonly hooks: Hooks;
+  readonly loop: Loop | undefined;
+  readonly strategies: Map<string, CompiledStrategy>;
+  readonly templateParams: Record<string, unknown>;
+  readonly #render: Render;
+  readonly #guardrail: string | undefined;
+  readonly #chooseTools: ToolChooser | undefined;
+  #tools: Tool[];
+
+  constructor(given: AssistantOptions) {
+    const what = `The assistant ${JSON.stringify(given?.name)}`;
+    const options = validate(optionsSchema, given, "INVALID_ASSISTANT", what);
+    const { model, provider, params, template, systemMessage = "" } = options;
+    this.name = options.name;
+    this.targets = [
+      { model, provider, params },
+      ...options.fallbacks.map((next) =>
+        typeof next === "string" ? { model: next, provider, params } : { provider, ...next },
+      ),
+    ];
+    this.env = options.env;
+    this.maxSteps = options.maxSteps;
+    this.contextTokens = options.contextTokens;
+    this.budget = options.budget;
+    this.memory = options.memory === true ? {} : options.memory;
+    this.retry = options.retry;
+    this.hooks = given.hooks ?? {};
+    this.loop = given.loop;
+    this.strategies = compileStrategies(given.strategies ?? {});
+    this.templateParams = options.templateParams;
+    this.#render =
+      template === undefined ? () => systemMessage : compileTemplate(template, `The template of "${this.name}"`);
+    this.#guardrail = options.guardrail;
+    this.#chooseTools = typeof given.tools === "function" ? given.tools : undefined;
+    this.#tools = this.#chooseTools ? [] : this.#checked(options.tools);
+    this.#requirePrices(what);
+  }
+
+  /** The tools that every session has. */
+  get tools(): readonly Tool[] {
+    return this.#tools;
+  }
+
+  /** Takes effect at each session's next step. @throws EverloopError `INVALID_TOOL` when the name is taken. */
+  addTool(tool: Tool): void {
+    this.#tools = this.#checked([...this.#tools, tool]);
+  }
+
+  /** Returns whether there was such a tool. */
+  removeTool(name: string): boolean {
+    const before = this.#tools.length;
+    this.#tools = this.#tools.filter((tool) => tool.name !== name);
+    return this.#tools.length < before;
+  }
+
+  async toolsFor(session: Parameters<ToolChooser>[0]): Promise<Tool[]> {
+    return this.#chooseTools ? this.#checked([await this.#chooseTools(session), this.#tools].flat()) : this.#tools;
+  }
+
+  /** @throws EverloopError `INVALID_TEMPLATE` */
+  systemMessage(sessionParams: Record<string, unknown> = {}): string {
+    const text = this.#render({ ...this.templateParams, ...sessionParams });
+    return [text, this.#guardrail].filter(Boolean).join(/\s$/.test(text) ? "" : " ");
+  }
+
+  #checked(value: unknown): Tool[] {
+    const tools = validate(toolsSchema, value, "INVALID_TOOL", `The list of tools of "${this.name}"`);
+    const twice = tools.find((tool, index) => tools.findIndex(({ name }) => name === tool.name) < index);
+    if (twice)
+      throw new EverloopError("INVALID_TOOL", `"${this.name}" has two tools named "${twice.name}". Rename one.`);
+    return tools;
+  }
+
+  #requirePrices(what: string): void {
+    const { costPerTurn, costPerSession, prices } = this.budget;
+    const unpriced = this.targets.find(({ model }) => !prices?.[model]);
+    if (!unpriced || !(costPerTurn ?? costPerSession)) return;
+    const message = `${what} limits its cost, but has no price for "${unpriced.model}". Add it to budget.prices.`;
+    throw new EverloopError("INVALID_ASSISTANT", message);
+  }
+}
+
+/** @throws EverloopError `INVALID_ASSISTANT`, `INVALID_TOOL` or `INVALID_TEMPLATE` */
+export function createAssistant(options: AssistantOptions): Assistant {
+  return new Assistant(options);
+}

@@ -1,0 +1,47 @@
+import { z } from "zod";
+import type { Usage } from "../workflows/protocol.js";
+
+/** Per million tokens, in any currency. */
+export interface Price {
+  input: number;
+  output: number;
+  /** Default: `input`. */
+  cachedInput?: number;
+}
+
+/** A limit is checked between model calls, so the call that crosses it is the last. */
+export interface Budget {
+  tokensPerTurn?: number;
+  tokensPerSession?: number;
+  costPerTurn?: number;
+  costPerSession?: number;
+  /** By model name. With them, usage has a `cost`. */
+  prices?: Record<string, Price>;
+}
+
+const limit = z.number().positive().optional();
+const rate = z.number().nonnegative();
+
+export const budgetSchema: z.ZodType<Budget> = z.strictObject({
+  tokensPerTurn: limit,
+  tokensPerSession: limit,
+  costPerTurn: limit,
+  costPerSession: limit,
+  prices: z.record(z.string(), z.strictObject({ input: rate, output: rate, cachedInput: rate.optional() })).optional(),
+});
+
+export function withCost(usage: Usage, price: Price | undefined): Usage {
+  if (!price) return usage;
+  const cached = usage.cachedTokens ?? 0;
+  const input = (usage.promptTokens - cached) * price.input + cached * (price.cachedInput ?? price.input);
+  return { ...usage, cost: (input + usage.completionTokens * price.output) / 1e6 };
+}
+
+export function isSpent(budget: Budget, turn: Usage, session: Usage): boolean {
+  return (
+    turn.totalTokens >= (budget.tokensPerTurn ?? Infinity) ||
+    session.totalTokens >= (budget.tokensPerSession ?? Infinity) ||
+    (turn.cost ?? 0) >= (budget.costPerTurn ?? Infinity) ||
+    (session.cost ?? 0) >= (budget.costPerSession ?? Infinity)
+  );
+}

@@ -1,0 +1,101 @@
+import type { StoredMessage } from "../../conversation/message.js";
+import { weighMessage, weighText } from "../../conversation/tokens.js";
+import { findMessage } from "../../prisma/store/messages.js";
+import { contextWindowOf } from "../model/context-window.js";
+import type { ToolSpec } from "../model/types.js";
+import type { Tool } from "../tools/define-tool.js";
+import { targetOf } from "../turn/model-attempt.js";
+import type { TurnScope } from "../turn-scope.js";
+import { type Entry, READ_RESULT, toEntry } from "./clip.js";
+import { readResultTool } from "./read-result.js";
+
+/** The share of the window at which older messages are folded. The rest is room for the reply. */
+const FULL = 0.8;
+/** The share of the room for messages that stays word for word. */
+const KEPT = 0.35;
+const SUMMARY_INTRO = "A summary of the conversation so far, in place of its older messages:";
+
+export interface TurnPrompt {
+  messages: StoredMessage[];
+  tools: ToolSpec[];
+  entries: Entry[];
+  window: number;
+  tokens: number;
+  /** The older messages that must go into the summary before this can be sent. */
+  foldable: Entry[];
+}
+
+export function windowOf(scope: TurnScope): number {
+  const window = scope.assistant.contextTokens ?? contextWindowOf(targetOf(scope, scope.turn));
+  return Math.min(window, scope.turn.progress?.window ?? window);
+}
+
+const toolWeights = new WeakMap<object, number>();
+
+function weighTool({ name, description, jsonSchema }: Tool): number {
+  const weight = toolWeights.get(jsonSchema) ?? weighText(name + description + JSON.stringify(jsonSchema));
+  toolWeights.set(jsonSchema, weight);
+  return weight;
+}
+
+function sum(weights: number[]): number {
+  return weights.reduce((total, weight) => total + weight, 0);
+}
+
+/** Cuts only before a message that is no tool result, so that calls stay with their results. */
+function olderPart(entries: Entry[], keptTokens: number, window: number): Entry[] {
+  let cut = entries.length;
+  let tokens = 0;
+  for (let index = entries.length - 1; index >= 0; index--) {
+    const entry = entries[index] as Entry;
+    tokens += entry.tokens;
+    if (entry.message.role === "tool") continue;
+    // The newest step stays unless it alone crowds the window.
+    if (tokens > (cut === entries.length ? Math.max(keptTokens, window / 2) : keptTokens)) break;
+    cut = index;
+  }
+  return entries.slice(0, cut);
+}
+
+/** The message that opened the turn stays word for word, also once the summary has passed it. */
+async function pinnedOpening(scope: TurnScope, window: number): Promise<Entry[]> {
+  const { firstPosition } = scope.turn;
+  if (firstPosition === null || firstPosition > (scope.session.summarizedUpTo ?? -Infinity)) return [];
+  const opening = await scope.read((reader) => findMessage(reader, firstPosition));
+  return opening ? [toEntry(opening, window, 1)] : [];
+}
+
+/**
+ * The request for a turn's next step. What changes from turn to turn (recalled memories, the message's context)
+ * stands just before the turn's own message, so that everything before it is cached by the provider.
+ */
+export async function buildPrompt(scope: TurnScope, system: string): Promise<TurnPrompt> {
+  const { session, turn } = scope;
+  const window = windowOf(scope);
+  const live = await scope.runtime.contexts.read(scope, window);
+  const entries = [...(await pinnedOpening(scope, window)), ...live];
+
+  const tools = [...(await scope.tools())];
+  if (entries.some((entry) => entry.clipped) && !tools.some(({ name }) => name === READ_RESULT)) {
+    tools.push(readResultTool(scope, window));
+  }
+  const head: StoredMessage[] = system ? [{ role: "system", content: system }] : [];
+  if (session.summary !== null) head.push({ role: "user", content: `${SUMMARY_INTRO}\n\n${session.summary}` });
+  const asides: StoredMessage[] = turn.progress?.recalled ? [{ role: "user", content: turn.progress.recalled }] : [];
+  asides.push(...(turn.options?.context ?? []));
+
+  const fixedTokens = sum([...head, ...asides].map(weighMessage)) + sum(tools.map(weighTool));
+  const tokens = fixedTokens + sum(entries.map((entry) => entry.tokens));
+  const older = tokens > window * FULL ? olderPart(live, (window * FULL - fixedTokens) * KEPT, window) : [];
+  return {
+    messages: [
+      ...head,
+      ...entries.flatMap(({ position, message }) => (position === turn.firstPosition ? [...asides, message] : message)),
+    ],
+    tools: tools.map(({ name, description, jsonSchema }) => ({ name, description, parameters: jsonSchema })),
+    entries,
+    window,
+    tokens,
+    foldable: older.some(({ position }) => position !== turn.firstPosition) ? older : [],
+  };
+}

@@ -1,0 +1,67 @@
+import { cleanText } from "../../conversation/text.js";
+import { readSession } from "../../prisma/store/scope.js";
+import type { TurnKey } from "../../workflows/decisions.js";
+import type { Runtime } from "../runtime.js";
+import { readTurn, TurnScope } from "../turn-scope.js";
+import { buildPrompt } from "./build-prompt.js";
+import type { Entry } from "./clip.js";
+import { describe, shorten, summarize } from "./summarize.js";
+
+// Shares of the window, for one request to the summarising model.
+const CHUNK = 0.5;
+const SUMMARY = 0.12;
+const LONGEST_SUMMARY_TOKENS = 4000;
+
+/** Runs of about `tokens` each. A call stays with its results. */
+function inChunks(entries: Entry[], tokens: number): Entry[][] {
+  const steps: Entry[][] = [];
+  for (const entry of entries) {
+    if (entry.message.role === "tool") steps.at(-1)?.push(entry);
+    else steps.push([entry]);
+  }
+  const chunks: Entry[][] = [];
+  let room = 0;
+  for (const step of steps) {
+    const weight = step.reduce((sum, entry) => sum + entry.tokens, 0);
+    if (weight > room) {
+      chunks.push([]);
+      room = tokens;
+    }
+    chunks.at(-1)?.push(...step);
+    room -= weight;
+  }
+  return chunks;
+}
+
+/** Folds older messages into the session's summary. Each chunk commits by itself, so a crash loses at most one. */
+export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSignal): Promise<void> {
+  const { session, turn } = await readSession(runtime.db, key.sessionId, (reader) => readTurn(reader, key));
+  if (turn?.status !== "running") return;
+  const scope = await TurnScope.load(runtime, signal, session, turn);
+  const { foldable, window } = await buildPrompt(scope, scope.assistant.systemMessage(session.templateParams));
+
+  let useModel = true;
+  for (const chunk of inChunks(foldable, window * CHUNK)) {
+    const isOversized = chunk.reduce((sum, entry) => sum + entry.tokens, 0) > window * CHUNK;
+    const share = isOversized ? (window * CHUNK) / chunk.length : Infinity;
+    const passages = chunk.map((entry) => shorten(describe(entry.message), share));
+    const { summarizedUpTo, edition } = scope.session;
+    const summary = await summarize(
+      scope,
+      passages,
+      Math.min(window * SUMMARY, LONGEST_SUMMARY_TOKENS),
+      useModel && !scope.isOverBudget(),
+    );
+    useModel = !summary.fallback;
+
+    const isStored = await scope.write(async (tx, current) => {
+      const isSuperseded = tx.session.summarizedUpTo !== summarizedUpTo || tx.session.edition !== edition;
+      if (isSuperseded || current.status !== "running") return false;
+      tx.update({ summary: cleanText(summary.text), summarizedUpTo: chunk.at(-1)?.position });
+      await tx.spend(current, summary.usage);
+      tx.emit(current.id, { type: "context.compacted", messages: chunk.length, fallback: summary.fallback });
+      return true;
+    });
+    if (!isStored) return;
+  }
+}

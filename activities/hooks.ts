@@ -1,0 +1,91 @@
+import { z } from "zod";
+import type { AssistantMessage, Content, Message } from "../conversation/message.js";
+import { contentSchema, findTranscriptFault, messageSchema } from "../conversation/transcript.js";
+import { describeIssues, functionSchema } from "../conversation/validate.js";
+import { EverloopError, messageOf } from "../workflows/errors.js";
+import type { Json, Outcome, Usage } from "../workflows/protocol.js";
+import type { Env } from "./tools/tool-context.js";
+
+export interface HookContext {
+  sessionId: string;
+  userId: string;
+  turnId: string;
+  env: Pick<Env, "get">;
+  signal: AbortSignal;
+}
+
+/** What each hook is told. */
+export interface HookEvents {
+  /** Also runs for a steer. */
+  beforeTurn: { message: Content };
+  afterTurn: { outcome: Outcome; response: string; usage: Usage };
+  beforeModel: { step: number; model: string; messages: Message[] };
+  afterModel: { step: number; model: string; message: AssistantMessage; usage: Usage };
+  beforeTool: { tool: string; input: Json };
+  afterTool: { tool: string; input: Json; result: Content; isError: boolean };
+}
+
+/** What each hook may change. */
+export interface HookChanges {
+  beforeTurn: { message: Content };
+  afterTurn: { response: string };
+  beforeModel: { messages: Message[]; params: Record<string, unknown> };
+  afterModel: { message: AssistantMessage };
+  beforeTool: { input: Json };
+  afterTool: { result: Content };
+}
+
+/** `block` ends the turn as `refused` with that reply, or for a tool becomes its error result. */
+export type HookVerdict<Name extends keyof HookEvents> = Partial<HookChanges[Name] & { block: string }>;
+
+// biome-ignore lint/suspicious/noConfusingVoidType: a hook that only observes returns nothing
+type Returned<Name extends keyof HookEvents> = HookVerdict<Name> | undefined | void;
+
+export type Hooks = {
+  [Name in keyof HookEvents]?: (event: HookEvents[Name], ctx: HookContext) => Returned<Name> | Promise<Returned<Name>>;
+};
+
+const transcript = z.array(messageSchema).superRefine((messages, ctx) => {
+  const fault = findTranscriptFault(messages);
+  if (fault) ctx.addIssue(fault);
+});
+
+const CHANGES: Record<keyof HookEvents, z.ZodRawShape> = {
+  beforeTurn: { message: contentSchema },
+  afterTurn: { response: z.string() },
+  beforeModel: { messages: transcript, params: z.record(z.string(), z.unknown()) },
+  afterModel: { message: messageSchema.refine((message) => message.role === "assistant", "Keep the role assistant") },
+  beforeTool: { input: z.json() },
+  afterTool: { result: contentSchema },
+};
+
+export const hooksSchema: z.ZodType = z.strictObject(
+  Object.fromEntries(Object.keys(CHANGES).map((name) => [name, functionSchema().optional()])),
+);
+
+/** @throws EverloopError `HOOK_FAILED`: a guard that breaks must not let its input through. */
+export async function runHook<Name extends keyof HookEvents>(
+  hooks: Hooks,
+  name: Name,
+  event: HookEvents[Name],
+  ctx: HookContext,
+): Promise<HookVerdict<Name>> {
+  const hook = hooks[name];
+  if (!hook) return {};
+  try {
+    // A copy, because the messages are shared with later steps.
+    const returned: unknown = await hook(structuredClone(event), ctx);
+    if (typeof returned !== "object" || returned === null) return {};
+    const parsed = z
+      .strictObject({ ...CHANGES[name], block: z.string() })
+      .partial()
+      .safeParse(returned);
+    if (!parsed.success) throw new Error(`It returned something it may not. ${describeIssues(parsed.error)}`);
+    // As returned, not as parsed, which would drop what a provider needs back with its messages.
+    return returned;
+  } catch (cause) {
+    ctx.signal.throwIfAborted();
+    const message = `The ${name} hook failed: ${messageOf(cause)}. Fix the hook, then retry the turn.`;
+    throw new EverloopError("HOOK_FAILED", message, { cause });
+  }
+}

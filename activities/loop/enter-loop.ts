@@ -1,0 +1,41 @@
+// How answers reach a custom loop's journal.
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import type { SessionRecord } from "../../prisma/store/sessions.js";
+import type { TurnRecord } from "../../prisma/store/turns.js";
+import type { JournalEntry } from "../../workflows/decisions.js";
+import { EverloopError } from "../../workflows/errors.js";
+import type { Loop } from "../../workflows/loop/define-loop.js";
+import { type Json, LIMITS } from "../../workflows/protocol.js";
+
+/** Whether the turn's next move is the loop's. */
+export function isInLoop({ loop }: SessionRecord, turn: TurnRecord): boolean {
+  return loop?.status === "running" && loop.turnId === turn.id;
+}
+
+/** What a loop is given passes through Temporal, whose payloads are limited. */
+function refuseOver(limit: number, value: unknown, what: string, remedy: string): void {
+  if (Buffer.byteLength(JSON.stringify(value)) <= limit) return;
+  throw new EverloopError("TOO_LARGE", `${what} is over the ${limit / 1024} KB that a custom loop takes. ${remedy}.`);
+}
+
+/** Records what the loop's current `ctx` call returns, and lets the loop run on. */
+export function answerLoop(tx: SessionTransaction, turnId: string, type: JournalEntry["type"], value: Json): void {
+  const { loop } = tx.session;
+  if (!loop) return;
+  const journal = [...loop.journal, { type, value }];
+  refuseOver(LIMITS.loopValueBytes, value, `The answer to ${type}`, "Make it shorter");
+  refuseOver(LIMITS.loopJournalBytes, journal, "What ctx returned in one step", "Return a state more often");
+  tx.update({ loop: { ...loop, turnId, status: "running", journal } });
+}
+
+/** A message answers a waiting loop, resumes one whose turn broke off, or else starts it. */
+export function enterLoop(tx: SessionTransaction, { name }: Loop, turnId: string, message: string): void {
+  const loop = tx.session.loop?.name === name ? tx.session.loop : undefined;
+  if (loop?.status === "waiting") {
+    answerLoop(tx, turnId, "ask", message);
+    return;
+  }
+  refuseOver(LIMITS.loopValueBytes, message, "The message", "Make it shorter");
+  const saved = loop?.status === "running" || loop?.status === "answering" ? loop : { step: 0, message };
+  tx.update({ loop: { ...saved, name, turnId, status: "running", journal: [] } });
+}

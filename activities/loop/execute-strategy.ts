@@ -1,0 +1,89 @@
+import { callsOf, type StoredMessage } from "../../conversation/message.js";
+import { addUsage } from "../../conversation/usage.js";
+import { describeIssues } from "../../conversation/validate.js";
+import type { Reply } from "../../prisma/store/ending.js";
+import { endTurn } from "../../prisma/store/ending.js";
+import { EverloopError, type Failure } from "../../workflows/errors.js";
+import { type Json, NO_USAGE, type Usage } from "../../workflows/protocol.js";
+import type { Generation } from "../model/types.js";
+import { askModel } from "../turn/ask-model.js";
+import { commitReply } from "../turn/commit-generation.js";
+import { conclude, limitReached, say } from "../turn/conclude.js";
+import { MAX_CORRECTIONS } from "../turn/judge.js";
+import { finishModelCall, type ModelAttempt, type Next } from "../turn/model-attempt.js";
+import { answerLoop } from "./enter-loop.js";
+import type { CompiledStrategy } from "./strategies.js";
+
+type Choice = { parsedResult: Json } | Reply | { error: Failure };
+
+async function readChoice(
+  { functions }: CompiledStrategy,
+  generation: Generation,
+): Promise<{ parsedResult: Json } | string> {
+  const [call] = callsOf(generation.message);
+  const name = call?.function.name ?? "";
+  const chosen = Object.hasOwn(functions, name) ? functions[name] : undefined;
+  if (!call || !chosen) return `Answer by calling one of: ${Object.keys(functions).join(", ")}.`;
+  if (Object.hasOwn(generation.malformed, call.id)) return `The arguments of ${name} were not a JSON object.`;
+  const parsed = await chosen.input.safeParseAsync(JSON.parse(call.function.arguments));
+  if (!parsed.success) return `The arguments of ${name} were not valid. ${describeIssues(parsed.error)}.`;
+  return { parsedResult: { name, arguments: JSON.parse(JSON.stringify(parsed.data)) } };
+}
+
+async function choose(
+  attempt: ModelAttempt,
+  strategy: CompiledStrategy,
+  prompt: StoredMessage[],
+): Promise<[Choice, Usage]> {
+  const messages = [...prompt];
+  let usage = NO_USAGE;
+  for (let corrections = 0; ; corrections++) {
+    const answer = await askModel(attempt, { purpose: "strategy", messages, tools: strategy.tools, requireTool: true });
+    if (answer.type !== "rejected" && answer.generation) usage = addUsage(usage, answer.generation.usage);
+    if (answer.type === "blocked") return [{ outcome: "refused", response: answer.reply }, usage];
+    if (answer.type === "rejected" && answer.error.kind !== "mistake") throw answer.error;
+    if (answer.type === "generated" && answer.generation.finish === "refusal") {
+      return [{ outcome: "refused", response: answer.generation.message.content ?? "" }, usage];
+    }
+    const choice = answer.type === "rejected" ? answer.error.message : await readChoice(strategy, answer.generation);
+    if (typeof choice !== "string") return [choice, usage];
+    if (corrections === MAX_CORRECTIONS) {
+      const message = `The model chose no valid function in ${corrections + 1} tries. ${choice} Simplify the strategy, or use a stronger model.`;
+      return [{ error: { code: "INVALID_OUTPUT", message } }, usage];
+    }
+    messages.push({ role: "user", content: `Your last answer could not be used. ${choice}` });
+  }
+}
+
+/** Has the model choose one of a strategy's functions. The exchange stays out of the conversation. */
+export async function executeStrategy(
+  attempt: ModelAttempt,
+  name: string,
+  params: Record<string, Json>,
+): Promise<Next> {
+  const { scope } = attempt;
+  const { assistant, session } = scope;
+  const strategy = assistant.strategies.get(name);
+  if (!strategy) {
+    const message = `"${assistant.name}" has no strategy named "${name}". Add it to createAssistant({ strategies }).`;
+    throw new EverloopError("LOOP_FAILED", message);
+  }
+  const limit = limitReached(scope);
+  if (limit) return commitReply(attempt, { outcome: limit, response: "" });
+
+  const system = assistant.systemMessage(session.templateParams);
+  const prompt: StoredMessage[] = system ? [{ role: "system", content: system }] : [];
+  prompt.push({
+    role: "user",
+    content: strategy.render({ ...assistant.templateParams, ...session.templateParams, ...params }),
+  });
+  const [choice, usage] = await choose(attempt, strategy, prompt);
+
+  return attempt.commit(async (tx, turn, call) => {
+    await finishModelCall(tx, turn, call, { usage, messagePosition: null, warnings: [] });
+    if ("parsedResult" in choice) return answerLoop(tx, turn.id, "strategy", choice);
+    if ("error" in choice) return endTurn(tx, turn, choice);
+    await say(tx, turn, choice.response);
+    await conclude(tx, scope, turn, choice);
+  });
+}

@@ -1,0 +1,39 @@
+// The activities behind cancels, history edits and approvals.
+import { decideApproval } from "../../prisma/store/approvals.js";
+import { applyEdit } from "../../prisma/store/edits.js";
+import { closeTurnWithDelegates } from "../../prisma/store/ending.js";
+import { readSession } from "../../prisma/store/scope.js";
+import { writeSession } from "../../prisma/store/session-transaction.js";
+import { requireSession } from "../../prisma/store/sessions.js";
+import { readTurnEnd } from "../../prisma/store/standing.js";
+import { findTurn } from "../../prisma/store/turns.js";
+import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../workflows/decisions.js";
+import type { ApprovalSignal } from "../../workflows/protocol.js";
+import type { Runtime } from "../runtime.js";
+
+export async function closeTurn(
+  { db }: Runtime,
+  { closing, asStarted, ...key }: TurnKey & { closing: Closing; asStarted?: boolean },
+): Promise<TurnEnd> {
+  const delegates = await closeTurnWithDelegates(db, key, closing, asStarted);
+  const end = await readSession(db, key.sessionId, async (scope) =>
+    readTurnEnd(scope, await requireSession(scope, key.incarnation)),
+  );
+  return { ...end, ...(delegates.length > 0 && { delegates }) };
+}
+
+export function editHistory({ db }: Runtime, key: TurnKey): Promise<TurnEnd> {
+  return writeSession(db, key, async (tx) => {
+    const edit = await findTurn(tx, key.turnId);
+    if (edit) await applyEdit(tx, edit);
+    return readTurnEnd(tx, tx.session);
+  });
+}
+
+/** Resolves to the session whose tool call waits for the decision. */
+export async function recordDecision(
+  { db }: Runtime,
+  { sessionId, decision }: SessionKey & { decision: ApprovalSignal },
+): Promise<string | undefined> {
+  return (await decideApproval(db, sessionId, decision))?.sessionId;
+}

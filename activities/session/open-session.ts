@@ -1,0 +1,33 @@
+import { z } from "zod";
+import { idSchema, validate } from "../../conversation/validate.js";
+import { readSession } from "../../prisma/store/scope.js";
+import { findSession } from "../../prisma/store/sessions.js";
+import { readStanding } from "../../prisma/store/standing.js";
+import { createOrLoadSession } from "../../prisma/store/starting.js";
+import { listOpenTurns } from "../../prisma/store/turns.js";
+import type { OpenedSession } from "../../workflows/decisions.js";
+import type { SessionInput } from "../../workflows/protocol.js";
+import type { Runtime } from "../runtime.js";
+
+const inputSchema = z.object({ assistant: idSchema, userId: idSchema.optional() }, 'Pass { "assistant": "name" }');
+
+/** What a new workflow must take up. Creates the session if a plain Temporal client started it. */
+export async function openSession(
+  { db }: Runtime,
+  { sessionId, input }: { sessionId: string; input?: SessionInput },
+): Promise<OpenedSession | undefined> {
+  const id = validate(idSchema, sessionId, "INVALID_SESSION_ID", "The session id");
+  const session = input?.stored
+    ? await readSession(db, id, findSession)
+    : await createOrLoadSession(db, {
+        id,
+        ...validate(inputSchema, input, "INVALID_ARGUMENT", "The workflow's input"),
+      });
+  if (!session) return undefined;
+  return readSession(db, id, async (scope) => ({
+    ...(await readStanding(scope, session)),
+    incarnation: session.incarnation,
+    turns: await listOpenTurns(scope),
+    parentId: session.parentId ?? undefined,
+  }));
+}

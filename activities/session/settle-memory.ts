@@ -1,0 +1,46 @@
+import { addUsage } from "../../conversation/usage.js";
+import { readSession } from "../../prisma/store/scope.js";
+import { writeSession } from "../../prisma/store/session-transaction.js";
+import { findSession } from "../../prisma/store/sessions.js";
+import type { SessionKey } from "../../workflows/decisions.js";
+import { hasCode } from "../../workflows/errors.js";
+import { settleOwedMemory } from "../memory/update-memory.js";
+import type { Runtime } from "../runtime.js";
+import { passOnIf } from "../turn-scope.js";
+
+/** Works off the memory updates that are owed for a user. Only a stopping worker interrupts it; a rollover does not. */
+export async function settleMemory(runtime: Runtime, userId: string): Promise<void> {
+  const { db } = runtime;
+  await settleOwedMemory({
+    db,
+    service: runtime.memory,
+    userId,
+    signal: runtime.stopped,
+    async configFor(sessionId) {
+      const name = (await readSession(db, sessionId, findSession))?.assistant;
+      const assistant = name === undefined ? undefined : runtime.assistants.get(name);
+      if (name !== undefined && !assistant) {
+        await passOnIf(runtime, `the assistant "${name}"`, (worker) => Object.hasOwn(worker.assistants, name));
+      }
+      return assistant?.memory ? { target: assistant.targets[0], options: assistant.memory } : undefined;
+    },
+    async report(sessionId, turnId, event, write) {
+      try {
+        await writeSession(db, { sessionId }, async (tx) => {
+          await write(tx.queries);
+          tx.update({ memoryUsage: addUsage(tx.session.memoryUsage, event.usage) });
+          tx.emit(turnId, event);
+        });
+      } catch (error) {
+        if (!hasCode(error, "SESSION_ERASED")) throw error;
+      }
+    },
+  });
+}
+
+export async function updateMemory(runtime: Runtime, { sessionId }: SessionKey): Promise<void> {
+  const session = await readSession(runtime.db, sessionId, findSession);
+  if (!session) return;
+  runtime.memoryDebtors.delete(session.userId);
+  await settleMemory(runtime, session.userId);
+}

@@ -1,0 +1,60 @@
+import { listPendingApprovals } from "../../prisma/store/approvals.js";
+import { previewJson } from "../../prisma/store/events.js";
+import { insertFirstTurn } from "../../prisma/store/queue.js";
+import { readSession } from "../../prisma/store/scope.js";
+import { insertSession, readEnv, writeEnv } from "../../prisma/store/sessions.js";
+import { type CallResult, callRefOf, errorResult, updateStep } from "../../prisma/store/steps.js";
+import { findTurn, isOpen, type TurnRecord } from "../../prisma/store/turns.js";
+import type { Wait } from "../../workflows/decisions.js";
+import { LIMITS } from "../../workflows/protocol.js";
+import type { Assistant } from "../assistant.js";
+import { previewApproval } from "./approval.js";
+import type { CallInput } from "./call-input.js";
+import type { OpenCall } from "./open-call.js";
+
+/** The id of the one turn that a delegate's session is made for. */
+const TASK = "task";
+
+function resultOf(turn: TurnRecord | undefined): CallResult {
+  if (!turn || turn.error)
+    return errorResult(`The delegate failed. ${turn?.error?.message ?? "Its session was erased."}`);
+  if (turn.outcome === "completed") return { content: turn.response || "(no reply)", isError: false };
+  return errorResult(`The delegate stopped early (${turn.outcome}). ${turn.response ?? ""}`.trim());
+}
+
+async function createDelegate(
+  call: OpenCall,
+  id: string,
+  assistant: string,
+  { value, json }: CallInput,
+): Promise<void> {
+  await call.write(async (tx, step) => {
+    if (step.delegateId) return;
+    const { userId, templateParams, depth } = tx.session;
+    const child = { queries: tx.queries, dialect: tx.dialect, sessionId: id };
+    const lineage = { parentId: tx.sessionId, parentTurnId: step.turnId, depth: depth + 1 };
+    await insertSession(child, { id, assistant, userId, templateParams, ...lineage, cursor: 1 });
+    await writeEnv(child, await readEnv(tx));
+    await insertFirstTurn(child, TASK, (value as { task: string }).task);
+    await updateStep(tx, step, { status: "waiting", delegateId: id, attempts: 1, startedAt: new Date() });
+    tx.emit(step.turnId, { type: "tool.started", ...callRefOf(step), input: previewJson(json), attempt: 1 });
+    tx.emit(step.turnId, { type: "delegate.started", ...callRefOf(step), sessionId: id, assistant });
+  });
+}
+
+/** Starts a delegate's session, or looks how far it is. Its reply becomes the call's result. */
+export async function runDelegate(call: OpenCall, { name }: Assistant, input: CallInput): Promise<Wait | undefined> {
+  const { scope, step } = call;
+  if (scope.session.depth >= LIMITS.delegationDepth) {
+    return call.refuse(`Tasks can be handed on at most ${LIMITS.delegationDepth} times. Do this one yourself.`);
+  }
+  const id = `delegate-${call.key}`;
+  if (!step.delegateId) await createDelegate(call, id, name, input);
+
+  const { turn, approvals } = await readSession(scope.runtime.db, id, async (child) => ({
+    turn: await findTurn(child, TASK),
+    approvals: await listPendingApprovals(child, scope.rootId),
+  }));
+  if (turn && isOpen(turn)) return { id, assistant: name, approvals: approvals.map(previewApproval) };
+  return call.settle(await call.screened(input.json, resultOf(turn)));
+}

@@ -1,0 +1,118 @@
+// What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result.
+import { z } from "zod";
+import { digestOf } from "../../conversation/ids.js";
+import { refuseIfTooLarge, validate } from "../../conversation/validate.js";
+import { type SqlTransaction, sqlOn } from "../../prisma/sql.js";
+import { stopTurn } from "../../prisma/store/ending.js";
+import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import { writeEnv } from "../../prisma/store/sessions.js";
+import { findTurn } from "../../prisma/store/turns.js";
+import type { Json } from "../../workflows/protocol.js";
+import { noteProgress } from "../turn/model-attempt.js";
+import type { OpenCall } from "./open-call.js";
+import type { ToolContext } from "./tool-context.js";
+
+// Temporal's timers reach about a hundred years.
+const FURTHEST_MS = 50 * 365 * 24 * 3600_000;
+const COMMIT_TIMEOUT_MS = 10_000;
+
+const reminderSchema = z.object({
+  text: z.string().min(1),
+  at: z.date().refine((at) => at.getTime() < Date.now() + FURTHEST_MS, "Use a time within 50 years"),
+});
+
+export class Effects {
+  private readonly env = new Map<string, Json>();
+  private readonly writes: ((tx: SqlTransaction) => unknown)[] = [];
+  private readonly reminders = new Map<string, z.infer<typeof reminderSchema>>();
+  private readonly unscheduled: string[] = [];
+  private reply: string | undefined;
+
+  constructor(private readonly call: OpenCall) {}
+
+  get hasWrites(): boolean {
+    return this.writes.length > 0;
+  }
+
+  context(run: Pick<ToolContext, "attempt" | "signal" | "progress">): ToolContext {
+    const { scope, step, key } = this.call;
+    const { db, memory } = scope.runtime;
+    const { id: sessionId, userId } = scope.session;
+    return {
+      ...run,
+      idempotencyKey: key,
+      sessionId,
+      userId,
+      memory: memory.forUser(userId, { sessionId: scope.rootId, turnId: step.turnId, idempotencyKey: key }),
+      env: {
+        get: <T>(name: string) => (this.env.has(name) ? (this.env.get(name) as T) : scope.env.get<T>(name)),
+        set: (name, value) => {
+          const text = JSON.stringify(value ?? null);
+          refuseIfTooLarge(text.length, `The value of "${name}"`);
+          this.env.set(name, JSON.parse(text));
+        },
+      },
+      commit: (write) => void this.writes.push(write),
+      query: (...statement) => db.read((reader) => sqlOn(reader, db.dialect).query(...statement)),
+      endTurn: (reply) => {
+        this.reply = String(reply);
+      },
+      schedule: (reminder) => {
+        if (scope.parent) throw new Error("A delegate's session ends with its task, so it cannot schedule a message");
+        const id = `reminder-${digestOf(key, this.reminders.size).slice(0, 12)}`;
+        this.reminders.set(id, validate(reminderSchema, reminder, "INVALID_ARGUMENT", "The scheduled message"));
+        return id;
+      },
+      unschedule: (id) => void this.unscheduled.push(id),
+    };
+  }
+
+  /** Resolves to what the last `commit` callback returned. */
+  async apply(tx: SessionTransaction): Promise<unknown> {
+    const returned = this.hasWrites ? await this.runWrites(sqlOn(tx.queries, tx.dialect)) : undefined;
+    await writeEnv(tx, Object.fromEntries(this.env));
+    for (const [id, { text, at }] of this.reminders) {
+      await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
+    }
+    for (const id of this.unscheduled) {
+      const reminder = await findTurn(tx, id);
+      if (reminder?.status === "scheduled") await stopTurn(tx, reminder, { outcome: "cancelled" });
+      await updateWakeAt(tx);
+    }
+    const turn = this.reply === undefined ? undefined : await findTurn(tx, this.call.step.turnId);
+    if (turn) {
+      const response = [turn.progress?.ending?.response, this.reply].filter(Boolean).join("\n\n");
+      await noteProgress(tx, turn, { ending: { outcome: "completed", response } });
+    }
+    return returned;
+  }
+
+  private async runWrites(sql: SqlTransaction): Promise<unknown> {
+    const started: Promise<unknown>[] = [];
+    // A statement that the callback forgot to await must still finish, or fail, inside the transaction.
+    const track = <T>(statement: Promise<T>): Promise<T> => {
+      statement.catch(() => {});
+      started.push(statement);
+      return statement;
+    };
+    const tx: SqlTransaction = {
+      query: (...statement) => track(sql.query(...statement)),
+      execute: (...statement) => track(sql.execute(...statement)),
+    };
+    const runAll = async (): Promise<unknown> => {
+      let returned: unknown;
+      for (const write of this.writes) returned = await write(tx);
+      await Promise.all(started);
+      return returned;
+    };
+    let timer: NodeJS.Timeout | undefined;
+    const tooSlow = new Error(
+      `A ctx.commit callback held the database for ${COMMIT_TIMEOUT_MS / 1000} s. It may use only its tx`,
+    );
+    const deadline = new Promise<never>((_resolve, reject) => {
+      timer = setTimeout(reject, COMMIT_TIMEOUT_MS, tooSlow);
+    });
+    return Promise.race([runAll(), deadline]).finally(() => clearTimeout(timer));
+  }
+}

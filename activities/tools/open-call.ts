@@ -1,0 +1,53 @@
+import { digestOf } from "../../conversation/ids.js";
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import {
+  type CallResult,
+  errorResult,
+  findStep,
+  isSettled,
+  type StepRecord,
+  settleCall,
+} from "../../prisma/store/steps.js";
+import type { Json } from "../../workflows/protocol.js";
+import type { TurnScope } from "../turn-scope.js";
+
+/** A tool call that has no result yet. Attempts may overlap, and the first to store a result wins. */
+export class OpenCall {
+  constructor(
+    readonly scope: TurnScope,
+    readonly step: StepRecord,
+  ) {}
+
+  /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
+  get key(): string {
+    const { session } = this.scope;
+    return digestOf(session.id, session.incarnation, this.step.turnId, this.step.step, this.step.position);
+  }
+
+  /** Runs `work` under the session's lock, unless the call has got its result meanwhile. */
+  write<T>(work: (tx: SessionTransaction, step: StepRecord) => Promise<T>): Promise<T | undefined> {
+    return this.scope.write(async (tx) => {
+      const step = await findStep(tx, this.step);
+      return step && !isSettled(step) ? work(tx, step) : undefined;
+    });
+  }
+
+  async settle(result: CallResult): Promise<undefined> {
+    await this.write((tx, step) => settleCall(tx, step, result));
+  }
+
+  refuse(reason: string): Promise<undefined> {
+    return this.settle(errorResult(reason));
+  }
+
+  /** The result as the `afterTool` hook leaves it. */
+  async screened(input: Json, { content, isError }: CallResult): Promise<CallResult> {
+    const { block, result } = await this.scope.hook("afterTool", {
+      tool: this.step.name,
+      input,
+      result: content,
+      isError,
+    });
+    return block === undefined ? { content: result ?? content, isError } : errorResult(block);
+  }
+}

@@ -1,0 +1,135 @@
+import { addUsage } from "../conversation/usage.js";
+import { readSession, type Scope } from "../prisma/store/scope.js";
+import { type SessionTransaction, writeSession } from "../prisma/store/session-transaction.js";
+import { keyOf, readEnv, requireSession, type SessionRecord } from "../prisma/store/sessions.js";
+import { findTurn, type TurnRecord } from "../prisma/store/turns.js";
+import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
+import type { TurnKey } from "../workflows/decisions.js";
+import { EverloopError, messageOf } from "../workflows/errors.js";
+import { NO_USAGE, type Usage } from "../workflows/protocol.js";
+import type { Assistant } from "./assistant.js";
+import { isSpent, withCost } from "./budget.js";
+import { persistently, tryAgain } from "./durable.js";
+import { type HookEvents, type HookVerdict, runHook } from "./hooks.js";
+import type { Runtime } from "./runtime.js";
+import { delegateOf } from "./tools/as-tool.js";
+import type { Tool } from "./tools/define-tool.js";
+
+const PASS_ON_MS = 200;
+
+export interface StoredTurn {
+  session: SessionRecord;
+  turn: TurnRecord | undefined;
+}
+
+export async function readTurn(scope: Scope, { incarnation, turnId }: TurnKey): Promise<StoredTurn> {
+  return { session: await requireSession(scope, incarnation), turn: await findTurn(scope, turnId) };
+}
+
+/** During a rolling deploy, leaves the step to a worker that has what this one lacks. */
+export async function passOnIf(runtime: Runtime, what: string, has: (worker: WorkerInfo) => boolean): Promise<void> {
+  const workers = await listWorkers(runtime.db, runtime.taskQueue);
+  if (!workers.some((worker) => worker.id !== runtime.workerId && has(worker))) return;
+  throw tryAgain(`This worker lacks ${what}, and passes the step on.`, "PASSED_ON", PASS_ON_MS);
+}
+
+/** One turn as an activity sees it: its rows, its assistant, and the turn that delegated to it. */
+export class TurnScope {
+  private chosenTools: Promise<Tool[]> | undefined;
+  readonly env = { get: <T>(key: string): T | undefined => this.envValues.get(key) as T | undefined };
+
+  private constructor(
+    readonly runtime: Runtime,
+    readonly signal: AbortSignal,
+    public session: SessionRecord,
+    public turn: TurnRecord,
+    readonly assistant: Assistant,
+    readonly envValues: ReadonlyMap<string, unknown>,
+    readonly parent: TurnScope | undefined,
+  ) {}
+
+  /** @throws EverloopError `UNKNOWN_ASSISTANT` */
+  static async load(
+    runtime: Runtime,
+    signal: AbortSignal,
+    session: SessionRecord,
+    turn: TurnRecord,
+  ): Promise<TurnScope> {
+    const parent = await TurnScope.loadParent(runtime, signal, session);
+    const delegates = ((await parent?.tools()) ?? []).map(delegateOf);
+    const name = session.assistant;
+    const assistant = delegates.find((delegate) => delegate?.name === name) ?? runtime.assistants.get(name);
+    if (!assistant) {
+      await passOnIf(runtime, `the assistant "${name}"`, (worker) => Object.hasOwn(worker.assistants, name));
+      const known = [...runtime.assistants.keys()].join(", ");
+      const message = `No worker has an assistant named "${name}". Add it to startEverloop({ assistants }), or use one of: ${known}.`;
+      throw new EverloopError("UNKNOWN_ASSISTANT", message);
+    }
+    const env = new Map(Object.entries({ ...assistant.env, ...(await readSession(runtime.db, session.id, readEnv)) }));
+    return new TurnScope(runtime, signal, session, turn, assistant, env, parent);
+  }
+
+  private static async loadParent(
+    runtime: Runtime,
+    signal: AbortSignal,
+    child: SessionRecord,
+  ): Promise<TurnScope | undefined> {
+    const { parentId, parentTurnId } = child;
+    if (parentId === null || parentTurnId === null) return undefined;
+    const [session, turn] = await readSession(
+      runtime.db,
+      parentId,
+      async (scope) => [await requireSession(scope), await findTurn(scope, parentTurnId)] as const,
+    );
+    return turn && TurnScope.load(runtime, signal, session, turn);
+  }
+
+  get rootId(): string {
+    return this.parent?.rootId ?? this.session.id;
+  }
+
+  read<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
+    return persistently(this.signal, () => readSession(this.runtime.db, this.session.id, work));
+  }
+
+  /** `work` gets the turn as it is under the lock, and may run again. Afterwards this scope has the new rows. */
+  async write<T>(work: (tx: SessionTransaction, turn: TurnRecord) => Promise<T>): Promise<T> {
+    const written = await persistently(this.signal, () =>
+      writeSession(this.runtime.db, keyOf(this.session), async (tx) => {
+        const turn = await findTurn(tx, this.turn.id);
+        if (!turn) throw tryAgain("The message was withdrawn.", "SUPERSEDED");
+        return { result: await work(tx, turn), session: tx.session, turn };
+      }),
+    );
+    [this.session, this.turn] = [written.session, written.turn];
+    return written.result;
+  }
+
+  tools(): Promise<Tool[]> {
+    const { id: sessionId, userId } = this.session;
+    this.chosenTools ??= this.assistant.toolsFor({ sessionId, userId, env: this.env }).catch((cause) => {
+      if (cause instanceof EverloopError) throw cause;
+      const message = `The tools function of "${this.assistant.name}" failed: ${messageOf(cause)}. Fix it, then retry the turn.`;
+      throw new EverloopError("INVALID_ASSISTANT", message, { cause });
+    });
+    return this.chosenTools;
+  }
+
+  hook<Name extends keyof HookEvents>(name: Name, event: HookEvents[Name]): Promise<HookVerdict<Name>> {
+    const { session, turn, env, signal } = this;
+    const context = { sessionId: session.id, userId: session.userId, turnId: turn.id, env, signal };
+    return runHook(this.assistant.hooks, name, event, context);
+  }
+
+  /** Adds the cost, from this assistant's prices or those of one that delegated to it. */
+  priced(usage: Usage, model: string): Usage {
+    const price = this.assistant.budget.prices?.[model];
+    return price || !this.parent ? withCost(usage, price) : this.parent.priced(usage, model);
+  }
+
+  /** Whether any budget up the chain of delegates is spent, counting `more` that is not stored yet. */
+  isOverBudget(more: Usage = NO_USAGE): boolean {
+    const isOver = isSpent(this.assistant.budget, addUsage(this.turn.usage, more), addUsage(this.session.usage, more));
+    return isOver || (this.parent?.isOverBudget(more) ?? false);
+  }
+}

@@ -1,0 +1,86 @@
+import { digestOf } from "../../conversation/ids.js";
+import { callsOf } from "../../conversation/message.js";
+import { stopTurn } from "../../prisma/store/ending.js";
+import { updateStep } from "../../prisma/store/steps.js";
+import { tryAgain } from "../durable.js";
+import { generate } from "../model/generate.js";
+import { type Generation, type GenerationRequest, ModelError } from "../model/types.js";
+import { type ModelAttempt, noteProgress } from "./model-attempt.js";
+
+export type Prompt = Pick<
+  GenerationRequest,
+  "purpose" | "messages" | "tools" | "requireTool" | "outputSchema" | "onDelta"
+>;
+
+export type Answer =
+  | { type: "generated"; generation: Generation }
+  /** A hook stopped the call, or its output. */
+  | { type: "blocked"; reply: string; generation?: Generation }
+  | { type: "rejected"; error: ModelError };
+
+/** One model call between its hooks. If it may work later, this throws so that Temporal runs the activity again. */
+export async function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
+  const { scope, call, target } = attempt;
+  const { step, name: model } = call;
+  const before = await scope.hook("beforeModel", { step, model, messages: prompt.messages });
+  if (before.block !== undefined) return { type: "blocked", reply: before.block };
+
+  let generation: Generation;
+  try {
+    generation = await generate({
+      ...prompt,
+      messages: before.messages ?? prompt.messages,
+      target: before.params ? { ...target, params: { ...target.params, ...before.params } } : target,
+      idSeed: digestOf(scope.session.incarnation, call.turnId, step),
+      signal: scope.signal,
+    });
+  } catch (error) {
+    if (!(error instanceof ModelError) || scope.signal.aborted) throw error;
+    if (error.kind !== "transient") return { type: "rejected", error };
+    throw await recordFailure(attempt, error);
+  }
+  generation.usage = scope.priced(generation.usage, model);
+
+  const after = await scope.hook("afterModel", { step, model, message: generation.message, usage: generation.usage });
+  if (after.block !== undefined) return { type: "blocked", reply: after.block, generation };
+  if (after.message) {
+    // What the provider wants back belongs to the message as it was written.
+    const sameCalls = JSON.stringify(callsOf(after.message)) === JSON.stringify(callsOf(generation.message));
+    const replay =
+      sameCalls && after.message.content === generation.message.content ? generation.message.replay : undefined;
+    generation.message = { ...after.message, content: after.message.content ?? null, replay };
+  }
+  return { type: "generated", generation };
+}
+
+/** Counts the failure, moves to a fallback model when the attempts are used up, and says when to try again. */
+async function recordFailure(attempt: ModelAttempt, { code, message, retryAfterMs }: ModelError): Promise<Error> {
+  const { retry, targets } = attempt.scope.assistant;
+  let delayMs = 0;
+  await attempt.commit(async (tx, turn, call) => {
+    const failures = call.failures + 1;
+    const tries = failures % retry.maxAttempts;
+    const target = (turn.progress?.target ?? 0) + Number(tries === 0);
+    await updateStep(tx, call, { failures, holder: null });
+    const model = targets[target]?.model;
+    if (!model) {
+      const error = {
+        code,
+        message: `${message} It failed ${failures} times. Retry the turn later, or give the assistant fallbacks.`,
+      };
+      return stopTurn(tx, turn, { error });
+    }
+    const backoffMs = Math.min(retry.maxDelay, retry.initialDelay * 2 ** (tries - 1)) * (1 - Math.random() / 4);
+    delayMs = tries === 0 ? 0 : (retryAfterMs ?? backoffMs);
+    const notice = {
+      attempt: failures + 1,
+      error: { code, message },
+      model,
+      retryAt: new Date(Date.now() + delayMs).toISOString(),
+    };
+    await noteProgress(tx, turn, { target, retry: notice });
+    tx.emit(turn.id, { type: "model.retried", step: call.step, ...notice });
+  });
+  // If the turn has just failed, the next attempt only reports that.
+  return tryAgain(message, code, delayMs);
+}

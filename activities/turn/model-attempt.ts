@@ -1,0 +1,112 @@
+import { resetDeltas } from "../../prisma/store/deltas.js";
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import { readDecision } from "../../prisma/store/standing.js";
+import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
+import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
+import type { Decision } from "../../workflows/decisions.js";
+import { EverloopError } from "../../workflows/errors.js";
+import type { Usage } from "../../workflows/protocol.js";
+import { crashesOf, releaseStep, takeStep } from "../attempts.js";
+import { tryAgain } from "../durable.js";
+import type { ModelTarget } from "../model/types.js";
+import type { TurnScope } from "../turn-scope.js";
+
+// High, because a model call is rarely what kills a worker.
+const CRASH_LIMIT = 25;
+
+export type Next = Exclude<Decision, { type: "compact" }>;
+export type Commit = (tx: SessionTransaction, turn: TurnRecord, call: StepRecord) => Promise<void>;
+
+/** The model that a turn uses now: the assistant's own, or a fallback. */
+export function targetOf({ assistant }: TurnScope, turn: TurnRecord): ModelTarget {
+  return assistant.targets[turn.progress?.target ?? 0] ?? assistant.targets[0];
+}
+
+export function noteProgress(tx: SessionTransaction, turn: TurnRecord, progress: TurnProgress): Promise<void> {
+  return updateTurn(tx, turn, { progress: { ...turn.progress, ...progress } });
+}
+
+/** One try at a step's model call. Only the latest may write, so the stream and the stored text cannot differ. */
+export class ModelAttempt {
+  private holding = true;
+
+  private constructor(
+    readonly scope: TurnScope,
+    readonly call: StepRecord,
+    readonly holder: string,
+  ) {}
+
+  static async begin(
+    tx: SessionTransaction,
+    scope: TurnScope,
+    turn: TurnRecord,
+    holder: string,
+  ): Promise<ModelAttempt> {
+    const place = { sessionId: tx.sessionId, turnId: turn.id, step: turn.step, position: MODEL_CALL };
+    const name = targetOf(scope, turn).model;
+    let call = await findStep(tx, place);
+    if (!call) {
+      call = newStep({ ...place, name, holder, attempts: 1, startedAt: new Date(), streamFrom: tx.session.cursor });
+      await insertSteps(tx, [call]);
+    } else if (call.holder !== holder) {
+      if (crashesOf(call) >= CRASH_LIMIT) {
+        const message = `Workers died ${CRASH_LIMIT} times during this model call. Look for a crashing hook or too little memory, then retry the turn.`;
+        throw new EverloopError("INTERNAL", message);
+      }
+      await resetDeltas(tx, call);
+      await takeStep(tx, call, holder, { name, streamFrom: tx.session.cursor });
+      if (turn.progress?.retry) await noteProgress(tx, turn, { retry: undefined });
+    }
+    return new ModelAttempt(scope, call, holder);
+  }
+
+  get target(): ModelTarget {
+    return targetOf(this.scope, this.scope.turn);
+  }
+
+  /** Runs `work`, and lets go of the step if that did not commit. */
+  async run<T>(work: () => Promise<T>): Promise<T> {
+    try {
+      return await work();
+    } finally {
+      if (this.holding) await releaseStep(this.scope, this.call, this.holder);
+    }
+  }
+
+  /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
+  async commit(work: Commit): Promise<Next> {
+    const next = await this.scope.write(async (tx, turn) => {
+      const call = await findStep(tx, this.call);
+      if (call?.holder === this.holder) await work(tx, turn, call);
+      else if (turn.status === "running" && turn.step === this.call.step) {
+        throw tryAgain("A later attempt has taken over this step.", "SUPERSEDED");
+      }
+      return readDecision(tx, tx.session, turn);
+    });
+    this.holding = false;
+    return next;
+  }
+}
+
+export interface FinishedCall {
+  usage: Usage;
+  messagePosition: number | null;
+  warnings: string[];
+  progress?: TurnProgress;
+}
+
+/** Counts a finished model call, and moves the turn on to its next step. */
+export async function finishModelCall(
+  tx: SessionTransaction,
+  turn: TurnRecord,
+  call: StepRecord,
+  { usage, messagePosition, warnings, progress }: FinishedCall,
+): Promise<void> {
+  const finishedAt = new Date();
+  const durationMs = finishedAt.getTime() - (call.startedAt ?? finishedAt).getTime();
+  await updateStep(tx, call, { status: "done", holder: null, usage, messagePosition, finishedAt });
+  const modelCalls = (turn.progress?.modelCalls ?? 0) + 1;
+  await tx.spend(turn, usage, { step: turn.step + 1, progress: { ...turn.progress, ...progress, modelCalls } });
+  for (const message of warnings) tx.emit(turn.id, { type: "warning.raised", message });
+  tx.emit(turn.id, { type: "model.finished", step: call.step, model: call.name, usage, durationMs });
+}

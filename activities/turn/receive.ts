@@ -1,0 +1,103 @@
+// How a user's messages enter a turn: screened by the hook, with memories recalled for the first.
+import { type Content, textOf } from "../../conversation/message.js";
+import { sliceText } from "../../conversation/text.js";
+import type { Recall } from "../../memory/index.js";
+import { moveToTranscript } from "../../prisma/store/ending.js";
+import { findOldestMessage } from "../../prisma/store/messages.js";
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import { findTurn, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
+import { enterLoop } from "../loop/enter-loop.js";
+import { DEFAULT_BUDGET_TOKENS } from "../memory/options.js";
+import type { TurnScope } from "../turn-scope.js";
+import { noteProgress } from "./model-attempt.js";
+
+const QUERY_LENGTH = 2000;
+
+interface Screened {
+  id: string;
+  content: Content;
+  block?: string;
+}
+
+export interface Received {
+  opening?: Screened & { recall?: Recall };
+  steers: Screened[];
+}
+
+async function screen(scope: TurnScope, sent: TurnRecord | undefined): Promise<Screened | undefined> {
+  const content = sent?.status === "queued" ? sent.input?.content : undefined;
+  if (!sent || content === undefined) return undefined;
+  const { message, block } = await scope.hook("beforeTurn", { message: content });
+  return { id: sent.id, content: message ?? content, block };
+}
+
+async function recall(scope: TurnScope, content: Content): Promise<Recall | undefined> {
+  const { runtime, session, assistant, signal } = scope;
+  if (!assistant.memory) return undefined;
+  const oldest = await scope.read((reader) => findOldestMessage(reader, session.summarizedUpTo ?? undefined));
+  return runtime.memory.recall(session.userId, sliceText(textOf(content), 0, QUERY_LENGTH), {
+    sessionId: session.id,
+    budgetTokens: assistant.memory.budgetTokens ?? DEFAULT_BUDGET_TOKENS,
+    liveSince: oldest?.createdAt,
+    signal,
+  });
+}
+
+/** The part that may be slow, and so happens before the session is locked. */
+export async function prepareMessages(scope: TurnScope, steering: string[]): Promise<Received> {
+  const opening = await screen(scope, scope.turn);
+  if (opening?.block !== undefined) return { opening, steers: [] };
+  const steers: Screened[] = [];
+  // A custom loop takes a message only as the answer to its question.
+  for (const id of opening && scope.assistant.loop ? [] : steering) {
+    const steer = await screen(scope, await scope.read((reader) => findTurn(reader, id)));
+    if (steer) steers.push(steer);
+  }
+  return { opening: opening && { ...opening, recall: await recall(scope, opening.content) }, steers };
+}
+
+export async function receiveMessages(
+  tx: SessionTransaction,
+  scope: TurnScope,
+  turn: TurnRecord,
+  { opening, steers }: Received,
+): Promise<void> {
+  if (turn.status === "queued" && turn.firstPosition === null && opening) await open(tx, scope, turn, opening);
+  if (turn.status === "queued") {
+    await updateTurn(tx, turn, { status: "running" });
+    tx.emit(turn.id, { type: "turn.started" });
+  }
+  for (const steer of steers) await join(tx, turn, steer);
+}
+
+async function open(
+  tx: SessionTransaction,
+  scope: TurnScope,
+  turn: TurnRecord,
+  { content, block, recall }: NonNullable<Received["opening"]>,
+): Promise<void> {
+  const isBlocked = block !== undefined;
+  turn.progress = isBlocked
+    ? { ending: { outcome: "refused", response: block } }
+    : { recalled: recall?.text || undefined };
+  await moveToTranscript(tx, turn, turn, { content, withheld: isBlocked ? "all" : undefined });
+  if (recall?.memories.length) tx.emit(turn.id, { type: "memory.recalled", memories: recall.memories });
+  if (scope.assistant.loop && !isBlocked) enterLoop(tx, scope.assistant.loop, turn.id, textOf(content));
+}
+
+async function join(tx: SessionTransaction, turn: TurnRecord, { id, content, block }: Screened): Promise<void> {
+  const steer = await findTurn(tx, id);
+  if (steer?.status !== "queued") return;
+  await moveToTranscript(tx, steer, turn, { content, withheld: block === undefined ? undefined : "all" });
+  if (block !== undefined)
+    return tx.emit(turn.id, { type: "warning.raised", message: `A steer was blocked: ${block}` });
+
+  const context = steer.options?.context;
+  if (context) {
+    await updateTurn(tx, turn, {
+      options: { ...turn.options, context: [...(turn.options?.context ?? []), ...context] },
+    });
+  }
+  // A tool has asked the user something, and here is what the user has to say.
+  if (turn.progress?.ending?.outcome === "completed") await noteProgress(tx, turn, { ending: undefined });
+}

@@ -1,0 +1,65 @@
+import { ActivityFailure, ApplicationFailure, CancellationScope, condition } from "@temporalio/workflow";
+import { run } from "./activities.js";
+import type { Closing, TurnEnd, TurnKey } from "./decisions.js";
+import { signalSession } from "./delegates.js";
+import { ERROR_CODES, EverloopError, type Failure } from "./errors.js";
+import type { QueuedTurn } from "./inbox.js";
+import type { LiveSession } from "./live-session.js";
+import { runTurn } from "./turn.js";
+
+const CANCELLED: Closing = { outcome: "cancelled" };
+
+/** The coded failure behind an error, if it has one. Any other error is a fault of the workflow's own. */
+export function failureOf(error: unknown): Failure | undefined {
+  if (error instanceof EverloopError) return { code: error.code, message: error.message };
+  if (!(error instanceof ActivityFailure && error.cause instanceof ApplicationFailure)) return undefined;
+  const { type, message } = error.cause;
+  return { code: ERROR_CODES.find((code) => code === type) ?? "INTERNAL", message };
+}
+
+/** Answers the inbox, one turn at a time. Whatever goes wrong ends that turn, and the next one starts. */
+export async function answerTurns(session: LiveSession): Promise<never> {
+  const { inbox } = session;
+  for (;;) {
+    await condition(() => inbox.current !== undefined);
+    const end = await answer(session, inbox.current as QueuedTurn);
+
+    inbox.finishCurrent();
+    session.step = 0;
+    session.waits.clear();
+    session.nudged.clear();
+    session.learn(end);
+    if (end.next && !inbox.current && session.arrivals.length === 0) inbox.accept(end.next);
+  }
+}
+
+async function answer(session: LiveSession, turn: QueuedTurn): Promise<TurnEnd> {
+  const key: TurnKey = { ...session.key, turnId: turn.id };
+  const ending = turn.stopped ? CANCELLED : await workUntilStopped(session, turn, key);
+  if ("type" in ending) return ending;
+
+  const input = { ...key, closing: ending, asStarted: turn.stopped };
+  const end = await session.perform(() =>
+    run("closeTurn", input, "error" in ending ? "fail the turn" : "cancel the turn"),
+  );
+  await Promise.all((end.delegates ?? []).map((id) => signalSession(id, "cancel")));
+  return end;
+}
+
+async function workUntilStopped(session: LiveSession, turn: QueuedTurn, key: TurnKey): Promise<TurnEnd | Closing> {
+  const scope = new CancellationScope();
+  try {
+    return await scope.run(() =>
+      Promise.race([
+        turn.edit ? session.perform(() => run("editHistory", key, "edit the history")) : runTurn(session, key),
+        condition(() => turn.stopped === true).then(() => CANCELLED),
+      ]),
+    );
+  } catch (cause) {
+    const error = failureOf(cause);
+    if (!error || error.code === "SESSION_ERASED") throw cause;
+    return { error };
+  } finally {
+    scope.cancel();
+  }
+}

@@ -1,0 +1,159 @@
+import { condition, workflowInfo } from "@temporalio/workflow";
+import type { SessionKey, Standing, Submission, Wait } from "./decisions.js";
+import { Inbox, type QueuedTurn } from "./inbox.js";
+import {
+  type ApprovalSignal,
+  NO_USAGE,
+  type PendingApproval,
+  type SessionState,
+  type StoredMessageSignal,
+} from "./protocol.js";
+
+/** A signal or a timer that has not been acted on yet. They are taken strictly in order. */
+export type Arrival =
+  | ({ type: "stored" } & StoredMessageSignal)
+  | { type: "submission"; submission: Submission; bytes: number }
+  | { type: "cancel"; turnId?: string }
+  | { type: "approval"; decision: ApprovalSignal }
+  | { type: "due"; at: number }
+  | { type: "close" };
+
+/** All that one run hands to the next. */
+export interface Carried {
+  incarnation?: string;
+  parentId?: string;
+  arrivals: Arrival[];
+  turns: QueuedTurn[];
+  standing: Standing;
+  step: number;
+  waits: [position: number, wait: Wait][];
+  closing: boolean;
+}
+
+// A short history keeps the replay after a crash short.
+const ROLLOVER = { events: 1000, bytes: 4 * 2 ** 20 };
+// Near the server's limits (10,000 signals, 50 MB), even a running step is left to the next run.
+const OVERDUE = { events: 9000, bytes: 24 * 2 ** 20 };
+const CARRIED_ARRIVALS = { count: 1000, bytes: 128 * 1024 };
+
+export const NOTHING_CARRIED: Carried = {
+  arrivals: [],
+  turns: [],
+  standing: { usage: NO_USAGE, lastTurn: null },
+  step: 0,
+  waits: [],
+  closing: false,
+};
+
+function historyExceeds({ events, bytes }: typeof ROLLOVER): boolean {
+  return workflowInfo().historyLength >= events || workflowInfo().historySize >= bytes;
+}
+
+/** The workflow's whole state. It holds keys only, so it stays small. */
+export class LiveSession {
+  readonly key: SessionKey;
+  parentId: string | undefined;
+  readonly arrivals: Arrival[];
+  readonly inbox: Inbox;
+  readonly standing: Standing;
+  step: number;
+  /** The current step's parked tool calls, by position. */
+  readonly waits: Map<number, Wait>;
+  readonly nudged = new Set<string>();
+  closing: boolean;
+  rolloverRequested = false;
+  updatingMemory = false;
+  private runningSteps = 0;
+
+  constructor(sessionId: string, carried: Carried) {
+    this.key = { sessionId, incarnation: carried.incarnation ?? "" };
+    this.parentId = carried.parentId;
+    this.arrivals = [...carried.arrivals];
+    this.inbox = new Inbox([...carried.turns]);
+    this.standing = { ...carried.standing };
+    this.step = carried.step;
+    this.waits = new Map(carried.waits);
+    this.closing = carried.closing;
+  }
+
+  carry(): Carried {
+    return {
+      incarnation: this.key.incarnation,
+      parentId: this.parentId,
+      arrivals: this.arrivals,
+      turns: this.inbox.turns,
+      standing: { ...this.standing, ...(this.updatingMemory && { memoryOwed: true }) },
+      step: this.step,
+      waits: [...this.waits],
+      closing: this.closing,
+    };
+  }
+
+  state(): SessionState {
+    const { current, queued } = this.inbox;
+    const pendingApprovals = this.pendingApprovals();
+    const isWaiting = current ? pendingApprovals.length > 0 : this.standing.asking;
+    return {
+      status: isWaiting ? "waiting" : current ? "running" : "idle",
+      queued: queued + this.arrivals.filter((arrival) => this.isNewMessage(arrival)).length,
+      turn: current ? { id: current.id, step: this.step } : null,
+      pendingApprovals,
+      usage: this.standing.usage,
+      lastTurn: this.standing.lastTurn,
+    };
+  }
+
+  pendingApprovals(): PendingApproval[] {
+    return [...this.waits].sort(([a], [b]) => a - b).flatMap(([, wait]) => wait.approvals);
+  }
+
+  learn({ usage, lastTurn, memoryOwed, asking, wakeAt }: Standing): void {
+    Object.assign(this.standing, { usage, lastTurn, memoryOwed, asking });
+    this.wakeBy(wakeAt);
+  }
+
+  /** Only ever earlier: a report may be out of date, and waking too early costs nothing. */
+  wakeBy(time: number | undefined): void {
+    if (time !== undefined) this.standing.wakeAt = Math.min(time, this.standing.wakeAt ?? time);
+  }
+
+  /** Ends the wait for an approval or a delegate. */
+  nudge(id: string): void {
+    if (this.inbox.current) this.nudged.add(id);
+    for (const wait of this.waits.values()) wait.approvals = wait.approvals.filter((approval) => approval.id !== id);
+  }
+
+  /** Runs one step's activity. The workflow rolls over only between these. */
+  async perform<T>(activity: () => Promise<T>): Promise<T> {
+    await condition(() => !this.shouldRollOver());
+    this.runningSteps++;
+    try {
+      return await activity();
+    } finally {
+      this.runningSteps--;
+    }
+  }
+
+  shouldRollOver(): boolean {
+    const isDue = this.rolloverRequested || workflowInfo().continueAsNewSuggested || historyExceeds(ROLLOVER);
+    return isDue && (this.runningSteps === 0 || historyExceeds(OVERDUE)) && this.canCarryArrivals();
+  }
+
+  /** A delegate's workflow ends with its task, and any other when it is closed. */
+  shouldEnd(): boolean {
+    const isBusy = this.inbox.current || this.arrivals.length > 0 || this.standing.memoryOwed || this.updatingMemory;
+    return !isBusy && (this.closing || this.parentId !== undefined);
+  }
+
+  /** Inline text moves to the database first: a few large signals would not fit the next run's input. */
+  private canCarryArrivals(): boolean {
+    if (this.arrivals.length > CARRIED_ARRIVALS.count) return false;
+    const bytes = this.arrivals.reduce((sum, arrival) => sum + (arrival.type === "submission" ? arrival.bytes : 0), 0);
+    return bytes <= CARRIED_ARRIVALS.bytes;
+  }
+
+  private isNewMessage(arrival: Arrival): boolean {
+    if (arrival.type === "submission") return !this.inbox.has(arrival.submission.id);
+    return arrival.type === "stored" && !this.inbox.has(arrival.stored.id);
+  }
+}

@@ -1,0 +1,106 @@
+import { msToNumber } from "@temporalio/common/time";
+import { sleep } from "@temporalio/workflow";
+import { run } from "../activities.js";
+import type { LoopOperation, LoopPosition, LoopReply, ToolCalls, TurnEnd, TurnKey } from "../decisions.js";
+import { EverloopError, messageOf } from "../errors.js";
+import type { LiveSession } from "../live-session.js";
+import { type Json, LIMITS } from "../protocol.js";
+import { Done, findLoop, type Loop, type LoopContext } from "./define-loop.js";
+
+type Exit = Exclude<LoopReply, { type: "value" }>;
+
+/** Runs a custom loop's steps until it asks, ends, or hands over to the standard tool loop. */
+export async function runLoop(session: LiveSession, turn: TurnKey, from: LoopPosition): Promise<TurnEnd | ToolCalls> {
+  const loop = findLoop(from.name);
+  // Not a coded error: it fails the workflow task, which then goes to a worker that has the loop.
+  if (!loop) throw new Error(`This worker's workflow bundle has no loop named "${from.name}".`);
+  try {
+    let exit: Exit = from;
+    while (exit.type === "loop") exit = await new StepRun(session, turn, exit).run(loop);
+    return exit;
+  } finally {
+    // A fresh run has none of the user's code in its history, so that code can change while the loop waits.
+    session.rolloverRequested = true;
+  }
+}
+
+function loopFailed(name: string, cause: string): EverloopError {
+  return new EverloopError("LOOP_FAILED", `The loop "${name}" failed: ${cause.slice(0, 2000)}`);
+}
+
+/**
+ * One run of `step`. `ask` and `runTurn` end it without returning; their answer goes into the journal, and the
+ * next run reads it from there. So a waiting loop is only rows in the database.
+ */
+class StepRun {
+  private calls = 0;
+  private previous: Promise<unknown> = Promise.resolve();
+  private exit: (reply: Exit) => void = () => {};
+  private fail: (error: unknown) => void = () => {};
+
+  constructor(
+    private readonly session: LiveSession,
+    private readonly turn: TurnKey,
+    private readonly position: LoopPosition,
+  ) {}
+
+  run(loop: Loop): Promise<Exit> {
+    return new Promise((resolve, reject) => {
+      [this.exit, this.fail] = [resolve, reject];
+      const step = async (): Promise<unknown> => {
+        const state = this.position.step === 0 ? JSON.parse(JSON.stringify(loop.initial)) : this.position.state;
+        const next = await loop.step(state, this.context());
+        if (next === undefined) throw new Error("step returned nothing. Return the next state, or done(result).");
+        return this.call(
+          next instanceof Done ? { type: "done", result: next.result } : { type: "save", state: next as Json },
+        );
+      };
+      step().catch((error) => reject(loopFailed(loop.name, messageOf(error))));
+    });
+  }
+
+  private context(): LoopContext {
+    return {
+      message: this.position.message,
+      ask: (text) => this.call({ type: "ask", text }),
+      say: (text) => this.call({ type: "say", text }),
+      executeStrategy: (name, params = {}) =>
+        this.call({ type: "strategy", name, params: params as Record<string, Json> }),
+      runTurn: (text) => this.call({ type: "runTurn", text }),
+      sleep: (duration) => this.call({ type: "sleep", ms: msToNumber(duration) }),
+    };
+  }
+
+  /** Calls run one at a time, in the order in which they were made, which is their order in the journal. */
+  private call<T>(operation: LoopOperation): Promise<T> {
+    if (new TextEncoder().encode(JSON.stringify(operation)).length > LIMITS.loopValueBytes) {
+      throw new Error(`a value is over ${LIMITS.loopValueBytes / 1024} KB. Keep large data in a tool's own storage.`);
+    }
+    const index = this.calls++;
+    // A failure or a cancel ends the turn from outside, so that the loop's own code cannot swallow it.
+    const result = this.previous.then(
+      () =>
+        new Promise<T>((resolve) => this.perform(operation, index, resolve as (value: Json) => void).catch(this.fail)),
+    );
+    this.previous = result;
+    return result;
+  }
+
+  private async perform(operation: LoopOperation, index: number, resolve: (value: Json) => void): Promise<void> {
+    const { name, step, journal } = this.position;
+    const saved = journal[index];
+    if (saved && saved.type !== operation.type) {
+      throw loopFailed(name, `its step made other calls than before it was paused. Send a message to start it again.`);
+    }
+    const input = { ...this.turn, step, index, operation };
+    const summary = `${name}: ${operation.type === "strategy" ? operation.name : operation.type}`;
+    const reply: LoopReply = saved
+      ? { type: "value", value: saved.value }
+      : await this.session.perform(() => run("advanceLoop", input, summary));
+    if (reply.type !== "value") return this.exit(reply);
+
+    const remainingMs = operation.type === "sleep" ? Number(reply.value) - Date.now() : 0;
+    if (remainingMs > 0) await sleep(remainingMs);
+    resolve(reply.value);
+  }
+}

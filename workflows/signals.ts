@@ -1,0 +1,65 @@
+// Signals come from any Temporal client, so nothing here trusts their shape, and no handler throws.
+import { defineQuery, defineSignal, log, setHandler, uuid4 } from "@temporalio/workflow";
+import type { Arrival, LiveSession } from "./live-session.js";
+import { LIMITS, MODES, type SessionState } from "./protocol.js";
+
+const REASON_LENGTH = 2000;
+
+function fieldsOf(payload: unknown): Record<string, unknown> {
+  return typeof payload === "object" && payload !== null ? (payload as Record<string, unknown>) : {};
+}
+
+function isId(value: unknown): value is string {
+  return typeof value === "string" && value !== "" && value.length <= LIMITS.idBytes;
+}
+
+function arrivalOfMessage(payload: unknown): Arrival {
+  const fields = fieldsOf(payload);
+  const stored = fieldsOf(fields.stored);
+  const mode = MODES.find((known) => known === stored.mode);
+  if (mode && isId(stored.id)) {
+    const turn = { id: stored.id, mode, ...(stored.edit === true && { edit: true as const }) };
+    // The database is asked first, because a repeat of a finished message must not interrupt.
+    if (mode === "interrupt") return { type: "submission", submission: { id: turn.id }, bytes: 0 };
+    return { type: "stored", stored: turn, ...(fields.again === true && { again: true }) };
+  }
+  const id = isId(fields.id) ? fields.id : uuid4();
+  const inline = payload ?? null;
+  const bytes = new TextEncoder().encode(JSON.stringify(inline)).length;
+  if (bytes <= LIMITS.inlineBytes) return { type: "submission", submission: { id, inline }, bytes };
+  const message = `The signal has ${bytes} bytes, and the limit is ${LIMITS.inlineBytes}. Send large messages with Everloop's client.`;
+  return { type: "submission", submission: { id, refusal: { code: "TOO_LARGE", message } }, bytes: 0 };
+}
+
+function arrivalOfCancel(payload: unknown): Arrival | undefined {
+  const turnId = typeof payload === "string" ? payload : (fieldsOf(payload).turnId ?? undefined);
+  return turnId === undefined || isId(turnId) ? { type: "cancel", turnId } : undefined;
+}
+
+function arrivalOfApproval(payload: unknown): Arrival | undefined {
+  const { id, approved, reason } = fieldsOf(payload);
+  if (!isId(id) || typeof approved !== "boolean") return undefined;
+  const decision = { id, approved, reason: typeof reason === "string" ? reason.slice(0, REASON_LENGTH) : undefined };
+  return { type: "approval", decision };
+}
+
+export function handleSignals(session: LiveSession): void {
+  const on = (name: string, handler: (payload: unknown) => void): void =>
+    setHandler(defineSignal<[unknown]>(name), handler);
+  const onArrival = (name: string, parse: (payload: unknown) => Arrival | undefined, form?: string): void =>
+    on(name, (payload) => {
+      const arrival = parse(payload);
+      if (arrival) session.arrivals.push(arrival);
+      else log.warn(`INVALID_ARGUMENT: a "${name}" signal was ignored. Send it as ${form}.`);
+    });
+
+  setHandler(defineQuery<SessionState>("state"), () => session.state());
+  onArrival("message", arrivalOfMessage);
+  onArrival("cancel", arrivalOfCancel, '{} or { "turnId": "…" }');
+  onArrival("approval", arrivalOfApproval, '{ "id": "…", "approved": true }');
+  onArrival("close", () => ({ type: "close" }));
+  on("nudge", (id) => isId(id) && session.nudge(id));
+  on("rollOver", () => {
+    session.rolloverRequested = true;
+  });
+}

@@ -1,0 +1,57 @@
+import { condition } from "@temporalio/workflow";
+import { run } from "./activities.js";
+import type { CallKey, Decision, ToolCalls, TurnEnd, TurnKey } from "./decisions.js";
+import { startDelegate } from "./delegates.js";
+import type { LiveSession } from "./live-session.js";
+import { runLoop } from "./loop/run-loop.js";
+
+// A delegate reports by signal. These looks only catch one whose workflow was terminated.
+const FIRST_LOOK_MS = 10_000;
+const LONGEST_LOOK_MS = 24 * 3600_000;
+
+/** Calls the model, then its tools, until the model asks for no more. */
+export async function runTurn(session: LiveSession, turn: TurnKey): Promise<TurnEnd> {
+  for (;;) {
+    const asked = await callModel(session, turn);
+    const decision = asked.type === "loop" ? await runLoop(session, turn, asked) : asked;
+    if (decision.type === "finished") return decision;
+
+    if (decision.type === "compact") await session.perform(() => run("compact", turn, "summarise older messages"));
+    else await runTools(session, turn, decision);
+  }
+}
+
+function callModel(session: LiveSession, turn: TurnKey): Promise<Decision> {
+  return session.perform(async () => {
+    const { step, inbox } = session;
+    const steering = inbox.steering();
+    const input = { ...turn, step, ...(steering.length > 0 && { steering }) };
+    const { joined = [], ...decision } = await run("callModel", input, `model, step ${step}`);
+    inbox.remove(joined);
+    return decision;
+  });
+}
+
+async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usage }: ToolCalls): Promise<void> {
+  session.step = step;
+  session.standing.usage = usage;
+  await Promise.all(calls.map(({ position, tool }) => runTool(session, { ...turn, step, position }, tool)));
+  session.waits.clear();
+  session.step = step + 1;
+}
+
+/** Runs one call to its result. While it waits for an approval or a delegate, it holds no worker. */
+async function runTool(session: LiveSession, call: CallKey, tool: string): Promise<void> {
+  for (let lookMs = FIRST_LOOK_MS; ; lookMs = Math.min(lookMs * 2, LONGEST_LOOK_MS)) {
+    const wait = await session.perform(() => run("runTool", call, tool));
+    if (!wait) break;
+
+    session.waits.set(call.position, wait);
+    if (wait.assistant) await startDelegate(wait.id, wait.assistant);
+    const isNudged = (): boolean => session.nudged.has(wait.id);
+    const patienceMs = wait.assistant ? lookMs : wait.until && Math.max(1, wait.until - Date.now());
+    await (patienceMs ? condition(isNudged, patienceMs) : condition(isNudged));
+    session.nudged.delete(wait.id);
+  }
+  session.waits.delete(call.position);
+}
