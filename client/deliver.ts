@@ -1,0 +1,43 @@
+import { randomId } from "../conversation/ids.js";
+import { bytesOf } from "../conversation/message.js";
+import { parseTranscript } from "../conversation/transcript.js";
+import { refuseIfTooLarge } from "../conversation/validate.js";
+import { applyEdit } from "../prisma/store/edits.js";
+import { enqueue, type NewTurn, withdraw } from "../prisma/store/queue.js";
+import { type HistoryEdit, listOpenTurns, refOf, type TurnRecord } from "../prisma/store/turns.js";
+import { messageOf } from "../workflows/errors.js";
+import type { StoredMessageSignal } from "../workflows/protocol.js";
+import type { SessionLink } from "./session-link.js";
+
+/** Tells the workflow of a stored turn. If that fails the turn is taken back, so a rejected send is never answered. */
+async function announce(session: SessionLink, turn: TurnRecord): Promise<void> {
+  if (turn.status === "running") return session.workflow.start();
+  if (turn.status !== "queued") return;
+  try {
+    await session.workflow.signal("message", { stored: refOf(turn) } satisfies StoredMessageSignal);
+  } catch (error) {
+    const failure = { code: "TEMPORAL_UNAVAILABLE", message: messageOf(error) } as const;
+    const wasTakenUp = await session.write((tx) => withdraw(tx, turn.id, failure)).catch(() => false);
+    if (!wasTakenUp) throw error;
+  }
+}
+
+/** Stores a message, then signals its key. */
+export async function deliver(session: SessionLink, sent: NewTurn): Promise<void> {
+  await session.link.temporal();
+  await announce(session, await session.write((tx) => enqueue(tx, sent)));
+}
+
+/** Applies a history edit at once if nothing is ahead of it, and otherwise queues it. Resolves to its id. */
+export async function deliverEdit(session: SessionLink, at: HistoryEdit["at"], given: unknown): Promise<string> {
+  const messages = parseTranscript(given, "The list of messages");
+  for (const [index, { content }] of messages.entries()) refuseIfTooLarge(bytesOf(content), `messages[${index}]`);
+  const turn = await session.write(async (tx) => {
+    const isIdle = (await listOpenTurns(tx, 1)).length === 0;
+    const edit = await enqueue(tx, { id: `edit-${randomId()}`, mode: "queue", input: { edit: { at, messages } } });
+    if (isIdle) await applyEdit(tx, edit);
+    return edit;
+  });
+  await announce(session, turn);
+  return turn.id;
+}

@@ -1,0 +1,42 @@
+import { closeOpenTurns } from "../prisma/store/ending.js";
+import { eraseSession } from "../prisma/store/erase.js";
+import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
+import { listOpenTurns } from "../prisma/store/turns.js";
+import { hasCode } from "../workflows/errors.js";
+import type { SessionLink } from "./session-link.js";
+import { SessionWorkflow } from "./session-workflow.js";
+
+export async function closeSession(session: SessionLink): Promise<void> {
+  const { link, key, workflow } = session;
+  await link.temporal();
+  const message = `The session "${key.sessionId}" was closed before this message was answered. Send it again, or retry its turn.`;
+  await closeOpenTurns(link.db, key, { error: { code: "SESSION_CLOSED", message } });
+  for (const delegate of await session.read((scope) => listDelegates(scope))) {
+    if (!(await closeOpenTurns(link.db, delegate, { outcome: "cancelled" }))) continue;
+    await new SessionWorkflow(link, { id: delegate.sessionId, assistant: "" }).terminate("Its parent was closed.");
+  }
+  await workflow.close();
+  // A message that was sent meanwhile must not be left without a workflow.
+  if ((await session.read((scope) => listOpenTurns(scope, 1))).length > 0) await workflow.start();
+}
+
+/** The rows go last, so that an erase which breaks off can be run again. */
+export async function erase(session: SessionLink): Promise<void> {
+  const { link, key } = session;
+  await link.temporal();
+  const { code, message } = sessionErased(key.sessionId);
+  try {
+    await closeOpenTurns(link.db, key, { error: { code, message } });
+  } catch (error) {
+    if (hasCode(error, "SESSION_ERASED")) return;
+    throw error;
+  }
+  const family = [...(await session.read((scope) => listDelegates(scope))), key];
+  for (const { sessionId } of family.toReversed()) {
+    const workflow = new SessionWorkflow(link, { id: sessionId, assistant: "" });
+    await workflow.terminate("The session was erased.");
+    await workflow.deleteRuns();
+  }
+  for (const { sessionId } of family) await eraseSession(link.db, sessionId);
+  await link.db.scrub();
+}

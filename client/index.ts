@@ -1,0 +1,34 @@
+export type { Content, ContentPart, Message, ToolCall } from "../conversation/message.js";
+export type {
+  ConversationTurn,
+  Embed,
+  EmbeddingOptions,
+  Memory,
+  MemoryEntry,
+  MemoryFilter,
+  MemoryMatch,
+  MemoryMetadata,
+  MemoryVersion,
+} from "../memory/index.js";
+export type { WorkerInfo } from "../prisma/store/workers.js";
+export { type ErrorCode, EverloopError, type Failure } from "../workflows/errors.js";
+export {
+  type Json,
+  type LastTurn,
+  LIMITS,
+  type Mode,
+  type Outcome,
+  type PendingApproval,
+  type RetryNotice,
+  type SessionEvent,
+  type SessionState,
+  type Usage,
+} from "../workflows/protocol.js";
+export { type Client, connect, type SessionSummary, type StartOptions } from "./client.js";
+export type { ClientOptions } from "./link.js";
+export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";
+export type { LoopState, ProcessOptions, Session } from "./session.js";
+export type { ConnectOptions, TemporalOptions } from "./settings.js";
+export type { Turn, TurnResult } from "./turn.js";
+export type { StepInfo, TurnInfo } from "./turn-info.js";
+export type { EventOptions, WaitOptions } from "./watch.js";

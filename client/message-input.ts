@@ -1,0 +1,105 @@
+// What a caller passes to `send`, checked and turned into the turn that is stored.
+import { z } from "zod";
+import { randomId } from "../conversation/ids.js";
+import { toJsonSchema } from "../conversation/json-schema.js";
+import { bytesOf, type Content, type ContentPart, imagesOf, type Message, textOf } from "../conversation/message.js";
+import { contentSchema, parseTranscript } from "../conversation/transcript.js";
+import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
+import type { NewTurn } from "../prisma/store/queue.js";
+import { EverloopError, messageOf } from "../workflows/errors.js";
+import { MODES, type Mode } from "../workflows/protocol.js";
+import { toImageUrl } from "./read-image.js";
+import type { WaitOptions } from "./watch.js";
+
+/** `imageUrl` is an http(s) URL, a data URL, or a local file, which this process reads. */
+export type MessageInput = string | { text?: string; imageUrl?: string } | ContentPart[];
+
+/** A zod schema or a JSON Schema. */
+export type OutputSchema = z.ZodType | Record<string, unknown>;
+export type OutputOf<Schema> = Schema extends z.ZodType ? z.output<Schema> : unknown;
+
+export interface SendOptions<Schema extends OutputSchema | undefined = OutputSchema | undefined> extends WaitOptions {
+  /** A message is answered once per id, so a send with the same id is safe to repeat. Default: random. */
+  id?: string;
+  /** `queue` waits its turn, `steer` joins the running turn at its next step, `interrupt` cancels it. */
+  mode?: Mode;
+  /** Jinja source, rendered here with `templateParams` and `message`. Never take it from an end user. */
+  userTemplate?: string;
+  templateParams?: Record<string, unknown>;
+  /** Given to the model for this turn only. */
+  context?: string | Message[];
+  /** The reply must be JSON of this shape, and becomes the result's `output`. */
+  schema?: Schema;
+}
+
+const withImage = z.strictObject({ text: z.string().optional(), imageUrl: z.string().min(1).optional() });
+
+const optionsSchema = z.strictObject({
+  id: idSchema.optional(),
+  mode: z.enum(MODES).default("queue"),
+  userTemplate: z.string().optional(),
+  templateParams: z.record(z.string(), z.unknown()).optional(),
+  context: z.unknown().optional(),
+  schema: z
+    .union([z.instanceof(z.ZodType), z.record(z.string(), z.unknown())], "Expected a zod 4 schema or a JSON Schema")
+    .optional(),
+  signal: z.instanceof(AbortSignal).optional(),
+});
+
+async function toContent(message: MessageInput): Promise<Content> {
+  if (typeof message === "string" || Array.isArray(message))
+    return validate(contentSchema, message, "INVALID_MESSAGE", "The message");
+  const { text = "", imageUrl } = validate(withImage, message, "INVALID_MESSAGE", "The message");
+  if (!imageUrl) return text;
+  const image = { type: "image_url", image_url: { url: await toImageUrl(imageUrl.trim()) } } as const;
+  return toContent(text ? [{ type: "text", text }, image] : [image]);
+}
+
+async function rendered(content: Content, template: string, params: Record<string, unknown> = {}): Promise<Content> {
+  const { compileTemplate } = await import("../conversation/template.js");
+  const text = compileTemplate(template, "The userTemplate")({ ...params, message: textOf(content) });
+  return typeof content === "string" ? text : [{ type: "text", text }, ...imagesOf(content)];
+}
+
+function toContext(context: unknown): Message[] | undefined {
+  if (context === undefined || context === "") return undefined;
+  if (typeof context !== "string") return parseTranscript(context, "The context");
+  return [{ role: "user", content: `Context for the next message:\n${context}` }];
+}
+
+function toSchema(schema: OutputSchema | undefined): Record<string, unknown> | undefined {
+  try {
+    return schema instanceof z.ZodType ? toJsonSchema(schema) : schema && JSON.parse(JSON.stringify(schema));
+  } catch (cause) {
+    const message = `The schema cannot be shown to a model. ${messageOf(cause)}. Use JSON types only.`;
+    throw new EverloopError("INVALID_ARGUMENT", message, { cause });
+  }
+}
+
+/** @throws EverloopError `INVALID_MESSAGE`, `INVALID_ARGUMENT`, `INVALID_TEMPLATE` or `TOO_LARGE` */
+export async function toNewTurn(message: MessageInput, given: SendOptions): Promise<NewTurn> {
+  const {
+    id = randomId(),
+    mode,
+    userTemplate,
+    templateParams,
+    ...rest
+  } = validate(optionsSchema, given, "INVALID_ARGUMENT", "An option of the message");
+  if (rest.schema && mode === "steer") {
+    throw new EverloopError(
+      "INVALID_ARGUMENT",
+      "A steer shares the running turn's reply, so it cannot have a schema. Queue it instead.",
+    );
+  }
+  const written = await toContent(message);
+  refuseIfTooLarge(bytesOf(written), "The message");
+  const content = userTemplate === undefined ? written : await rendered(written, userTemplate, templateParams);
+  if (!/\S/.test(textOf(content)) && imagesOf(content).length === 0) {
+    throw new EverloopError("INVALID_MESSAGE", "The message is empty. Send some text or an image.");
+  }
+  const [context, schema] = [toContext(rest.context), toSchema(rest.schema)];
+  const options = context || schema ? { context, schema } : null;
+  if (options || content !== written)
+    refuseIfTooLarge(bytesOf(content) + Buffer.byteLength(JSON.stringify(options)), "The message with its context");
+  return { id, mode, input: { content }, options };
+}

@@ -1,0 +1,189 @@
+import { z } from "zod";
+import { type Message, withoutReplay } from "../conversation/message.js";
+import { idSchema, validate } from "../conversation/validate.js";
+import type { Memory } from "../memory/index.js";
+import { type LoopRecord, readEnv, type SessionRecord } from "../prisma/store/sessions.js";
+import { type HistoryEdit, listTurns } from "../prisma/store/turns.js";
+import { type Json, NO_USAGE, type SessionEvent, type SessionState, type Usage } from "../workflows/protocol.js";
+import { readArchive, writeArchive } from "./archive.js";
+import { toLines } from "./archive-format.js";
+import { decide } from "./decide.js";
+import { deliver, deliverEdit } from "./deliver.js";
+import { closeSession, erase } from "./ending.js";
+import { Handle } from "./handle.js";
+import { readTranscript } from "./history.js";
+import type { Link } from "./link.js";
+import { type MessageInput, type OutputOf, type OutputSchema, type SendOptions, toNewTurn } from "./message-input.js";
+import { SessionLink } from "./session-link.js";
+import { queryState } from "./state.js";
+import { Turn, type TurnResult } from "./turn.js";
+import { describeTurn, type TurnInfo } from "./turn-info.js";
+import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
+
+export interface ProcessOptions<Schema extends OutputSchema | undefined = OutputSchema | undefined>
+  extends SendOptions<Schema> {
+  /** Each piece of the assistant's text as it streams. */
+  onText?: (text: string) => void;
+  /** Every event of the turn. After `text.reset`, drop the text that its step has streamed. */
+  onEvent?: (event: SessionEvent) => void;
+  /** Called once, with the turn's total. */
+  onUsage?: (usage: Usage) => void;
+}
+
+export type LoopState = Pick<LoopRecord, "name" | "status" | "step" | "state" | "result">;
+
+const sequence = z.int32().min(0).optional();
+const pageSchema = z.strictObject({ limit: z.int().min(1).max(1000).default(50), before: sequence, after: sequence });
+const placeSchema = z.enum(["start", "end"]).default("end");
+
+/** A conversation. The handle holds nothing: the session lives in the database and in Temporal. */
+export class Session extends Handle {
+  readonly id: string;
+  readonly assistant: string;
+  readonly userId: string;
+  /** For a delegate, the session that gave it its task. */
+  readonly parentId: string | undefined;
+  /** The memory of this session's user. */
+  readonly memory: Memory;
+  readonly #link: SessionLink;
+
+  constructor(link: Link, record: SessionRecord) {
+    super();
+    this.id = record.id;
+    this.assistant = record.assistant;
+    this.userId = record.userId;
+    this.parentId = record.parentId ?? undefined;
+    this.memory = link.memory.forUser(record.userId);
+    this.#link = new SessionLink(link, record);
+  }
+
+  /** Resolves once the message is stored and Temporal has it. From then on it is answered exactly once. */
+  send<Schema extends OutputSchema | undefined = undefined>(
+    message: MessageInput,
+    options: SendOptions<Schema> = {},
+  ): Promise<Turn<OutputOf<Schema>>> {
+    return this.#link.inOrder(async () => {
+      const sent = await toNewTurn(message, options);
+      options.signal?.throwIfAborted();
+      await deliver(this.#link, sent);
+      return this.turn(sent.id, options);
+    });
+  }
+
+  /** Sends a message and waits for its result. @throws EverloopError when the turn fails. */
+  async processMessage<Schema extends OutputSchema | undefined = undefined>(
+    message: MessageInput,
+    { onText, onEvent, onUsage, ...options }: ProcessOptions<Schema> = {},
+  ): Promise<TurnResult<OutputOf<Schema>>> {
+    const { signal } = options;
+    const turn = await this.send(message, options);
+    for await (const event of onText || onEvent ? turn.events({ signal }) : []) {
+      onEvent?.(event);
+      if (event.type === "text.delta") onText?.(event.text);
+    }
+    const result = await turn.result({ signal });
+    onUsage?.(result.usage);
+    return result;
+  }
+
+  /** The turn of an earlier message, which any process may have sent. `schema` types and parses its output. */
+  turn<Schema extends OutputSchema | undefined = undefined>(
+    id: string,
+    { schema }: { schema?: Schema } = {},
+  ): Turn<OutputOf<Schema>> {
+    return new Turn(validate(idSchema, id, "INVALID_ARGUMENT", "The turn id"), this.#link, this.disposed, schema);
+  }
+
+  /** Oldest first: the newest turns, those before a `sequence`, or those just after one. */
+  async turns(page: { limit?: number; before?: number; after?: number } = {}): Promise<TurnInfo[]> {
+    const checked = validate(pageSchema, page, "INVALID_ARGUMENT", "The page");
+    return this.#link.read(async (scope) =>
+      Promise.all((await listTurns(scope, checked)).map((turn) => describeTurn(scope, turn))),
+    );
+  }
+
+  /** After 2 s without an answer from a worker, this is the database's view, marked `stale`. */
+  state(): Promise<SessionState & { stale?: true }> {
+    return queryState(this.#link);
+  }
+
+  /** Every event after a cursor, past and future. It ends only by `break`, its signal, or an erase. */
+  async *events({ after, signal }: EventOptions = {}): AsyncGenerator<SessionEvent> {
+    using watch = new Watch(this.#link, this.disposed, signal);
+    yield* watch.events(after);
+  }
+
+  /** Stops the running turn, or the named one. The queue stays, and so does the text that has streamed. */
+  async cancel(turnId?: string): Promise<void> {
+    if (turnId !== undefined) return this.turn(turnId).cancel();
+    return this.#link.inOrder(async () => {
+      await this.#link.read(async () => {});
+      await this.#link.workflow.signal("cancel", {});
+    });
+  }
+
+  /** The first decision stands, and this resolves to it. @throws EverloopError `APPROVAL_NOT_FOUND` */
+  approve(id: string): Promise<{ approved: boolean }> {
+    return decide(this.#link, { id, approved: true });
+  }
+
+  /** Like `approve`. The model is told `reason`. */
+  deny(id: string, reason?: string): Promise<{ approved: boolean }> {
+    return decide(this.#link, { id, approved: false, reason });
+  }
+
+  /** The whole conversation in Chat Completions form, without the assistant's system message. */
+  async getHistory(): Promise<Message[]> {
+    return (await readTranscript(this.#link)).map(({ message }) => withoutReplay(message));
+  }
+
+  /** Replaces the conversation, after the turns that are ahead. @throws EverloopError `INVALID_HISTORY` */
+  setHistory(messages: Message[], options: WaitOptions = {}): Promise<void> {
+    return this.#edit("replace", messages, options);
+  }
+
+  /** Like `setHistory`, but keeps what is there. */
+  async addMessages(messages: Message[], options: WaitOptions & { at?: "start" | "end" } = {}): Promise<void> {
+    return this.#edit(validate(placeSchema, options.at, "INVALID_ARGUMENT", "The option at"), messages, options);
+  }
+
+  /** The session's own env values, as `startSession` and its tools have set them. */
+  getEnv(): Promise<Record<string, Json>> {
+    return this.#link.read(readEnv);
+  }
+
+  /** Where the assistant's custom loop stands, with its last saved state. `undefined` until a message starts it. */
+  async loopState(): Promise<LoopState | undefined> {
+    const loop = await this.#link.read(async (_scope, session) => session.loop);
+    return loop
+      ? { name: loop.name, status: loop.status, step: loop.step, state: loop.state, result: loop.result }
+      : undefined;
+  }
+
+  /** A new session with the finished conversation, or with that up to `afterTurn`. Its usage starts at zero. */
+  async fork(newId: string, { afterTurn }: { afterTurn?: string } = {}): Promise<Session> {
+    const { link } = this.#link;
+    const archive = await readArchive(this.#link, afterTurn && this.turn(afterTurn).id);
+    Object.assign(archive.session, { id: newId, usage: NO_USAGE, memoryUsage: NO_USAGE, createdAt: new Date() });
+    return new Session(link, await writeArchive(link.db, archive));
+  }
+
+  /** The finished conversation as JSON Lines, each without its newline. `importSession` reads them. */
+  async *export(): AsyncGenerator<string> {
+    yield* toLines(await readArchive(this.#link));
+  }
+
+  /** Ends the workflow and keeps the data. Unanswered turns fail with `SESSION_CLOSED`. A new message starts it again. */
+  close(): Promise<void> {
+    return this.#link.inOrder(() => closeSession(this.#link));
+  }
+
+  /** Removes the session for good: its rows, its delegates, the memories derived from it and every run's history. */
+  erase(): Promise<void> {
+    return this.#link.inOrder(() => erase(this.#link));
+  }
+
+  async #edit(at: HistoryEdit["at"], messages: Message[], options: WaitOptions): Promise<void> {
+    await this.turn(await this.#link.inOrder(() => deliverEdit(this.#link, at, messages))).result(options);
+  }
+}

@@ -1,0 +1,115 @@
+import { z } from "zod";
+import { validate } from "../conversation/validate.js";
+import { stopTurn } from "../prisma/store/ending.js";
+import { requeue, updateWakeAt } from "../prisma/store/queue.js";
+import { refOf, type TurnRecord } from "../prisma/store/turns.js";
+import { EverloopError } from "../workflows/errors.js";
+import type { CancelSignal, Outcome, SessionEvent, StoredMessageSignal, Usage } from "../workflows/protocol.js";
+import { Handle } from "./handle.js";
+import type { OutputSchema } from "./message-input.js";
+import { requireTurn, type SessionLink } from "./session-link.js";
+import { describeSteps, describeTurn, type StepInfo, type TurnInfo } from "./turn-info.js";
+import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
+
+export interface TurnResult<Output = unknown> {
+  /** For a steer that joined a turn, that turn's id. */
+  id: string;
+  outcome: Outcome;
+  response: string;
+  /** The reply as the message's `schema` parses it. Set only when `outcome` is `completed`. */
+  output: Output;
+  usage: Usage;
+}
+
+/** One message and its answer. Any process can hold it, at any time. Disposing it stops only its waits. */
+export class Turn<Output = unknown> extends Handle {
+  readonly #session: SessionLink;
+  readonly #owner: AbortSignal;
+  readonly #schema: OutputSchema | undefined;
+
+  constructor(
+    readonly id: string,
+    session: SessionLink,
+    owner: AbortSignal,
+    schema?: OutputSchema,
+  ) {
+    super();
+    [this.#session, this.#owner, this.#schema] = [session, owner, schema];
+  }
+
+  /** Waits for as long as it takes, through crashes and outages. @throws EverloopError when the turn failed. */
+  async result({ signal }: WaitOptions = {}): Promise<TurnResult<Output>> {
+    using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
+    for (;;) {
+      const hostId = await watch.untilFinal(this.id);
+      const turn = await watch.read((scope) => requireTurn(scope, hostId));
+      if (turn.error) throw new EverloopError(turn.error.code, turn.error.message);
+      // Without an outcome it has just been queued again by a retry.
+      if (turn.outcome)
+        return {
+          id: turn.id,
+          outcome: turn.outcome,
+          response: turn.response ?? "",
+          output: this.#outputOf(turn),
+          usage: turn.usage,
+        };
+    }
+  }
+
+  /** This turn's events, from its start or after a cursor, up to `turn.finished` or `turn.failed`. */
+  async *events({ after, signal }: EventOptions = {}): AsyncGenerator<SessionEvent> {
+    using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
+    yield* watch.events(after, this.id);
+  }
+
+  info(): Promise<TurnInfo> {
+    return this.#session.read(async (scope) => describeTurn(scope, await requireTurn(scope, this.id)));
+  }
+
+  /** Its model calls and tool calls so far, with their whole inputs and results. */
+  steps(): Promise<StepInfo[]> {
+    return this.#session.read(async (scope) => describeSteps(scope, (await requireTurn(scope, this.id)).id));
+  }
+
+  /** Stops this turn, whether it runs, waits in the queue or is scheduled. A turn that has ended stays as it is. */
+  cancel(): Promise<void> {
+    return this.#session.inOrder(async () => {
+      const { id, joinedTurnId, wasOver } = await this.#session.write(async (tx) => {
+        const turn = await requireTurn(tx, this.id);
+        const wasOver = turn.finishedAt !== null;
+        if (turn.status === "queued" || turn.status === "scheduled") await stopTurn(tx, turn, { outcome: "cancelled" });
+        if (turn.dueAt) await updateWakeAt(tx);
+        return { ...turn, wasOver };
+      });
+      if (!wasOver)
+        await this.#session.workflow.signal("cancel", { turnId: joinedTurnId ?? id } satisfies CancelSignal);
+    });
+  }
+
+  /**
+   * Has a failed turn go on from its last finished step.
+   * @throws EverloopError `TURN_NOT_RETRYABLE` when it did not fail, or when the conversation has moved on.
+   */
+  async retry(): Promise<this> {
+    await this.#session.inOrder(async () => {
+      const turn = await this.#session.write(async (tx) => {
+        const own = await requireTurn(tx, this.id);
+        const failed = own.joinedTurnId ? await requireTurn(tx, own.joinedTurnId) : own;
+        await requeue(tx, failed);
+        return failed;
+      });
+      await this.#session.workflow.signal("message", {
+        stored: refOf(turn),
+        again: true,
+      } satisfies StoredMessageSignal);
+    });
+    return this;
+  }
+
+  #outputOf({ structured, response }: TurnRecord): Output {
+    const value = structured ? JSON.parse(response ?? "null") : undefined;
+    if (!structured || !(this.#schema instanceof z.ZodType)) return value;
+    // The worker checked the JSON Schema. Defaults, transforms and refinements exist only here.
+    return validate(this.#schema, value, "INVALID_OUTPUT", "The model's reply") as Output;
+  }
+}

@@ -1,0 +1,136 @@
+// Waiting on a session from any process. The database is read; Temporal is only woken when it seems to have forgotten.
+import { setTimeout as delay } from "node:timers/promises";
+import { z } from "zod";
+import { validate } from "../conversation/validate.js";
+import { isDatabaseOutage } from "../prisma/database-errors.js";
+import { listEvents } from "../prisma/store/events.js";
+import { readSession, type Scope } from "../prisma/store/scope.js";
+import { sessionErased } from "../prisma/store/sessions.js";
+import { findTurn, listTurnRefs, type Pulse, readPulse, refOf } from "../prisma/store/turns.js";
+import type { SessionEvent, StoredMessageSignal } from "../workflows/protocol.js";
+import { type SessionLink, turnNotFound } from "./session-link.js";
+
+export interface WaitOptions {
+  /** Stops only the waiting. The turn goes on. */
+  signal?: AbortSignal;
+}
+
+export interface EventOptions extends WaitOptions {
+  /** Resumes after this cursor. Default: 0, the start. */
+  after?: number;
+}
+
+const EVENTS_PER_READ = 200;
+const OUTAGE_PAUSE_MS = 250;
+const QUIET_MS = { first: 2000, longest: 60_000 };
+const cursorSchema = z
+  .int()
+  .min(0)
+  .max(2 ** 31 - 1)
+  .default(0);
+
+function isFinal({ status }: Pulse): boolean {
+  return status === "finished" || status === "failed";
+}
+
+export class Watch implements Disposable {
+  private readonly stop = new AbortController();
+  private readonly signals: AbortSignal[];
+  private quiet = { cursor: -1, since: 0, ms: QUIET_MS.first };
+
+  constructor(
+    private readonly session: SessionLink,
+    ...signals: (AbortSignal | undefined)[]
+  ) {
+    // Not AbortSignal.any, which on Node 20 leaks from long-lived signals.
+    this.signals = [session.link.signal, ...signals].filter((signal) => signal !== undefined);
+    for (const signal of this.signals) signal.addEventListener("abort", this.abort);
+    this.abort();
+  }
+
+  [Symbol.dispose](): void {
+    for (const signal of this.signals) signal.removeEventListener("abort", this.abort);
+  }
+
+  /** Resolves to the id of the turn that holds the result: this one, or the one that it joined. */
+  async untilFinal(turnId: string): Promise<string> {
+    for (;;) {
+      const { pulse, hostId } = await this.follow(turnId);
+      if (isFinal(pulse)) return hostId;
+      await this.untilChanged(pulse.cursor, hostId);
+    }
+  }
+
+  /** A session's events for ever, or one turn's until it ends. */
+  async *events(from: number | undefined, turnId?: string): AsyncGenerator<SessionEvent> {
+    let after = validate(cursorSchema, from, "INVALID_ARGUMENT", "The cursor");
+    for (;;) {
+      const { pulse, hostId, sequence } = await this.follow(turnId);
+      after = Math.max(after, sequence - 1);
+      const turnIds = turnId === undefined ? undefined : [turnId, hostId];
+      const events =
+        pulse.cursor > after
+          ? await this.read((scope) => listEvents(scope, { after, turnIds, limit: EVENTS_PER_READ }))
+          : [];
+      for (const event of events) {
+        after = event.cursor;
+        yield event;
+        if (turnIds && event.turnId === hostId && (event.type === "turn.finished" || event.type === "turn.failed"))
+          return;
+      }
+      if (events.length === EVENTS_PER_READ) continue;
+      if (isFinal(pulse)) return;
+      await this.untilChanged(pulse.cursor, turnIds && hostId);
+    }
+  }
+
+  /** A wait outlasts an outage of the database. */
+  async read<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
+    for (;;) {
+      this.stop.signal.throwIfAborted();
+      try {
+        return await readSession(this.session.link.db, this.session.key.sessionId, work);
+      } catch (error) {
+        this.stop.signal.throwIfAborted();
+        if (!isDatabaseOutage(error)) throw error;
+        await delay(OUTAGE_PAUSE_MS);
+      }
+    }
+  }
+
+  private readonly abort = (): void => {
+    const aborted = this.signals.find((signal) => signal.aborted);
+    if (aborted) this.stop.abort(aborted.reason);
+  };
+
+  private async follow(turnId: string | undefined): Promise<{ pulse: Pulse; hostId: string; sequence: number }> {
+    const { sessionId, incarnation } = this.session.key;
+    const pulse = await this.read((scope) => readPulse(scope, turnId ?? ""));
+    if (pulse?.incarnation !== incarnation) throw sessionErased(sessionId);
+    if (turnId !== undefined && pulse.status === null) throw turnNotFound(turnId);
+    const own = { pulse, hostId: turnId ?? "", sequence: pulse.sequence ?? 0 };
+    return pulse.joinedTurnId ? { ...(await this.follow(pulse.joinedTurnId)), sequence: own.sequence } : own;
+  }
+
+  private async untilChanged(cursor: number, turnId: string | undefined): Promise<void> {
+    if (cursor !== this.quiet.cursor) this.quiet = { cursor, since: Date.now(), ms: QUIET_MS.first };
+    const { since, ms } = this.quiet;
+    if (turnId !== undefined && Date.now() - since >= ms) {
+      this.quiet = { cursor, since: Date.now(), ms: Math.min(ms * 2, QUIET_MS.longest) };
+      // Not awaited, and tried again after the next quiet spell: the answer may come while Temporal is away.
+      this.revive(turnId).catch(() => {});
+    }
+    await this.session.link.db.changes.wait(this.session.key.sessionId, cursor, QUIET_MS.first, this.stop.signal);
+  }
+
+  /** Starts a workflow that has gone, and repeats a signal whose sender died before sending it. */
+  private async revive(turnId: string): Promise<void> {
+    const { turn, running } = await this.read(async (scope) => ({
+      turn: await findTurn(scope, turnId),
+      running: await listTurnRefs(scope, "running"),
+    }));
+    if (!turn || turn.finishedAt) return;
+    if (turn.status !== "queued" || running.length > 0) return this.session.workflow.start();
+    await this.session.workflow.signal("message", { stored: refOf(turn) } satisfies StoredMessageSignal);
+  }
+}

@@ -1,0 +1,77 @@
+import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { dirname, join, resolve } from "node:path";
+import { fileURLToPath } from "node:url";
+import { stripVTControlCharacters } from "node:util";
+import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { EverloopError, messageOf } from "../workflows/errors.js";
+import type { Loop } from "../workflows/loop/define-loop.js";
+
+const ownPath = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+const PACKAGE_ROOT = dirname(dirname(ownPath(".")));
+const WHY_NO_IO =
+  "A loop runs inside Temporal's workflow sandbox, which replays it after a crash, so it can do no I/O. Keep defineLoop in a module of its own that imports only everloop/workflows, types and pure code, and do I/O in tools.";
+
+function fileOf({ name, file }: Loop): string {
+  if (!file)
+    throw new EverloopError("INVALID_LOOP", `The module of the loop "${name}" is unknown. Pass file: import.meta.url.`);
+  return file.startsWith("file:") ? fileURLToPath(file) : resolve(file);
+}
+
+/** The workflow code, together with the modules that define `loops`. */
+export async function bundleWith(loops: Loop[]): Promise<string> {
+  const files = [...new Set(loops.map(fileOf))];
+  const workflows = ownPath("../workflows/index.js");
+  const folder = mkdtempSync(join(tmpdir(), "everloop-bundle-"));
+  const entry = join(folder, "workflows.mjs");
+  const imports = files.map((file) => `import ${JSON.stringify(file)};`);
+  writeFileSync(entry, [...imports, `export { session } from ${JSON.stringify(workflows)};`].join("\n"));
+
+  const complaints: string[] = [];
+  const worker = new Set<string>();
+  try {
+    const { code } = await bundleWorkflowCode({
+      workflowsPath: files.length > 0 ? entry : workflows,
+      payloadConverterPath: ownPath("../workflows/payload-converter.js"),
+      logger: new DefaultLogger("ERROR", ({ message }) => complaints.push(stripVTControlCharacters(message))),
+      webpackConfigHook: (config) => ({
+        ...config,
+        context: PACKAGE_ROOT,
+        // A loop's module is imported only for its call of defineLoop.
+        optimization: { ...config.optimization, sideEffects: false },
+        resolve: { ...config.resolve, alias: { ...config.resolve?.alias, "everloop/workflows": workflows } },
+        externals: [
+          // Named here at once: bundling the whole worker would take a minute, and then fail.
+          async ({ request = "" }) => {
+            if (!/^everloop(\/(?!workflows$)|$)/.test(request)) return undefined;
+            worker.add(request);
+            return "undefined";
+          },
+          ...[config.externals ?? []].flat(),
+        ],
+      }),
+    });
+    if (worker.size > 0) throw new Error(`It imports ${[...worker].join(" and ")}`);
+    return code;
+  } catch (cause) {
+    const modules = [...messageOf(cause).matchAll(/^\s+- '(.+)'$/gm)].map(([, name]) => name);
+    const reason =
+      modules.length > 0
+        ? `It imports ${modules.join(", ")}`
+        : complaints.find((line) => /error/i.test(line))
+          ? complaints.join("\n").slice(-1500)
+          : messageOf(cause);
+    throw new EverloopError(
+      "INVALID_LOOP",
+      `${files.join(", ")} cannot be bundled into the workflow. ${reason}. ${WHY_NO_IO}`,
+      { cause },
+    );
+  } finally {
+    rmSync(folder, { recursive: true, force: true });
+  }
+}
+
+/** The prebuilt bundle, unless custom loops must join it. */
+export async function workflowBundle(loops: Loop[] = []): Promise<{ code: string }> {
+  return { code: loops.length > 0 ? await bundleWith(loops) : readFileSync(ownPath("./workflow-bundle.cjs"), "utf8") };
+}
