@@ -68,6 +68,6 @@ async function oweMemory(tx: SessionTransaction, { assistant, runtime }: TurnSco
   if (userText.trim() === "") return;
   const { id: sessionId, userId } = tx.session;
   const replyText = turn.response ?? "";
-  await recordOwedMemory(tx.queries, { userId, sessionId, turnId: turn.id, userText, replyText, at: turn.createdAt });
+  await recordOwedMemory(tx.queries, { userId, sessionId, turnId: turn.id, userText, replyText, at: new Date() });
   runtime.memoryDebtors.add(userId);
 }

@@ -1,6 +1,7 @@
 import { preview } from "../../conversation/text.js";
 import type { EventBody, Json, SessionEvent } from "../../workflows/protocol.js";
 import type { Queries } from "../database.js";
+import { readRecalled } from "../memory/recalled.js";
 import type { Scope } from "./scope.js";
 
 /** Events hold this much of a long value, which is stored whole elsewhere. */
@@ -20,6 +21,8 @@ export function previewJson(value: Json, maxLength: number = PREVIEW_LENGTH): Js
 }
 
 function dataOf({ type, ...data }: EventBody): string {
+  // Read back from memory, so that what is forgotten there leaves no copy here.
+  if ("memories" in data) return JSON.stringify({ memories: data.memories.map(({ id }) => id) });
   // A long reply is read back from its turn.
   const isLongReply = type === "turn.finished" && "response" in data && data.response.length > PREVIEW_LENGTH;
   return JSON.stringify(isLongReply ? { ...data, response: undefined } : data);
@@ -54,6 +57,7 @@ export async function listEvents({ queries, sessionId }: Scope, filter: EventFil
       const where = { sessionId_id: { sessionId, id: turnId } };
       fields.response = (await queries.turn.findUnique({ where, select: { response: true } }))?.response ?? "";
     }
+    if (type === "memory.recalled") fields.memories = await readRecalled(queries, sessionId, fields.memories, at);
     events.push({ type, cursor, turnId, at: at.toISOString(), ...fields });
   }
   return events;

@@ -53,7 +53,7 @@ export class SessionTransaction implements Scope {
 }
 
 function seenFromParent(sessionId: string, body: EventBody): EventBody[] {
-  if (/^(text|reasoning)\./.test(body.type)) return [];
+  if (/^(text\.|reasoning\.|memory\.recalled)/.test(body.type)) return [];
   return /^(approval\.|delegate\.progressed)/.test(body.type)
     ? [body]
     : [{ type: "delegate.progressed", sessionId, event: body }];

@@ -90,11 +90,3 @@ export interface Evidence {
 export const evidenceOf = (request: ScriptedRequest): Evidence => JSON.parse(String(request.messages[1]?.content));
 
 export const operations = (...list: object[]) => JSON.stringify({ operations: list });
-
-export function gate() {
-  let open = () => {};
-  const opened = new Promise<void>((resolve) => {
-    open = resolve;
-  });
-  return { open, opened };
-}

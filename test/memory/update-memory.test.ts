@@ -3,8 +3,9 @@ import { describe, expect, onTestFinished, test } from "vitest";
 import type { MemoryOptions } from "../../activities/memory/options.js";
 import { type MemoryEvent, settleOwedMemory } from "../../activities/memory/update-memory.js";
 import { hasOwedMemory, recordOwedMemory } from "../../prisma/memory/owed.js";
+import { gate } from "../support/app.js";
 import { dialects } from "../support/database.js";
-import { contents, type Evidence, evidenceOf, gate, open, operations, serviceOn, setUp } from "./support.js";
+import { contents, type Evidence, evidenceOf, open, operations, serviceOn, setUp } from "./support.js";
 
 type Extractor = (evidence: Evidence, request: ScriptedRequest) => Reply | Promise<Reply>;
 
@@ -170,7 +171,7 @@ test("a failing extraction is retried, then reported, and its turn stays searcha
 test("a slow extraction keeps no later turn from search, and a stopping worker hands it back", async () => {
   const held = gate();
   const { memory, model, owe, settle, facts } = await setUpWith("sqlite", ({ userMessage }) =>
-    says(operations({ action: "add", content: `Said ${userMessage}` }), { after: held.opened }),
+    says(operations({ action: "add", content: `Said ${userMessage}` }), { after: held }),
   );
   await owe("aardvark");
   const stop = new AbortController();
