@@ -1,7 +1,9 @@
+import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { z } from "zod";
 import { Assistant } from "../activities/assistant.js";
 import { type Duration, durationSchema } from "../activities/tools/define-tool.js";
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
+import { functionSchema } from "../conversation/validate.js";
 
 export interface EverloopOptions extends ClientOptions {
   assistants: Assistant[];
@@ -9,6 +11,8 @@ export interface EverloopOptions extends ClientOptions {
   concurrency?: number;
   /** How long `close()` lets running steps finish before it leaves them to another worker. Default: 10 s. */
   drainTimeout?: Duration;
+  /** Temporal's activity interceptors, which wrap every attempt of every step. */
+  activityInterceptors?: ActivityInterceptorsFactory[];
 }
 
 export const everloopOptionsSchema = clientOptionsSchema.extend({
@@ -17,6 +21,7 @@ export const everloopOptionsSchema = clientOptionsSchema.extend({
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "Give each assistant its own name"),
   concurrency: z.int().min(1).default(500),
   drainTimeout: durationSchema.default(10_000),
+  activityInterceptors: z.array(functionSchema<ActivityInterceptorsFactory>()).default([]),
 });
 
 export type WorkerSettings = z.output<typeof everloopOptionsSchema>;

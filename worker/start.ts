@@ -19,7 +19,7 @@ function installRuntime(): void {
 /** Resolves, once the worker polls, to the function that drains it. */
 async function startWorker(
   link: Link,
-  { assistants, concurrency, drainTimeout }: WorkerSettings,
+  { assistants, concurrency, drainTimeout, activityInterceptors }: WorkerSettings,
 ): Promise<() => Promise<void>> {
   installRuntime();
   const bundle = await workflowBundle(loopsOf(assistants));
@@ -36,6 +36,7 @@ async function startWorker(
       identity: host.id,
       workflowBundle: bundle,
       activities: host.activities,
+      interceptors: { activity: activityInterceptors },
       maxConcurrentActivityTaskExecutions: concurrency,
       maxCachedWorkflows: 500,
       maxHeartbeatThrottleInterval: HEARTBEAT_MS,
