@@ -1,0 +1,89 @@
+import { endpointOf } from "../../activities/model/endpoint.js";
+import { resolveSettings, type Settings } from "../../client/settings.js";
+import { findTemporalBin } from "../../client/temporal/binary.js";
+import { openTemporal } from "../../client/temporal/index.js";
+import { openDatabase } from "../../prisma/database.js";
+import { MigrationNeededError } from "../../prisma/migrations.js";
+import { listWorkers } from "../../prisma/store/workers.js";
+import { messageOf } from "../../workflows/errors.js";
+import { EXIT } from "../exit-codes.js";
+import { hasProvider } from "../model-settings.js";
+import { type GlobalOptions, settingsFrom } from "../options.js";
+import { printJson, printTable } from "../terminal.js";
+
+interface Finding {
+  check: string;
+  status: "ok" | "warning" | "failed";
+  detail: string;
+}
+
+type Verdict = [status: Finding["status"], detail: string];
+
+function checkNode(): Verdict {
+  const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
+  if (major > 20 || (major === 20 && minor >= 19)) return ["ok", process.version];
+  return ["failed", `This is ${process.version}. Install Node 20.19 or later.`];
+}
+
+async function checkDatabase({ databaseUrl, migrate }: Settings): Promise<Verdict> {
+  try {
+    const database = await openDatabase(databaseUrl, { migrate: false });
+    await database.write(async () => {}).finally(() => database.close());
+    return ["ok", `${database.dialect === "sqlite" ? "SQLite" : "PostgreSQL"} at ${database.location}`];
+  } catch (error) {
+    if (migrate && error instanceof MigrationNeededError)
+      return ["ok", `${error.location}, to be migrated at first use`];
+    throw error;
+  }
+}
+
+async function checkTemporal(settings: Settings): Promise<Verdict> {
+  if (!settings.temporal.address && !findTemporalBin(settings.temporalBin)) {
+    return ["warning", "Temporal's CLI is not on this machine. It is installed at first use."];
+  }
+  const temporal = await openTemporal(settings);
+  await temporal.close();
+  const place = `${temporal.connectionOptions.address}, namespace ${temporal.namespace}`;
+  return ["ok", temporal.embedded ? `embedded, at ${place}; while in use, its UI is ${temporal.uiUrl}` : place];
+}
+
+async function checkWorkers({ databaseUrl, taskQueue }: Settings): Promise<Verdict> {
+  // What is wrong with the database is reported above.
+  const database = await openDatabase(databaseUrl, { migrate: false }).catch(() => undefined);
+  const workers = database ? await listWorkers(database, taskQueue).finally(() => database.close()) : [];
+  if (workers.length === 0)
+    return ["warning", `None seen on task queue "${taskQueue}". Start one with "everloop dev".`];
+  const assistants = new Set(workers.flatMap((worker) => Object.keys(worker.assistants)));
+  return ["ok", `${workers.length} on task queue "${taskQueue}", with ${[...assistants].join(", ")}`];
+}
+
+function checkModel(): Verdict {
+  if (!hasProvider())
+    return ["warning", "Set OPENAI_API_KEY or OPENAI_BASE_URL, unless each assistant has a provider."];
+  const { url, apiKey } = endpointOf();
+  return ["ok", `${url.origin}${url.pathname}, ${apiKey ? "with a key" : "without a key"} (not called)`];
+}
+
+async function examine(check: string, examination: () => Verdict | Promise<Verdict>): Promise<Finding> {
+  try {
+    const [status, detail] = await examination();
+    return { check, status, detail };
+  } catch (error) {
+    return { check, status: "failed", detail: messageOf(error) };
+  }
+}
+
+/** Installs nothing, migrates nothing and calls no model. */
+export async function doctor(options: GlobalOptions): Promise<void> {
+  const settings = resolveSettings(settingsFrom(options));
+  const findings = await Promise.all([
+    examine("Node", checkNode),
+    examine("Database", () => checkDatabase(settings)),
+    examine("Temporal", () => checkTemporal(settings)),
+    examine("Workers", () => checkWorkers(settings)),
+    examine("Model", checkModel),
+  ]);
+  if (options.json) printJson(findings);
+  else printTable(findings.map(({ check, status, detail }) => [check, status, detail]));
+  if (findings.some(({ status }) => status === "failed")) process.exitCode = EXIT.failed;
+}

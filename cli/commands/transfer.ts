@@ -1,0 +1,29 @@
+import { createWriteStream } from "node:fs";
+import { pipeline } from "node:stream/promises";
+import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { withClient, withSession } from "../connection.js";
+import type { GlobalOptions } from "../options.js";
+import { harmless, note, print } from "../terminal.js";
+import { readLines } from "../text-input.js";
+
+async function* withLineEnds(lines: AsyncIterable<string>): AsyncGenerator<string> {
+  for await (const line of lines) yield `${harmless(line)}\n`;
+}
+
+export function exportSession(id: string, file: string | undefined, options: GlobalOptions): Promise<void> {
+  return withSession(id, options, async (session) => {
+    const lines = withLineEnds(session.export());
+    if (file === undefined || file === "-") return pipeline(lines, process.stdout, { end: false });
+    await pipeline(lines, createWriteStream(file, { mode: 0o600 })).catch((cause: unknown) => {
+      if (cause instanceof EverloopError) throw cause;
+      throw new EverloopError("INVALID_ARGUMENT", `${file} cannot be written: ${messageOf(cause)}.`, { cause });
+    });
+    note(`Wrote ${file}.`);
+  });
+}
+
+export function importSession(file: string, options: GlobalOptions & { id?: string }): Promise<void> {
+  return withClient(options, async (client) => {
+    print((await client.importSession(readLines(file), { id: options.id })).id);
+  });
+}

@@ -1,0 +1,121 @@
+// Declares the commands. Each is loaded only when it runs, which keeps --help quick.
+import { createRequire } from "node:module";
+import { Command, InvalidArgumentError, Option } from "commander";
+import { MODES } from "../workflows/protocol.js";
+
+const { version } = createRequire(import.meta.url)("everloop/package.json") as { version: string };
+
+export const program: Command = new Command("everloop")
+  .description("AI assistant sessions that survive crashes.")
+  .version(version)
+  .option("--home <folder>", "where data is kept (EVERLOOP_HOME, default: ~/.everloop)")
+  .option("--task-queue <name>", "Temporal's task queue (EVERLOOP_TASK_QUEUE, default: everloop)")
+  .option("--dotenv <file>", "load variables from this file instead of .env")
+  .configureHelp({ showGlobalOptions: true })
+  .showHelpAfterError("Add --help to see the usage.")
+  .exitOverride()
+  .hook("preAction", async () => (await import("./dotenv.js")).loadDotenv(program.opts().dotenv));
+
+/** A handler takes the command's arguments, then all of its options. */
+type Handler = (...args: never[]) => Promise<void>;
+
+function run<Name extends string>(load: () => Promise<Record<NoInfer<Name>, Handler>>, name: Name) {
+  return async function (this: Command): Promise<void> {
+    await (await load())[name](...([...this.processedArgs, this.optsWithGlobals()] as never[]));
+  };
+}
+
+function wholeNumber(text: string): number {
+  if (!/^\d+$/.test(text)) throw new InvalidArgumentError("Use a whole number.");
+  return Number(text);
+}
+
+function command(parent: Command, usage: string, description: string): Command {
+  return parent.command(usage).description(description);
+}
+
+function withJson(parent: Command, usage: string, description: string): Command {
+  return command(parent, usage, description).option("--json", "print JSON");
+}
+
+function startingSessions(target: Command): Command {
+  return target
+    .option("-a, --assistant <name>", "for a new session (default: the only one that the workers have)")
+    .option("-u, --user <id>", "whose memory a new session uses (default: the session's id)");
+}
+
+const running = () => import("./commands/run.js");
+const sessions = () => import("./commands/sessions.js");
+const control = () => import("./commands/control.js");
+const transfer = () => import("./commands/transfer.js");
+const memories = () => import("./commands/memory.js");
+
+program.commandsGroup("Run:");
+command(program, "dev [app]", "run everything in one process; without an app, a general assistant")
+  .option("-m, --model <name>", "the general assistant's model (EVERLOOP_MODEL, default: gpt-4o)")
+  .action(run(running, "dev"));
+command(program, "worker <app>", "run an app's assistants; SIGTERM drains").action(run(running, "worker"));
+
+program.commandsGroup("Talk:");
+startingSessions(command(program, "chat [session]", "chat in a new or an existing session"))
+  .option("--app <file>", "also run this app's worker, in the same process")
+  .action(run(() => import("./commands/chat.js"), "chat"));
+startingSessions(
+  withJson(program, "send <session> <text>", 'send a message ("-" reads it from input), print the reply'),
+)
+  .option("--id <id>", "the message's id; sending it again gives the same reply")
+  .option("--image <file-or-url>", "attach an image")
+  .addOption(new Option("--mode <mode>", "what to do about a running turn").choices(MODES).default("queue"))
+  .option("--no-wait", "print the turn's id as soon as the message is safe")
+  .action(run(() => import("./commands/send.js"), "send"));
+command(program, "approve <session> [approval]", "let a waiting tool call run").action(run(control, "approve"));
+command(program, "deny <session> [approval]", "refuse a waiting tool call")
+  .option("-r, --reason <text>", "what the model is told")
+  .action(run(control, "deny"));
+command(program, "cancel <session> [turn]", "stop the running turn, or the named one").action(run(control, "cancel"));
+
+program.commandsGroup("Inspect:");
+withJson(program, "sessions", "list sessions")
+  .option("-u, --user <id>", "only this user's")
+  .option("-n, --limit <count>", "how many", wholeNumber, 50)
+  .option("--after <session>", "continue after this session")
+  .action(run(sessions, "list"));
+withJson(program, "state <session>", "show what a session is doing").action(run(sessions, "state"));
+withJson(program, "history <session>", "show a session's messages").action(run(sessions, "history"));
+
+const memory = command(program, "memory", "read and change a user's long-term memory");
+const METADATA = ["--metadata <json>", "a JSON object to keep with it"] as const;
+function finding(target: Command, limit: number): Command {
+  return target
+    .option("-n, --limit <count>", "how many", wholeNumber, limit)
+    .addOption(new Option("--kind <kind>", "only facts, or only conversation turns").choices(["fact", "turn"]))
+    .option("--metadata <json>", "only entries whose metadata has these values")
+    .option("--since <time>", "only from this time on (ISO 8601)")
+    .option("--before <time>", "only before this time (ISO 8601)");
+}
+withJson(memory, "add <user> <text>", "store a fact")
+  .option(...METADATA)
+  .action(run(memories, "add"));
+finding(withJson(memory, "search <user> <query>", "find the best matches"), 10).action(run(memories, "search"));
+finding(withJson(memory, "list <user>", "list entries, the newest first"), 50)
+  .option("--after <id>", "continue after this entry")
+  .action(run(memories, "list"));
+withJson(memory, "get <user> <id>", "show one entry").action(run(memories, "get"));
+withJson(memory, "update <user> <id> [text]", "replace an entry's text or metadata")
+  .option(...METADATA)
+  .action(run(memories, "update"));
+command(memory, "delete <user> <id>", "remove an entry and its history").action(run(memories, "remove"));
+command(memory, "clear <user>", "remove all of a user's memory")
+  .option("-y, --yes", "do not ask first")
+  .action(run(memories, "clear"));
+
+program.commandsGroup("Maintain:");
+command(program, "export <session> [file]", "write a session as JSON Lines").action(run(transfer, "exportSession"));
+command(program, "import <file>", 'make a session from an export ("-" reads input)')
+  .option("--id <session>", "the new session's id (default: the exported one)")
+  .action(run(transfer, "importSession"));
+command(program, "migrate", "apply pending database migrations").action(
+  run(() => import("./commands/migrate.js"), "migrate"),
+);
+withJson(program, "doctor", "check the set-up").action(run(() => import("./commands/doctor.js"), "doctor"));
+program.helpCommand(false);
