@@ -34,7 +34,8 @@ export class ChatAssembler implements Assembler {
     this.addDelta(recordIn(choice.delta ?? choice.message));
     const reason = stringIn(choice.finish_reason);
     if (FAILED.test(reason)) throw replyError(`The reply ended with the finish reason "${reason}".`);
-    if (!reason) return;
+    // Some servers spell the absence of a reason as a word.
+    if (!reason || reason === "null") return;
     this.finished = true;
     // A closing chunk may say "stop" after the real reason.
     if (!this.finishReason || reason !== "stop") this.finishReason = reason;

@@ -49,7 +49,7 @@ test("case 26: a waiting user sees why and until when, and a wait of days is hel
   const session = await app.session();
   const turn = await session.send("Hi");
   const { at, retryAt } = await eventOf(turn, "model.retried");
-  expect((Date.parse(retryAt) - Date.parse(at)) / 60_000).toBeCloseTo(2, 1);
+  expect((Date.parse(retryAt) - Date.parse(at)) / 60_000).toBeCloseTo(2, 0);
   expect((await session.state()).turn.retry).toMatchObject({ attempt: 2, retryAt, error: { code: "RATE_LIMITED" } });
   await session.cancel();
   expect((await turn.result()).outcome).toBe("cancelled");

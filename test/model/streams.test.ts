@@ -41,6 +41,7 @@ describe("Chat Completions", () => {
     const lenient = { provider: { quirks: { finishReasonRequired: false } } };
     expect((await errorOf(assemble([half, DONE]))).message).toContain("finishReasonRequired");
     expect(await assemble([half, DONE], lenient)).toMatchObject({ text: "half", finish: "stop" });
+    expect(await errorOf(assemble([delta({ content: "half" }, "null")]))).toMatchObject({ kind: "transient" });
     expect(await errorOf(assemble([half], lenient))).toMatchObject({ kind: "transient" });
   });
 
