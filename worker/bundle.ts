@@ -1,4 +1,5 @@
 import { mkdtempSync, readFileSync, rmSync, writeFileSync } from "node:fs";
+import { createRequire } from "node:module";
 import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
@@ -39,7 +40,15 @@ export async function bundleWith(loops: Loop[]): Promise<string> {
         context: PACKAGE_ROOT,
         // A loop's module is imported only for its call of defineLoop.
         optimization: { ...config.optimization, sideEffects: false },
-        resolve: { ...config.resolve, alias: { ...config.resolve?.alias, "everloop/workflows": workflows } },
+        resolve: {
+          ...config.resolve,
+          alias: { ...config.resolve?.alias, "everloop/workflows": workflows },
+          // Temporal writes its own entry beside ours, in a folder that has no node_modules above it.
+          modules: [
+            ...(config.resolve?.modules ?? ["node_modules"]),
+            ...(createRequire(import.meta.url).resolve.paths("@temporalio/workflow") ?? []),
+          ],
+        },
         externals: [
           // Named here at once: bundling the whole worker would take a minute, and then fail.
           async ({ request = "" }) => {
