@@ -72,8 +72,8 @@ function onAxes({ x, series, xLabel, yLabel }: Chart, type: "bar" | "line" | "sc
   // A slanted label takes less room than a level one, which ECharts would leave out.
   const rotate = x.join("  ").length > 90 ? 35 : 0;
   return {
-    legend: { show: series.length > 1, bottom: 10 },
-    grid: { left: 70, right: 40, top: 70, bottom: series.length > 1 ? 90 : 60 },
+    legend: { show: series.length > 1, top: 48 },
+    grid: { left: 70, right: 40, top: series.length > 1 ? 100 : 70, bottom: 60 },
     xAxis: scatter
       ? { ...named, name: xLabel, type: "value", scale: true }
       : {

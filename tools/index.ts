@@ -9,5 +9,7 @@ export { hello } from "./hello.js";
 export { type KnowledgeOptions, knowledgeTool } from "./knowledge/knowledge-tool.js";
 export { type McpTools, mcpTools } from "./mcp/mcp-tools.js";
 export type { McpCall, McpCommand, McpOptions, McpUrl } from "./mcp/options.js";
+export { forget, recall, remember } from "./memory.js";
+export { reminderTools } from "./reminders.js";
 export { subtaskTools, todoTools } from "./tasks.js";
 export { type WeatherOptions, weatherTool } from "./weather/weather-tool.js";

@@ -48,6 +48,7 @@ test.each([
   ["a byte order mark", `\uFEFF${HANDBOOK}`],
   ["CRLF", HANDBOOK.replaceAll("\n", "\r\n")],
   ["CR", HANDBOOK.replaceAll("\n", "\r")],
+  ["a stray NUL", `${HANDBOOK}\0`],
   ["UTF-16 LE", utf16],
   ["UTF-16 BE", Buffer.from(utf16).swap16()],
   ["Windows-1252", Buffer.from(HANDBOOK.replace("€", "\x80"), "latin1")],

@@ -79,8 +79,10 @@ export class FolderIndex {
     const version = `${size}/${mtimeMs}/${ctimeMs}`;
     if (this.files.get(file)?.version === version) return;
     if (size > LARGEST_FILE_MB * 2 ** 20) throw new Error(`it is larger than ${LARGEST_FILE_MB} MB; split it`);
-    const text = decodeText(await readFile(path));
-    if (text.includes("\0")) throw new Error("it is not text; save it as UTF-8");
+    const decoded = decodeText(await readFile(path));
+    // Some exports leave a stray NUL. Many mean a binary file, or UTF-16 with no byte order mark.
+    const text = decoded.replaceAll("\0", "");
+    if (text.length < 0.9 * decoded.length) throw new Error("it is not text; save it as UTF-8");
 
     this.forget(file);
     const ids: number[] = [];

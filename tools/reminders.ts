@@ -1,0 +1,67 @@
+import { DateTime } from "luxon";
+import { z } from "zod";
+import { defineTool, type Tool, ToolError } from "../activities/tools/define-tool.js";
+import type { ToolContext } from "../activities/tools/tool-context.js";
+import { listScheduledMessages, type ScheduledMessage } from "../prisma/scheduled.js";
+import { addSpan, describeTime, parseTime, spanSchema, timeZoneSchema, zoneOf } from "./time.js";
+
+// A reminder arrives as a user's message. This tells the model, and the application, that nobody typed it.
+const MARK = "[Reminder] ";
+
+/** Other tools' scheduled messages are not the model's to see or cancel. */
+async function pendingReminders(ctx: ToolContext): Promise<ScheduledMessage[]> {
+  return (await listScheduledMessages(ctx, ctx.sessionId)).filter(({ text }) => text.startsWith(MARK));
+}
+
+const setReminder = defineTool({
+  name: "set_reminder",
+  description:
+    `Set a reminder. When it is due you get the message "${MARK}<text>" in this conversation: ` +
+    "then tell the user, or do what it says.",
+  input: z
+    .object({
+      text: z.string().trim().min(1).max(10_000),
+      at: z.string().optional().describe("ISO 8601, read in timeZone unless it has an offset."),
+      after: spanSchema.optional().describe("From now."),
+      timeZone: timeZoneSchema,
+    })
+    .refine(({ at, after }) => !at !== !after, "Give either at or after"),
+  run({ text, at, after = {}, timeZone }, ctx) {
+    const zone = zoneOf(timeZone, ctx);
+    const now = DateTime.now().setZone(zone);
+    const due = at ? parseTime(at, zone) : addSpan(now, after);
+    if (due <= now)
+      throw new ToolError(`${describeTime(due).time} is not in the future. It is now ${describeTime(now).time}.`);
+    return { id: ctx.schedule({ text: MARK + text, at: due.toJSDate() }), text, ...describeTime(due) };
+  },
+});
+
+const listReminders = defineTool({
+  name: "list_reminders",
+  description: "Show this conversation's reminders that are not due yet.",
+  input: z.object({ timeZone: timeZoneSchema }),
+  async run({ timeZone }, ctx) {
+    const zone = zoneOf(timeZone, ctx);
+    return (await pendingReminders(ctx)).map(({ id, text, at }) => ({
+      id,
+      text: text.slice(MARK.length),
+      ...describeTime(DateTime.fromJSDate(at, { zone })),
+    }));
+  },
+});
+
+const cancelReminder = defineTool({
+  name: "cancel_reminder",
+  description: "Cancel a reminder.",
+  input: z.object({ id: z.string().trim() }),
+  async run({ id }, ctx) {
+    if (!(await pendingReminders(ctx)).some((reminder) => reminder.id === id)) {
+      throw new ToolError(`No reminder with the id "${id}" is waiting. Call list_reminders to see the ids.`);
+    }
+    ctx.unschedule(id);
+    return "Cancelled.";
+  },
+});
+
+/** `set_reminder`, `list_reminders` and `cancel_reminder`. A reminder wakes its session once, on a Temporal timer. */
+export const reminderTools: readonly Tool[] = [setReminder, listReminders, cancelReminder];
