@@ -14,11 +14,11 @@ const SATURATION = 0.9;
 const LENGTH_WEIGHT = 0.4;
 /** What a turn passes to those at these distances: people carry a subject on without naming it again. */
 const NEIGHBOUR_SHARES = [
-  [-2, 0.15],
-  [-1, 0.2],
-  [1, 0.2],
-  [2, 0.25],
-] as const;
+  { distance: -2, share: 0.15 },
+  { distance: -1, share: 0.2 },
+  { distance: 1, share: 0.2 },
+  { distance: 2, share: 0.25 },
+];
 /** A question tells less than its answer, so it keeps less and passes more on. */
 const QUESTION_SHARE = 0.75;
 const ANSWER_SHARE = 0.6;
@@ -58,7 +58,8 @@ function scorePostings(owner: Owner, lists: Posting[][]): { facts: Scores; conve
       conversations.set(thread, conversation);
       mentions.set(conversation, (mentions.get(conversation) ?? 0) + 1);
       addTo(conversation.turns, position, asks ? score * QUESTION_SHARE : score);
-      for (const [distance, share] of NEIGHBOUR_SHARES) {
+      for (const { distance, share } of NEIGHBOUR_SHARES) {
+        if (position + distance < 0) continue;
         addTo(conversation.turns, position + distance, score * (distance === 1 && asks ? ANSWER_SHARE : share));
       }
     }
@@ -68,10 +69,18 @@ function scorePostings(owner: Owner, lists: Posting[][]): { facts: Scores; conve
 }
 
 function bestPlaces(conversations: Map<number, Conversation>, limit: number): (Place & { score: number })[] {
+  // Sorting bare numbers to find the cut is several times faster than sorting every place.
+  const scores: number[] = [];
+  for (const { turns, score: context } of conversations.values()) {
+    for (const score of turns.values()) scores.push(score + CONVERSATION_SHARE * context);
+  }
+  const cut = new Float64Array(scores).sort().at(-limit) ?? 0;
   const places: (Place & { score: number })[] = [];
-  for (const [thread, conversation] of conversations) {
-    for (const [position, score] of conversation.turns) {
-      if (position >= 0) places.push({ thread, position, score: score + CONVERSATION_SHARE * conversation.score });
+  let index = 0;
+  for (const [thread, { turns }] of conversations) {
+    for (const position of turns.keys()) {
+      const score = scores[index++] ?? 0;
+      if (score >= cut) places.push({ thread, position, score });
     }
   }
   return places.sort((a, b) => b.score - a.score || b.thread - a.thread || a.position - b.position).slice(0, limit);

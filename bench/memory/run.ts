@@ -64,9 +64,9 @@ async function reportSpeed(open: Open, samples: Sample[], entries: number): Prom
   console.log(`Search among ${entries} entries of the user's, ${entries * USERS} in all (filling takes a while):`);
   const targetMs = P95_TARGET_MS * Math.max(1, entries / BASE_ENTRIES);
   const report = async (label: string, memory: Memory): Promise<void> => {
-    const { p50, p95 } = await measureSpeed(memory, samples);
+    const { p50, p95, cpuP95 } = await measureSpeed(memory, samples);
     console.log(
-      `  ${label}: p50 ${p50.toFixed(1)} ms, p95 ${p95.toFixed(1)} ms ${verdict(p95 < targetMs, `${targetMs} ms`)}`,
+      `  ${label}: p50 ${p50.toFixed(1)} ms, p95 ${p95.toFixed(1)} ms ${verdict(p95 < targetMs, `${targetMs} ms`)}; CPU p95 ${cpuP95.toFixed(1)} ms`,
     );
   };
   const plain = await open(false);

@@ -1,6 +1,13 @@
 import type { ConversationTurn, Memory } from "everloop/client";
 import type { Sample } from "./locomo.js";
 
+export interface Speed {
+  p50: number;
+  p95: number;
+  /** Of this process's CPU time, which other load on the machine hardly changes. */
+  cpuP95: number;
+}
+
 export const USERS = 10;
 export const DIMENSIONS = 1536;
 const QUERIES = 300;
@@ -34,14 +41,20 @@ export async function fill(memoryOf: (userId: string) => Memory, samples: Sample
   }
 }
 
-export async function measureSpeed(memory: Memory, samples: Sample[]): Promise<{ p50: number; p95: number }> {
+export async function measureSpeed(memory: Memory, samples: Sample[]): Promise<Speed> {
   const questions = samples.flatMap((sample) => sample.questions);
   const times: number[] = [];
+  const cpuTimes: number[] = [];
   for (let index = 0; index < QUERIES; index++) {
-    const started = performance.now();
+    const [started, cpu] = [performance.now(), process.cpuUsage()];
     await memory.search(questions[Math.floor((index * questions.length) / QUERIES)]?.text ?? "");
     times.push(performance.now() - started);
+    const { user, system } = process.cpuUsage(cpu);
+    cpuTimes.push((user + system) / 1000);
   }
-  times.sort((a, b) => a - b);
-  return { p50: times[Math.floor(QUERIES * 0.5)] ?? Number.NaN, p95: times[Math.floor(QUERIES * 0.95)] ?? Number.NaN };
+  return { p50: percentile(times, 50), p95: percentile(times, 95), cpuP95: percentile(cpuTimes, 95) };
+}
+
+function percentile(values: number[], percent: number): number {
+  return values.toSorted((a, b) => a - b)[Math.floor((values.length * percent) / 100)] ?? Number.NaN;
 }

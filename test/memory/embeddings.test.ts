@@ -101,6 +101,22 @@ describe.each(dialects)("on %s", (dialect) => {
   });
 });
 
+test("pgvector finds the same entries, where it is installed", async ({ skip }) => {
+  const dialect = dialects.find((name) => name === "postgresql") ?? skip("EVERLOOP_TEST_POSTGRES_URL is not set");
+  const { db, memory } = await setUp(dialect, { embed: (texts) => byTopic(texts) });
+  const available = await query(db, "SELECT 1 FROM pg_available_extensions WHERE name = 'vector'");
+  if (available.length === 0) skip("This PostgreSQL has no pgvector");
+  await db.write((tx) => tx.$executeRaw`CREATE EXTENSION IF NOT EXISTS vector`);
+  // Into this test's schema, unless the server had it already. Dropped, so that the next run can do the same.
+  const own = "SELECT 1 FROM pg_extension WHERE extname = 'vector' AND extnamespace = current_schema()::regnamespace";
+  if ((await query(db, own)).length > 0)
+    onTestFinished(async () => void (await db.write((tx) => tx.$executeRaw`DROP EXTENSION vector`)));
+
+  const cars = new Array(150).fill({ speaker: "Ada", text: "My car" });
+  await memory.addConversation("c", [...cars, ...cars, { speaker: "Ada", text: "My puppy" }, ...cars]);
+  expect(contents(await memory.search("pet"))).toEqual(["My puppy"]);
+});
+
 test("a text that the provider refuses holds up no other", async () => {
   const embed = (texts: string[]) => {
     if (texts.some((text) => text.length > 500 || text.includes("poison"))) throw new Error("Refused");
