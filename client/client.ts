@@ -2,16 +2,16 @@ import { z } from "zod";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import { readSession } from "../prisma/store/scope.js";
-import { findSession, listSessions } from "../prisma/store/sessions.js";
-import { readState } from "../prisma/store/standing.js";
+import { findSession } from "../prisma/store/sessions.js";
 import { createOrLoadSession } from "../prisma/store/starting.js";
 import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
 import { EverloopError } from "../workflows/errors.js";
-import { type Json, type SessionState, type Usage, workflowIdOf } from "../workflows/protocol.js";
+import { type Json, workflowIdOf } from "../workflows/protocol.js";
 import { writeArchive } from "./archive.js";
 import { fromLines, type Lines } from "./archive-format.js";
 import { type ClientOptions, clientOptionsSchema, Link } from "./link.js";
 import { Session } from "./session.js";
+import { type ListOptions, type SessionSummary, summarizeSessions } from "./session-info.js";
 import { SessionWorkflow } from "./session-workflow.js";
 
 export interface StartOptions {
@@ -23,24 +23,8 @@ export interface StartOptions {
   env?: Record<string, Json>;
 }
 
-/** A session as the database has it. Times are ISO 8601. */
-export interface SessionSummary extends Pick<SessionState, "status" | "queued" | "usage" | "lastTurn"> {
-  id: string;
-  assistant: string;
-  userId: string;
-  /** Tokens spent on memory updates, which no turn counts. */
-  memoryUsage: Usage;
-  createdAt: string;
-  updatedAt: string;
-}
-
 const values = z.record(z.string(), z.json("Expected JSON")).optional();
 const startSchema = z.strictObject({ userId: idSchema.optional(), templateParams: values, env: values });
-const listSchema = z.strictObject({
-  limit: z.int().min(1).max(1000).default(100),
-  after: idSchema.optional(),
-  userId: idSchema.optional(),
-});
 
 function sessionIdOf(id: string): string {
   return validate(idSchema, id, "INVALID_SESSION_ID", "The session id");
@@ -51,6 +35,11 @@ export class Client implements AsyncDisposable {
 
   constructor(link: Link) {
     this.#link = link;
+  }
+
+  /** The absolute path of Everloop's home folder. */
+  get home(): string {
+    return this.#link.settings.home;
   }
 
   /**
@@ -83,21 +72,9 @@ export class Client implements AsyncDisposable {
     throw new EverloopError("SESSION_NOT_FOUND", `There is no session "${id}". Start it with an assistant first.`);
   }
 
-  /** In the order of their ids. `after` is the last id of the page before. */
-  async listSessions(filter: { limit?: number; after?: string; userId?: string } = {}): Promise<SessionSummary[]> {
-    const { db } = this.#link;
-    const checked = validate(listSchema, filter, "INVALID_ARGUMENT", "An option of listSessions");
-    const records = await db.read((reader) => listSessions(reader, checked));
-    return Promise.all(
-      records.map(async (record) => {
-        const { status, queued, usage, lastTurn } = await readSession(db, record.id, (scope) =>
-          readState(scope, record),
-        );
-        const { id, assistant, userId, memoryUsage } = record;
-        const [createdAt, updatedAt] = [record.createdAt.toISOString(), record.updatedAt.toISOString()];
-        return { id, assistant, userId, status, queued, usage, memoryUsage, lastTurn, createdAt, updatedAt };
-      }),
-    );
+  /** One page of sessions, without delegates. */
+  async listSessions(options: ListOptions = {}): Promise<SessionSummary[]> {
+    return summarizeSessions(this.#link.db, options);
   }
 
   /**

@@ -24,10 +24,12 @@ export {
   type SessionState,
   type Usage,
 } from "../workflows/protocol.js";
-export { type Client, connect, type SessionSummary, type StartOptions } from "./client.js";
+export { type Client, connect, type StartOptions } from "./client.js";
+export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";
 export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";
 export type { LoopState, ProcessOptions, Session } from "./session.js";
+export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js";
 export type { ConnectOptions, TemporalOptions } from "./settings.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";

@@ -11,9 +11,10 @@ import { decide } from "./decide.js";
 import { deliver, deliverEdit } from "./deliver.js";
 import { closeSession, erase } from "./ending.js";
 import { Handle } from "./handle.js";
-import { readTranscript } from "./history.js";
+import { type HistoryEntry, readHistoryPage, readTranscript } from "./history.js";
 import type { Link } from "./link.js";
 import { type MessageInput, type OutputOf, type OutputSchema, type SendOptions, toNewTurn } from "./message-input.js";
+import { describeSession, type SessionInfo } from "./session-info.js";
 import { SessionLink } from "./session-link.js";
 import { queryState } from "./state.js";
 import { Turn, type TurnResult } from "./turn.js";
@@ -32,8 +33,8 @@ export interface ProcessOptions<Schema extends OutputSchema | undefined = Output
 
 export type LoopState = Pick<LoopRecord, "name" | "status" | "step" | "state" | "result">;
 
-const sequence = z.int32().min(0).optional();
-const pageSchema = z.strictObject({ limit: z.int().min(1).max(1000).default(50), before: sequence, after: sequence });
+const place = z.int32().optional();
+const pageSchema = z.strictObject({ limit: z.int().min(1).max(1000).default(50), before: place, after: place });
 const placeSchema = z.enum(["start", "end"]).default("end");
 
 /** A conversation. The handle holds nothing: the session lives in the database and in Temporal. */
@@ -102,6 +103,11 @@ export class Session extends Handle {
     );
   }
 
+  /** What the database has on this session. It never waits for Temporal or a worker. */
+  info(): Promise<SessionInfo> {
+    return this.#link.read(describeSession);
+  }
+
   /** After 2 s without an answer from a worker, this is the database's view, marked `stale`. */
   state(): Promise<SessionState & { stale?: true }> {
     return queryState(this.#link);
@@ -135,6 +141,11 @@ export class Session extends Handle {
   /** The whole conversation in Chat Completions form, without the assistant's system message. */
   async getHistory(): Promise<Message[]> {
     return (await readTranscript(this.#link)).map(({ message }) => withoutReplay(message));
+  }
+
+  /** Oldest first: the newest messages, those before a `position`, or those just after one. */
+  async historyPage(page: { limit?: number; before?: number; after?: number } = {}): Promise<HistoryEntry[]> {
+    return readHistoryPage(this.#link, validate(pageSchema, page, "INVALID_ARGUMENT", "The page"));
   }
 
   /** Replaces the conversation, after the turns that are ahead. @throws EverloopError `INVALID_HISTORY` */

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { validate } from "../conversation/validate.js";
 import { stopTurn } from "../prisma/store/ending.js";
+import { listEvents } from "../prisma/store/events.js";
 import { requeue, updateWakeAt } from "../prisma/store/queue.js";
 import { refOf, type TurnRecord } from "../prisma/store/turns.js";
 import { EverloopError } from "../workflows/errors.js";
@@ -60,6 +61,15 @@ export class Turn<Output = unknown> extends Handle {
   async *events({ after, signal }: EventOptions = {}): AsyncGenerator<SessionEvent> {
     using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
     yield* watch.events(after, this.id);
+  }
+
+  /** Its events so far, without waiting. Unlike `events()`, this has the memory update that follows the reply. */
+  pastEvents(): Promise<SessionEvent[]> {
+    return this.#session.read(async (scope) => {
+      const { id, sequence, resent } = await requireTurn(scope, this.id);
+      // A retry moves a turn's sequence past the events of its first run.
+      return listEvents(scope, { after: resent ? 0 : sequence - 1, turnIds: [id] });
+    });
   }
 
   info(): Promise<TurnInfo> {

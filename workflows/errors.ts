@@ -46,6 +46,7 @@ export const ERROR_CODES = [
   "CLIENT_CLOSED",
   // The HTTP API
   "UNAUTHORIZED",
+  "FORBIDDEN",
   "NOT_FOUND",
   "INTERNAL",
 ] as const;

@@ -89,17 +89,22 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
 
 export interface SessionFilter {
   limit: number;
-  /** A session id. */
-  after?: string;
+  order: "id" | "recent";
+  /** The last session of the page before. The order `recent` needs its time. */
+  after?: { id: string; updatedAt?: Date };
   userId?: string;
 }
 
-/** In the order of their ids, without delegates. */
+/** Without delegates. */
 export async function listSessions(queries: Queries, filter: SessionFilter): Promise<SessionRecord[]> {
+  const { limit, order, after, userId } = filter;
+  const laterId = { id: { gt: after?.id } };
+  const time = order === "recent" ? after?.updatedAt : undefined;
+  const rest = time ? { OR: [{ updatedAt: { lt: time } }, { updatedAt: time, ...laterId }] } : laterId;
   const rows = await queries.session.findMany({
-    where: { parentId: null, userId: filter.userId, id: { gt: filter.after } },
-    orderBy: { id: "asc" },
-    take: filter.limit,
+    where: { parentId: null, userId, ...rest },
+    orderBy: order === "recent" ? [{ updatedAt: "desc" }, { id: "asc" }] : { id: "asc" },
+    take: limit,
   });
   return rows.map(sessionColumns.fromRow);
 }
