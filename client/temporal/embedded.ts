@@ -53,6 +53,7 @@ export class EmbeddedTemporal {
   /** Finds the home's server, or starts it. */
   static async join(settings: Settings): Promise<EmbeddedTemporal> {
     const share = new EmbeddedTemporal(settings);
+    open.add(share);
     try {
       // An install can take minutes, so it happens before this user takes its turn.
       if (!share.running()) await ensureTemporalBin(settings.temporalBin);
@@ -64,7 +65,6 @@ export class EmbeddedTemporal {
       share.abandon();
       throw error;
     }
-    open.add(share);
     share.watching = share.watch();
     return share;
   }
@@ -91,9 +91,17 @@ export class EmbeddedTemporal {
     }
   }
 
-  /** `close` for a process that cannot wait. */
+  /** `close` for a process that is exiting, and so cannot await. */
   abandon(): void {
-    if (this.turns.tryExclusive()) this.leave();
+    this.turns.release();
+    // Ctrl-C ends several users at once, and each must get its turn for the last to know that it is.
+    for (let tries = 0; tries < 50; tries++) {
+      if (this.turns.tryExclusive()) {
+        this.leave();
+        break;
+      }
+      Atomics.wait(new Int32Array(new SharedArrayBuffer(4)), 0, 0, 5 + Math.random() * 10);
+    }
     this.closeLocks();
   }
 

@@ -49,14 +49,14 @@ test("processes that start together share one server, which stops with the last 
   expect(isRunning(server)).toBe(false);
 });
 
-test("the server is found again after its parent was killed, and stops when a user exits without closing", async () => {
+test("the server is found again after its parent was killed, and stops when its users exit without closing", async () => {
   const home = temporaryFolder();
   await (await startUser(home)).end("SIGKILL");
   const orphan = serverOf(home);
 
-  const heir = await startUser(home);
+  const heirs = await Promise.all([startUser(home), startUser(home)]);
   expect(serverOf(home).pid).toBe(orphan.pid);
-  await heir.end("exit");
+  await Promise.all(heirs.map((heir) => heir.end("exit")));
   await expect.poll(() => isRunning(orphan), eventually).toBe(false);
 });
 
