@@ -1,3 +1,4 @@
+export * from "./crash/index.js";
 export {
   type CallsOptions,
   calls,

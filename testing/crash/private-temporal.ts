@@ -1,0 +1,41 @@
+import { setTimeout as delay } from "node:timers/promises";
+import { type DevServer, isRunning, kill, launch, untilReady } from "../../client/temporal/dev-server.js";
+import { freePort, LOOPBACK } from "../../client/temporal/ports.js";
+import { watchOver } from "../../tools/command/process-group.js";
+
+const POLL_MS = 25;
+
+/** A Temporal server that nobody else uses, so that it may be killed. It ends with this process. */
+export class PrivateTemporal {
+  private running: { server: DevServer; release(): void } | undefined;
+
+  private constructor(
+    private readonly bin: string,
+    private readonly place: Omit<DevServer, "pid">,
+    private readonly persistent: boolean,
+  ) {}
+
+  /** Only a `persistent` one can restart. The others are quicker. */
+  static async prepare(bin: string, folder: string, persistent: boolean): Promise<PrivateTemporal> {
+    return new PrivateTemporal(bin, { folder, port: await freePort(), uiPort: await freePort() }, persistent);
+  }
+
+  get address(): string {
+    return `${LOOPBACK}:${this.place.port}`;
+  }
+
+  async start(): Promise<void> {
+    const server = await launch(this.bin, this.place, this.persistent);
+    this.running = { server, ...watchOver(server.pid) };
+    await untilReady(server);
+  }
+
+  async kill(): Promise<void> {
+    if (!this.running) return;
+    const { server, release } = this.running;
+    this.running = undefined;
+    kill(server);
+    release();
+    while (isRunning(server)) await delay(POLL_MS);
+  }
+}

@@ -1,0 +1,83 @@
+import { mkdtempSync, rmSync } from "node:fs";
+import { tmpdir } from "node:os";
+import { join } from "node:path";
+import { fileURLToPath } from "node:url";
+import { Link } from "../../client/link.js";
+import { ensureTemporalBin } from "../../client/temporal/binary.js";
+import { createLedger, dropSchema } from "../../prisma/crash-ledger.js";
+import { sqlOn } from "../../prisma/sql.js";
+import { DEFAULT_TASK_QUEUE } from "../../workflows/protocol.js";
+import { type ScriptedModel, startScriptedModel } from "../model/scripted-model.js";
+import type { WorkerSetup } from "./notes.js";
+import type { CrashSettings } from "./options.js";
+import { PrivateTemporal } from "./private-temporal.js";
+import { type NoteListener, WorkerProcess } from "./worker-process.js";
+
+export type StageSettings = Pick<
+  CrashSettings,
+  "app" | "model" | "modelOptions" | "setUp" | "env" | "faults" | "postgresUrl"
+>;
+
+/** A database, a Temporal server, a scripted model and workers, all thrown away at the end. */
+export class Stage {
+  onNote: NoteListener = () => {};
+  link!: Link;
+  temporal!: PrivateTemporal;
+  model!: ScriptedModel;
+  private setup!: WorkerSetup;
+  private readonly cleanUps: (() => unknown)[] = [];
+  private isClosed = false;
+
+  private constructor(private readonly settings: StageSettings) {}
+
+  static async open(settings: StageSettings): Promise<Stage> {
+    const stage = new Stage(settings);
+    try {
+      await stage.build();
+      return stage;
+    } catch (error) {
+      await stage.close();
+      throw error;
+    }
+  }
+
+  newWorker(): WorkerProcess {
+    if (this.isClosed) throw new Error("The stage is closed.");
+    const worker = new WorkerProcess(this.setup, this.settings.env, (note, from) => this.onNote(note, from));
+    this.cleanUps.push(() => worker.end());
+    return worker;
+  }
+
+  async close(): Promise<void> {
+    this.isClosed = true;
+    for (const cleanUp of this.cleanUps.splice(0).reverse()) await Promise.allSettled([cleanUp()]);
+  }
+
+  private async build(): Promise<void> {
+    const { app, model, modelOptions, setUp, faults, postgresUrl } = this.settings;
+    const home = mkdtempSync(join(tmpdir(), "everloop-crash-"));
+    this.cleanUps.push(() => rmSync(home, { recursive: true, force: true, maxRetries: 3 }));
+    this.model = await startScriptedModel(model, modelOptions);
+    this.cleanUps.push(() => this.model.close());
+    const bin = await ensureTemporalBin(process.env.EVERLOOP_TEMPORAL_BIN);
+    this.temporal = await PrivateTemporal.prepare(bin, home, faults.includes("restartTemporal"));
+    this.cleanUps.push(() => this.temporal.kill());
+
+    const schema = `everloop_crash_${crypto.randomUUID().slice(0, 8)}`;
+    const url = postgresUrl === undefined ? undefined : new URL(postgresUrl);
+    url?.searchParams.set("schema", schema);
+    const databaseUrl = url?.href ?? `file:${join(home, "everloop.db")}`;
+    const temporal = { address: this.temporal.address, namespace: "default", tls: false } as const;
+    const settings = { home, databaseUrl, temporal, taskQueue: DEFAULT_TASK_QUEUE, encryptionKeys: [], migrate: true };
+    const path = String(app).startsWith("file:") ? fileURLToPath(app) : String(app);
+    this.setup = { app: path, provider: this.model.provider, settings };
+
+    this.link = await Link.open({ ...settings, embeddings: false });
+    const { db } = this.link;
+    this.cleanUps.push(() => this.link.close());
+    if (url) this.cleanUps.push(() => dropSchema(db, schema));
+    await createLedger(db);
+    await db.write(async (queries) => setUp?.(sqlOn(queries, db.dialect)));
+    await this.temporal.start();
+  }
+}

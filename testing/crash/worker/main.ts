@@ -1,0 +1,28 @@
+// The process that the kit kills: the user's assistants on an ordinary worker, watched from outside.
+import { loadApp } from "../../../cli/load-app.js";
+import { startEverloop } from "../../../index.js";
+import type { ToWorker, WorkerSetup } from "../notes.js";
+import { reportAttempts, tell } from "./attempts.js";
+import { tapAssistant } from "./tap-assistant.js";
+import { tapModel } from "./tap-model.js";
+
+process.once("disconnect", () => process.exit());
+
+const { app, provider, settings }: WorkerSetup = JSON.parse(process.env.EVERLOOP_CRASH_SETUP as string);
+tapModel(provider.baseURL);
+// The app's other options name its real database, Temporal and ports.
+const { assistants, activityInterceptors = [] } = await loadApp(app);
+for (const assistant of assistants) tapAssistant(assistant, provider);
+
+process.on("message", async ({ type }: ToWorker) => {
+  if (type !== "start") return;
+  const everloop = await startEverloop({
+    ...settings,
+    assistants,
+    embeddings: false,
+    activityInterceptors: [reportAttempts, ...activityInterceptors],
+  });
+  process.once("SIGTERM", () => everloop.close().then(() => process.exit()));
+  tell({ type: "started" });
+});
+tell({ type: "loaded" });

@@ -1,0 +1,49 @@
+import type { Assistant } from "../../../activities/assistant.js";
+import type { ProviderOptions } from "../../../activities/model/types.js";
+import { delegateOf } from "../../../activities/tools/as-tool.js";
+import type { Tool } from "../../../activities/tools/define-tool.js";
+import type { ToolContext } from "../../../activities/tools/tool-context.js";
+import { addToLedger } from "../../../prisma/crash-ledger.js";
+import { currentReach } from "./attempts.js";
+
+const tapped = new WeakSet<Assistant>();
+
+/** Reports the boundaries around a tool's function, and enters each of its `ctx.commit` writes in the ledger. */
+function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"]): Tool["run"] {
+  return async (input, ctx) => {
+    const reach = currentReach();
+    const { idempotencyKey, sessionId } = ctx;
+    const work = { kind, tool: tool.name, idempotencyKey, atMostOnce: tool.atMostOnce === true };
+    let commits = 0;
+    const commit: ToolContext["commit"] = (write) => {
+      const callback = commits++;
+      ctx.commit(async (tx) => {
+        const returned = await write(tx);
+        await addToLedger(tx, sessionId, { idempotencyKey, callback });
+        await reach?.({ phase: "committing" });
+        return returned;
+      });
+    };
+    await reach?.({ phase: "during", work });
+    const result = await original.call(tool, input, { ...ctx, commit });
+    await reach?.({ phase: "effect", work: { ...work, commits } });
+    return result;
+  };
+}
+
+/** Points an assistant at the scripted model and taps its tools, also those that it chooses or delegates to later. */
+export function tapAssistant(assistant: Assistant, provider: ProviderOptions): void {
+  if (tapped.has(assistant)) return;
+  tapped.add(assistant);
+  for (const target of assistant.targets) target.provider = provider;
+  if (assistant.memory) assistant.memory.provider = provider;
+
+  const toolsFor = assistant.toolsFor.bind(assistant);
+  assistant.toolsFor = async (session) =>
+    (await toolsFor(session)).map((tool) => {
+      const delegate = delegateOf(tool);
+      if (delegate) tapAssistant(delegate, provider);
+      const reconcile = tool.reconcile && tapFunction(tool, "reconcile", tool.reconcile);
+      return { ...tool, run: tapFunction(tool, "run", tool.run), reconcile };
+    });
+}
