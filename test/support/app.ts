@@ -5,14 +5,23 @@ import {
   type AssistantOptions,
   connect,
   createAssistant,
+  defineTool,
   type EverloopOptions,
   type Session,
   type SessionEvent,
   type StartOptions,
   startEverloop,
+  type ToolOptions,
 } from "everloop";
-import { type Script, type ScriptedModel, type ScriptedModelOptions, startScriptedModel } from "everloop/testing";
+import {
+  type Reply,
+  type Script,
+  type ScriptedModel,
+  type ScriptedModelOptions,
+  startScriptedModel,
+} from "everloop/testing";
 import { expect, inject, onTestFinished } from "vitest";
+import { z } from "zod";
 import { type dialects, freshDatabaseUrl } from "./database.js";
 import { startProbe } from "./probe.js";
 import { workerProcess } from "./worker-process.js";
@@ -150,4 +159,33 @@ export function gate<T = void>() {
     open = resolve;
   });
   return Object.assign(opened, { open });
+}
+
+/** A tool with no arguments, unless `options` give it some. */
+export function tool<Input extends z.ZodType = z.ZodObject>(
+  name: string,
+  run: ToolOptions<Input>["run"],
+  options: Partial<ToolOptions<Input>> = {},
+) {
+  return defineTool({
+    name,
+    description: `The tool ${name}.`,
+    input: z.object({}) as unknown as Input,
+    run,
+    ...options,
+  });
+}
+
+/** A script that makes `first` its first reply to every message, and then repeats the tools' results. */
+export function thenEcho(first: Reply): Script {
+  return ({ step, toolResults }) => (step === 0 ? first : toolResults.join(" | "));
+}
+
+/** Has the session's workflow continue as new, and waits until it has. */
+export async function rollOver(temporal: TemporalClient, sessionId: string) {
+  const workflowId = `session/${sessionId}`;
+  const { runId } = await temporal.workflow.getHandle(workflowId).describe();
+  const run = temporal.workflow.getHandle(workflowId, runId, { followRuns: false });
+  await run.signal("rollOver");
+  await expect(run.result()).rejects.toMatchObject({ name: "WorkflowContinuedAsNewError" });
 }
