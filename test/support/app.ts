@@ -187,5 +187,5 @@ export async function rollOver(temporal: TemporalClient, sessionId: string) {
   const { runId } = await temporal.workflow.getHandle(workflowId).describe();
   const run = temporal.workflow.getHandle(workflowId, runId, { followRuns: false });
   await run.signal("rollOver");
-  await expect(run.result()).rejects.toMatchObject({ name: "WorkflowContinuedAsNewError" });
+  await expect(run.result()).rejects.toMatchObject({ newExecutionRunId: expect.any(String) });
 }
