@@ -11,4 +11,7 @@ export * from "./client/index.js";
 export { estimateTokens } from "./conversation/tokens.js";
 export type { SqlTransaction, SqlValue } from "./prisma/sql.js";
 export type { EverloopOptions } from "./worker/options.js";
+export { type EverloopPlugin, everloopPlugin, type PluginOptions } from "./worker/plugin.js";
+export type { RateLimit } from "./worker/rate-limits.js";
 export { type Everloop, startEverloop } from "./worker/start.js";
+export type { LogEntry, LogLevel } from "./worker/telemetry/log.js";

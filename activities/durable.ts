@@ -61,7 +61,7 @@ function toTemporalFailure(
       ? cancellationSignal.reason
       : tryAgain("The worker let go.", "INTERRUPTED");
   }
-  if (isDatabaseOutage(error)) return error;
+  if (isDatabaseOutage(error)) return tryAgain(messageOf(error), "DATABASE_UNAVAILABLE");
   if (error instanceof EverloopError) return giveUp(error.code, error.message);
 
   const activity = `${info.workflowExecution?.runId}/${info.activityId}`;

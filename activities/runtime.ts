@@ -1,8 +1,27 @@
 import type { MemoryService } from "../memory/index.js";
 import type { Database } from "../prisma/database.js";
+import type { SessionRecord } from "../prisma/store/sessions.js";
+import type { StepRecord } from "../prisma/store/steps.js";
+import type { TurnRecord } from "../prisma/store/turns.js";
+import type { Json } from "../workflows/protocol.js";
 import type { Assistant } from "./assistant.js";
 import type { LiveContexts } from "./context/live-contexts.js";
+import type { Generation, GenerationRequest } from "./model/types.js";
 import type { DeltaWriter } from "./turn/delta-writer.js";
+
+/** For whom a call is made. A memory update has no turn, and only a delegate has a parent. */
+export interface Origin {
+  readonly session: SessionRecord;
+  readonly turn?: TurnRecord;
+  readonly parent?: Origin;
+}
+
+export interface ToolRun {
+  origin: Origin;
+  step: StepRecord;
+  attempt: number;
+  input: Json;
+}
 
 /** What a worker's activities share. */
 export interface Runtime {
@@ -17,4 +36,8 @@ export interface Runtime {
   readonly memoryDebtors: Set<string>;
   /** Aborts when the worker stops and can wait no longer. */
   readonly stopped: AbortSignal;
+  /** Every model call goes through here, to be rate-limited and observed. */
+  generate(origin: Origin, request: GenerationRequest): Promise<Generation>;
+  /** Every run of a tool's code goes through here, to be observed. */
+  runTool(run: ToolRun, work: () => Promise<unknown>): Promise<unknown>;
 }

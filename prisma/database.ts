@@ -3,6 +3,8 @@ import { hasCode } from "../workflows/errors.js";
 import { ChangeFeed } from "./change-feed.js";
 import { explainDatabaseError } from "./database-errors.js";
 import type { Prisma } from "./generated/sqlite/client.js";
+import type { NewEvent } from "./store/events.js";
+import type { SessionRecord } from "./store/sessions.js";
 
 export type Dialect = "sqlite" | "postgresql";
 
@@ -38,6 +40,8 @@ export class Database {
   readonly dialect: Dialect;
   readonly location: string;
   readonly changes: ChangeFeed;
+  /** Told of the events that this process has committed. It must not throw. */
+  observer: ((session: SessionRecord, events: NewEvent[]) => void) | undefined;
 
   constructor(private readonly driver: Driver) {
     this.dialect = driver.dialect;

@@ -4,19 +4,39 @@ import { tmpdir } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
-import { bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
+import { type BundleOptions, bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
 import { EverloopError, messageOf } from "../workflows/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
 
-const ownPath = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
+export const ownPath = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const PACKAGE_ROOT = dirname(dirname(ownPath(".")));
 const WHY_NO_IO =
   "A loop runs inside Temporal's workflow sandbox, which replays it after a crash, so it can do no I/O. Keep defineLoop in a module of its own that imports only everloop/workflows, types and pure code, and do I/O in tools.";
 
-function fileOf({ name, file }: Loop): string {
+export function fileOf({ name, file }: Loop): string {
   if (!file)
     throw new EverloopError("INVALID_LOOP", `The module of the loop "${name}" is unknown. Pass file: import.meta.url.`);
   return file.startsWith("file:") ? fileURLToPath(file) : resolve(file);
+}
+
+type WebpackConfig = Parameters<NonNullable<BundleOptions["webpackConfigHook"]>>[0];
+
+/** What webpack needs for an entry in a temporary folder that loads loops. */
+export function withLoops(config: WebpackConfig): WebpackConfig {
+  return {
+    ...config,
+    // A loop's module is imported only for its call of defineLoop.
+    optimization: { ...config.optimization, sideEffects: false },
+    resolve: {
+      ...config.resolve,
+      alias: { ...config.resolve?.alias, "everloop/workflows": ownPath("../workflows/index.js") },
+      // Temporal writes its own entry beside ours, in a folder that has no node_modules above it.
+      modules: [
+        ...(config.resolve?.modules ?? ["node_modules"]),
+        ...(createRequire(import.meta.url).resolve.paths("@temporalio/workflow") ?? []),
+      ],
+    },
+  };
 }
 
 /** The workflow code, together with the modules that define `loops`. */
@@ -36,19 +56,8 @@ export async function bundleWith(loops: Loop[]): Promise<string> {
       payloadConverterPath: ownPath("../workflows/payload-converter.js"),
       logger: new DefaultLogger("ERROR", ({ message }) => complaints.push(stripVTControlCharacters(message))),
       webpackConfigHook: (config) => ({
-        ...config,
+        ...withLoops(config),
         context: PACKAGE_ROOT,
-        // A loop's module is imported only for its call of defineLoop.
-        optimization: { ...config.optimization, sideEffects: false },
-        resolve: {
-          ...config.resolve,
-          alias: { ...config.resolve?.alias, "everloop/workflows": workflows },
-          // Temporal writes its own entry beside ours, in a folder that has no node_modules above it.
-          modules: [
-            ...(config.resolve?.modules ?? ["node_modules"]),
-            ...(createRequire(import.meta.url).resolve.paths("@temporalio/workflow") ?? []),
-          ],
-        },
         externals: [
           // Named here at once: bundling the whole worker would take a minute, and then fail.
           async ({ request = "" }) => {

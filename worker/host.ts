@@ -1,16 +1,19 @@
-import { hostname } from "node:os";
+import type { Worker } from "@temporalio/worker";
 import type { Assistant } from "../activities/assistant.js";
 import { LiveContexts } from "../activities/context/live-contexts.js";
 import { type Activities, createActivities } from "../activities/index.js";
+import { generate } from "../activities/model/generate.js";
 import type { Runtime } from "../activities/runtime.js";
 import { settleMemory } from "../activities/session/settle-memory.js";
 import { delegateOf } from "../activities/tools/as-tool.js";
 import { DeltaWriter } from "../activities/turn/delta-writer.js";
 import type { Link } from "../client/link.js";
-import { randomId } from "../conversation/ids.js";
-import { removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
-import { EverloopError } from "../workflows/errors.js";
+import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
+import { EverloopError, messageOf } from "../workflows/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
+import type { WorkerSettings } from "./options.js";
+import { RateLimiter } from "./rate-limits.js";
+import { Telemetry } from "./telemetry/index.js";
 
 /** These assistants and all to which they delegate. */
 function withDelegates(assistants: Assistant[]): Assistant[] {
@@ -28,57 +31,109 @@ export function loopsOf(assistants: Assistant[]): Loop[] {
 
 /** Everloop's activities, and what they need around them, for as long as a Temporal worker runs them. */
 export class Host {
-  readonly id = `${process.pid}@${hostname()}/${randomId().slice(0, 6)}`;
   readonly activities: Activities;
   private readonly runtime: Runtime;
+  private readonly telemetry: Telemetry;
+  private readonly limiter: RateLimiter;
   private readonly stopped = new AbortController();
   private reporter: NodeJS.Timeout | undefined;
-  private reporting: Promise<void> = Promise.resolve();
+  private reporting: Promise<void> | undefined;
+  private deadline: NodeJS.Timeout | undefined;
+  private closed: Promise<void> | undefined;
+  private isCutOff = false;
 
   constructor(
-    { db, memory, settings }: Link,
-    private readonly assistants: Assistant[],
+    workerId: string,
+    { db, memory, settings: { taskQueue } }: Link,
+    private readonly settings: WorkerSettings,
   ) {
+    const { assistants, rateLimits } = settings;
+    const names = withDelegates(assistants).map(({ name }) => name);
+    this.telemetry = new Telemetry(db, settings, new Set(names));
+    this.limiter = new RateLimiter(rateLimits);
     this.runtime = {
       db,
       memory,
       assistants: new Map(assistants.map((assistant) => [assistant.name, assistant])),
-      workerId: this.id,
-      taskQueue: settings.taskQueue,
+      workerId,
+      taskQueue,
       contexts: new LiveContexts(),
       deltas: new DeltaWriter(db),
       memoryDebtors: new Set(),
       stopped: this.stopped.signal,
+      generate: (origin, request) =>
+        this.limiter.run(request, () => this.telemetry.modelCall(origin, request, generate)),
+      runTool: (run, work) => this.telemetry.toolCall(run, work),
     };
     this.activities = createActivities(this.runtime);
   }
 
-  /** Tells clients and other workers, from now on, that this worker runs and what it has. */
-  async start(): Promise<void> {
+  get monitorUrl(): string | undefined {
+    return this.telemetry.monitor?.url;
+  }
+
+  async open(): Promise<void> {
+    await this.telemetry.open();
     await this.report();
+  }
+
+  /** Tells clients and other workers, from now on, that this worker runs and what it has. */
+  start(worker: Worker): void {
+    const { workerId, taskQueue } = this.runtime;
+    this.telemetry.monitor?.watch(worker);
+    this.telemetry.log.write("info", "worker.started", { workerId, taskQueue, monitorUrl: this.monitorUrl });
     this.reporter = setInterval(() => {
-      // A missed report is made up for by the next.
-      this.reporting = this.report().catch(() => {});
+      this.reporting ??= this.reportAgain().finally(() => {
+        this.reporting = undefined;
+      });
     }, WORKER_REPORT_MS).unref();
   }
 
-  /** Waits for `drained`, then does the memory updates that no workflow got to. After `timeoutMs` it lets go. */
-  async stop(drained: Promise<unknown>, timeoutMs: number): Promise<void> {
-    const { db, memoryDebtors } = this.runtime;
-    const deadline = setTimeout(() => this.stopped.abort(), timeoutMs);
+  /** From here, what no cancel reaches has `drainTimeout` to finish. */
+  beginDrain(): void {
+    if (this.deadline) return;
+    this.telemetry.log.write("info", "worker.draining", { workerId: this.runtime.workerId });
+    this.deadline = setTimeout(() => this.stopped.abort(), this.settings.drainTimeout);
     clearInterval(this.reporter);
-    await Promise.allSettled([drained, this.reporting]);
+  }
+
+  /** Does the memory updates that no workflow got to, and signs off. */
+  close(): Promise<void> {
+    this.closed ??= this.signOff();
+    return this.closed;
+  }
+
+  private async signOff(): Promise<void> {
+    const { db, memoryDebtors, workerId } = this.runtime;
+    this.beginDrain();
+    await this.reporting;
     // What fails here is still owed in the database, and the next worker does it.
     await Promise.allSettled([
       ...[...memoryDebtors].map((user) => settleMemory(this.runtime, user)),
-      removeWorker(db, this.id),
+      removeWorker(db, workerId),
     ]);
-    clearTimeout(deadline);
+    clearTimeout(this.deadline);
+    await this.telemetry.close();
+    this.telemetry.log.write("info", "worker.stopped", { workerId });
   }
 
-  private report(): Promise<void> {
-    const { db, taskQueue } = this.runtime;
-    const tools = this.assistants.map(({ name, tools }) => [name, tools.map((tool) => tool.name)]);
-    return reportWorker(db, { id: this.id, taskQueue, assistants: Object.fromEntries(tools) });
+  private async report(): Promise<void> {
+    const { db, taskQueue, workerId } = this.runtime;
+    const tools = this.settings.assistants.map(({ name, tools }) => [name, tools.map((tool) => tool.name)]);
+    await reportWorker(db, { id: workerId, taskQueue, assistants: Object.fromEntries(tools) });
+    if (this.limiter.isOn) this.limiter.shareWith((await listWorkers(db, taskQueue)).length);
+  }
+
+  /** Steps wait out an outage in silence, so this is where it is logged: once, however many they are. */
+  private async reportAgain(): Promise<void> {
+    const { log } = this.telemetry;
+    try {
+      await this.report();
+      if (this.isCutOff) log.write("warn", "database.recovered");
+      this.isCutOff = false;
+    } catch (error) {
+      if (!this.isCutOff) log.write("warn", "database.unavailable", { error: messageOf(error) });
+      this.isCutOff = true;
+    }
   }
 }

@@ -3,25 +3,71 @@ import { z } from "zod";
 import { Assistant } from "../activities/assistant.js";
 import { type Duration, durationSchema } from "../activities/tools/define-tool.js";
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
-import { functionSchema } from "../conversation/validate.js";
+import { functionSchema, validate } from "../conversation/validate.js";
+import { type RateLimit, rateLimitsSchema } from "./rate-limits.js";
+import { LOG_LEVELS, type LogEntry, type LogLevel } from "./telemetry/log.js";
 
 export interface EverloopOptions extends ClientOptions {
   assistants: Assistant[];
-  /** Model calls and tool calls that this worker runs at once. Default: 500. */
+  /** Model calls and tool calls that this worker runs at once. `EVERLOOP_CONCURRENCY`; default 500. */
   concurrency?: number;
-  /** How long `close()` lets running steps finish before it leaves them to another worker. Default: 10 s. */
+  /** How long running steps may take to finish when the worker stops. `EVERLOOP_DRAIN_TIMEOUT`; default 10 s. */
   drainTimeout?: Duration;
   /** Temporal's activity interceptors, which wrap every attempt of every step. */
   activityInterceptors?: ActivityInterceptorsFactory[];
+  /** For all workers together, by model. `"*"` applies to each other model. `EVERLOOP_RATE_LIMITS`, as JSON. */
+  rateLimits?: Record<string, RateLimit>;
+  /** `EVERLOOP_LOG_LEVEL`; default `warn`. */
+  logLevel?: LogLevel;
+  /** `EVERLOOP_LOG_FORMAT`; default `text`. */
+  logFormat?: "text" | "json";
+  /** Gets the log's entries in place of standard error. */
+  onLog?: (entry: LogEntry) => void;
+  /** Serves `/metrics`, `/healthz` and `/readyz`. 0 picks a free port. `EVERLOOP_MONITOR_PORT`; default none. */
+  monitorPort?: number;
+  /** `EVERLOOP_MONITOR_HOST`; default `127.0.0.1`. */
+  monitorHost?: string;
+  /** Whether spans carry messages, and tools' input and results. `EVERLOOP_TRACE_CONTENT`; default false. */
+  traceContent?: boolean;
+}
+
+const lowerCase = z.string().toLowerCase();
+const number = z.coerce.number("Expected a number");
+const json = z.string().transform((text, ctx): unknown => {
+  try {
+    return JSON.parse(text);
+  } catch {
+    ctx.addIssue('Expected JSON, such as {"*":{"requestsPerMinute":500}}');
+    return z.NEVER;
+  }
+});
+
+/** An option that falls back on a variable, whose text `read` converts, and then on `standard`. */
+function setting<T, Standard extends T | undefined>(
+  schema: z.ZodType<T>,
+  variable: string,
+  read: z.ZodType,
+  standard: Standard,
+): z.ZodType<T | Standard> {
+  const fromVariable = (): T | undefined =>
+    validate(read.pipe(schema).optional(), process.env[variable]?.trim() || undefined, "INVALID_SETTINGS", variable);
+  return schema.optional().transform((given) => given ?? fromVariable() ?? standard);
 }
 
 export const everloopOptionsSchema = clientOptionsSchema.extend({
   assistants: z
     .array(z.instanceof(Assistant, { error: "Make it with createAssistant, from this copy of Everloop" }))
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "Give each assistant its own name"),
-  concurrency: z.int().min(1).default(500),
-  drainTimeout: durationSchema.default(10_000),
+  concurrency: setting(z.int().min(1), "EVERLOOP_CONCURRENCY", number, 500),
+  drainTimeout: setting(durationSchema, "EVERLOOP_DRAIN_TIMEOUT", z.string(), 10_000),
   activityInterceptors: z.array(functionSchema<ActivityInterceptorsFactory>()).default([]),
+  rateLimits: setting(rateLimitsSchema, "EVERLOOP_RATE_LIMITS", json, {}),
+  logLevel: setting(z.enum(LOG_LEVELS), "EVERLOOP_LOG_LEVEL", lowerCase, "warn"),
+  logFormat: setting(z.enum(["text", "json"]), "EVERLOOP_LOG_FORMAT", lowerCase, "text"),
+  onLog: functionSchema<(entry: LogEntry) => void>().optional(),
+  monitorPort: setting(z.int().min(0).max(65_535), "EVERLOOP_MONITOR_PORT", number, undefined),
+  monitorHost: setting(z.string().min(1), "EVERLOOP_MONITOR_HOST", z.string(), "127.0.0.1"),
+  traceContent: setting(z.boolean(), "EVERLOOP_TRACE_CONTENT", z.stringbool(), false),
 });
 
 export type WorkerSettings = z.output<typeof everloopOptionsSchema>;

@@ -1,58 +1,49 @@
-import { DefaultLogger, NativeConnection, Runtime, Worker } from "@temporalio/worker";
-import { HEARTBEAT_MS } from "../activities/durable.js";
+import { setTimeout as delay } from "node:timers/promises";
+import { NativeConnection, Worker } from "@temporalio/worker";
 import { Client } from "../client/client.js";
 import { Link } from "../client/link.js";
 import { validate } from "../conversation/validate.js";
-import { workflowBundle } from "./bundle.js";
-import { Host, loopsOf } from "./host.js";
 import { type EverloopOptions, everloopOptionsSchema, type WorkerSettings } from "./options.js";
+import { EverloopPlugin } from "./plugin.js";
+import { drainOnSigterm } from "./signals.js";
+import { installTemporalRuntime } from "./telemetry/temporal-log.js";
 
-function installRuntime(): void {
-  try {
-    // No shutdown signals: they would stop the worker and leave the process running.
-    Runtime.install({ logger: new DefaultLogger("WARN"), shutdownSignals: [] });
-  } catch {
-    // The process has installed its own.
-  }
+/** How long after its timeout a drain may still wait for Temporal or the database before the process ends anyway. */
+const LAST_WORDS_MS = 5000;
+
+interface RunningWorker {
+  monitorUrl: string | undefined;
+  drain(): Promise<void>;
 }
 
-/** Resolves, once the worker polls, to the function that drains it. */
-async function startWorker(
-  link: Link,
-  { assistants, concurrency, drainTimeout, activityInterceptors }: WorkerSettings,
-): Promise<() => Promise<void>> {
-  installRuntime();
-  const bundle = await workflowBundle(loopsOf(assistants));
-  const { connectionOptions, namespace, dataConverter } = await link.temporal();
+/** Resolves once the worker polls. */
+async function startWorker(link: Link, settings: WorkerSettings): Promise<RunningWorker> {
+  installTemporalRuntime(settings);
+  const { connectionOptions, namespace } = await link.temporal();
   const connection = await NativeConnection.connect(connectionOptions);
-  const host = new Host(link, assistants);
+  const plugin = new EverloopPlugin(settings, link);
   try {
-    await host.start();
     const worker = await Worker.create({
       connection,
       namespace,
-      dataConverter,
       taskQueue: link.settings.taskQueue,
-      identity: host.id,
-      workflowBundle: bundle,
-      activities: host.activities,
-      interceptors: { activity: activityInterceptors },
-      maxConcurrentActivityTaskExecutions: concurrency,
+      identity: plugin.workerId,
+      interceptors: { activity: settings.activityInterceptors },
+      maxConcurrentActivityTaskExecutions: settings.concurrency,
       maxCachedWorkflows: 500,
-      maxHeartbeatThrottleInterval: HEARTBEAT_MS,
-      // How long a killed worker's sessions wait for it before any other worker may take them.
-      stickyQueueScheduleToStartTimeout: "2s",
-      shutdownGraceTime: drainTimeout,
+      plugins: [plugin],
     });
     // Left unhandled on purpose: a worker that has died must end its process, so that it is started again.
-    const running = worker.run();
-    return async () => {
-      if (worker.getState() === "RUNNING") worker.shutdown();
-      await host.stop(running, drainTimeout);
-      await connection.close();
+    const stopped = worker.run().finally(() => connection.close());
+    return {
+      monitorUrl: plugin.monitorUrl,
+      async drain(): Promise<void> {
+        if (worker.getState() === "RUNNING") worker.shutdown();
+        await Promise.allSettled([stopped]);
+      },
     };
   } catch (error) {
-    await host.stop(Promise.resolve(), 0);
+    await plugin.close();
     await connection.close();
     throw error;
   }
@@ -60,31 +51,39 @@ async function startWorker(
 
 /** A client with a worker in the same process. */
 export class Everloop extends Client {
+  /** Where `/metrics`, `/healthz` and `/readyz` are served, if `monitorPort` is set. */
+  readonly monitorUrl: string | undefined;
+  readonly #drain: () => Promise<void>;
+  readonly #ignoreSigterm: () => void;
   #closed: Promise<void> | undefined;
 
-  constructor(
-    link: Link,
-    private readonly drain: () => Promise<void>,
-  ) {
+  constructor(link: Link, { monitorUrl, drain }: RunningWorker, drainTimeout: number) {
     super(link);
+    this.monitorUrl = monitorUrl;
+    this.#drain = drain;
+    // The client stays open, or the program's pending waits would reject and end it with a stack trace.
+    this.#ignoreSigterm = drainOnSigterm(() => Promise.race([drain(), delay(drainTimeout + LAST_WORDS_MS)]));
   }
 
   /** Lets running steps finish, then lets go of everything, so that the process can exit. Sessions go on elsewhere. */
   override close(): Promise<void> {
-    this.#closed ??= this.drain().finally(() => super.close());
+    this.#closed ??= this.#drain()
+      .then(() => super.close())
+      .finally(this.#ignoreSigterm);
     return this.#closed;
   }
 }
 
 /**
  * Starts a worker for `assistants`, with the database and Temporal that it needs, and returns a client.
+ * SIGTERM drains the worker and ends the process. A program that listens for it calls `close()` instead.
  * @throws EverloopError when the settings are wrong, or when the database or Temporal cannot be reached.
  */
 export async function startEverloop(options: EverloopOptions): Promise<Everloop> {
   const settings = validate(everloopOptionsSchema, options, "INVALID_SETTINGS", "An option of startEverloop");
   const link = await Link.open(settings);
   try {
-    return new Everloop(link, await startWorker(link, settings));
+    return new Everloop(link, await startWorker(link, settings), settings.drainTimeout);
   } catch (error) {
     await link.close();
     throw error;

@@ -1,13 +1,17 @@
-import { defaultPayloadConverter, type Payload, type PayloadConverter } from "@temporalio/workflow";
+import { defaultPayloadConverter, inWorkflowContext, type PayloadConverter, workflowInfo } from "@temporalio/workflow";
+import { WORKFLOW_TYPE } from "./protocol.js";
 
-/** Reads a payload that cannot be decoded as nothing. Otherwise one such signal would stop the session for good. */
-export const payloadConverter: PayloadConverter = {
-  toPayload: (value) => defaultPayloadConverter.toPayload(value),
-  fromPayload<T>(payload: Payload): T {
+/** A session reads a payload that cannot be decoded as nothing. Otherwise one such signal would stop it for good. */
+export function forgiving(converter: PayloadConverter): PayloadConverter {
+  const fromPayload = <T>(...args: Parameters<PayloadConverter["fromPayload"]>): T => {
     try {
-      return defaultPayloadConverter.fromPayload(payload);
-    } catch {
-      return undefined as T;
+      return converter.fromPayload(...args) as T;
+    } catch (error) {
+      if (inWorkflowContext() && workflowInfo().workflowType === WORKFLOW_TYPE) return undefined as T;
+      throw error;
     }
-  },
-};
+  };
+  return Object.assign(Object.create(converter), { toPayload: converter.toPayload.bind(converter), fromPayload });
+}
+
+export const payloadConverter: PayloadConverter = forgiving(defaultPayloadConverter);

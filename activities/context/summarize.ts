@@ -2,7 +2,6 @@ import { setTimeout as delay } from "node:timers/promises";
 import { callsOf, imagesOf, type StoredMessage, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { NO_USAGE, type Usage } from "../../workflows/protocol.js";
-import { generate } from "../model/generate.js";
 import { ModelError } from "../model/types.js";
 import { targetOf } from "../turn/model-attempt.js";
 import type { TurnScope } from "../turn-scope.js";
@@ -38,7 +37,7 @@ async function ask(scope: TurnScope, material: string, tokens: number): Promise<
   const target = targetOf(scope, scope.turn);
   for (let tries = 1; tries <= TRIES; tries++) {
     try {
-      const { message, finish, usage } = await generate({
+      const { message, finish, usage } = await scope.runtime.generate(scope, {
         target,
         purpose: "summary",
         messages: [

@@ -6,8 +6,7 @@ import { type FactChange, withoutRepeats } from "../../memory/learning.js";
 import type { Memory, MemoryEntry } from "../../memory/types.js";
 import type { OwedTurn } from "../../prisma/memory/owed.js";
 import { NO_USAGE, type Usage } from "../../workflows/protocol.js";
-import { generate } from "../model/generate.js";
-import { ModelError, type ModelTarget } from "../model/types.js";
+import { type Generation, type GenerationRequest, ModelError, type ModelTarget } from "../model/types.js";
 import { type Evidence, OPERATIONS_SCHEMA, promptFor, readChanges, unusable } from "./extraction-prompt.js";
 import type { MemoryOptions } from "./options.js";
 
@@ -15,6 +14,7 @@ export interface MemoryConfig {
   /** The assistant's model. */
   target: ModelTarget;
   options: MemoryOptions;
+  generate(request: GenerationRequest): Promise<Generation>;
 }
 
 const KNOWN_FACTS_TOKENS = 1500;
@@ -76,7 +76,7 @@ export class Extraction {
 
   private async ask(knownFacts: MemoryEntry[]): Promise<FactChange[]> {
     const { turn, assistantQuestion, signal } = this;
-    const { target, options } = this.config;
+    const { target, options, generate } = this.config;
     const evidence: Evidence = { at: turn.at, knownFacts, assistantQuestion, userMessage: turn.userText };
     const prompt = promptFor(evidence, options.instructions);
     let messages = prompt;

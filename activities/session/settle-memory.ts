@@ -17,12 +17,19 @@ export async function settleMemory(runtime: Runtime, userId: string): Promise<vo
     userId,
     signal: runtime.stopped,
     async configFor(sessionId) {
-      const name = (await readSession(db, sessionId, findSession))?.assistant;
-      const assistant = name === undefined ? undefined : runtime.assistants.get(name);
-      if (name !== undefined && !assistant) {
+      const session = await readSession(db, sessionId, findSession);
+      if (!session) return undefined;
+      const name = session.assistant;
+      const assistant = runtime.assistants.get(name);
+      if (!assistant) {
         await passOnIf(runtime, `the assistant "${name}"`, (worker) => Object.hasOwn(worker.assistants, name));
       }
-      return assistant?.memory ? { target: assistant.targets[0], options: assistant.memory } : undefined;
+      if (!assistant?.memory) return undefined;
+      return {
+        target: assistant.targets[0],
+        options: assistant.memory,
+        generate: (request) => runtime.generate({ session }, request),
+      };
     },
     async report(sessionId, turnId, event, write) {
       try {

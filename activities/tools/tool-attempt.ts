@@ -29,7 +29,9 @@ const ERROR_LENGTH = 20_000;
 const UNKNOWN =
   "Its outcome is unknown: it may or may not have taken effect. Check, or ask the user, before calling it again.";
 
-class TimedOut extends Error {}
+class TimedOut extends Error {
+  override readonly name = "TimeoutError";
+}
 
 /** By name, because a tool may come from another copy of this package. */
 function isToolError(error: unknown): boolean {
@@ -98,11 +100,17 @@ export class ToolAttempt {
     outer.addEventListener("abort", abort);
     const { signal } = controller;
     const ctx: ToolContext = effects.context({ attempt: this.number, signal, progress: this.progress.report });
-    try {
-      return await new Promise((resolve, reject) => {
+    const { scope, step } = this.call;
+    const untilAborted = (): Promise<unknown> =>
+      new Promise((resolve, reject) => {
         signal.addEventListener("abort", () => reject(signal.reason));
         (async () => work.call(this.tool, this.input.value, ctx))().then(resolve, reject);
       });
+    try {
+      return await scope.runtime.runTool(
+        { origin: scope, step, attempt: this.number, input: this.input.json },
+        untilAborted,
+      );
     } finally {
       clearTimeout(timer);
       outer.removeEventListener("abort", abort);

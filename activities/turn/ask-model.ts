@@ -3,7 +3,6 @@ import { callsOf } from "../../conversation/message.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { tryAgain } from "../durable.js";
-import { generate } from "../model/generate.js";
 import { type Generation, type GenerationRequest, ModelError } from "../model/types.js";
 import { type ModelAttempt, noteProgress } from "./model-attempt.js";
 
@@ -27,7 +26,7 @@ export async function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<A
 
   let generation: Generation;
   try {
-    generation = await generate({
+    generation = await scope.runtime.generate(scope, {
       ...prompt,
       messages: before.messages ?? prompt.messages,
       target: before.params ? { ...target, params: { ...target.params, ...before.params } } : target,

@@ -73,7 +73,7 @@ type Lock = Pick<SessionKey, "sessionId"> & Partial<SessionKey>;
 
 /** Runs `work` in a transaction of its own, under the session's lock. */
 class Write {
-  readonly cursors = new Map<string, number>();
+  readonly changed: SessionTransaction[] = [];
 
   constructor(
     private readonly db: Database,
@@ -93,7 +93,7 @@ class Write {
     await queries.session.updateMany({ where, data: sessionColumns.toChanges(tx.changes) });
     await insertEvents(queries, tx.events);
     await db.changes.announce(queries, sessionId);
-    this.cursors.set(sessionId, tx.session.cursor);
+    this.changed.push(tx);
     const { parentId, parentTurnId } = tx.session;
     if (parentId && parentTurnId) {
       await this.run({ sessionId: parentId }, (parent) => reportToParent(tx, parent, parentTurnId));
@@ -107,10 +107,13 @@ class Write {
  * @throws EverloopError `SESSION_ERASED` when the session is gone, or is a later one with the same id.
  */
 export async function writeSession<T>(db: Database, key: Lock, work: Work<T>): Promise<T> {
-  const { result, cursors } = await db.write(async (queries) => {
+  const { result, changed } = await db.write(async (queries) => {
     const write = new Write(db, queries);
-    return { result: await write.run(key, work), cursors: write.cursors };
+    return { result: await write.run(key, work), changed: write.changed };
   });
-  for (const [sessionId, cursor] of cursors) db.changes.committed(sessionId, cursor);
+  for (const { session, events } of changed) {
+    db.changes.committed(session.id, session.cursor);
+    db.observer?.(session, events);
+  }
   return result;
 }

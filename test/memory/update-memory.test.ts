@@ -2,6 +2,7 @@ import { fails, type Reply, type ScriptedRequest, says, startScriptedModel } fro
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { MemoryOptions } from "../../activities/memory/options.js";
 import { type MemoryEvent, settleOwedMemory } from "../../activities/memory/update-memory.js";
+import { generate } from "../../activities/model/generate.js";
 import { hasOwedMemory, recordOwedMemory } from "../../prisma/memory/owed.js";
 import { gate } from "../support/app.js";
 import { dialects } from "../support/database.js";
@@ -25,7 +26,11 @@ async function setUpWith(dialect: (typeof dialects)[number], extractor: Extracto
       service: serviceOn(db),
       userId: "ada",
       signal,
-      configFor: async () => ({ target: { model: "big", provider: model.provider, params: { stop: "}" } }, options }),
+      configFor: async () => ({
+        target: { model: "big", provider: model.provider, params: { stop: "}" } },
+        options,
+        generate,
+      }),
       async report(_sessionId, _turnId, event, write) {
         await db.write(write);
         events.push(event);

@@ -128,3 +128,6 @@ CREATE TABLE workers (
   seen_at TIMESTAMP(3) NOT NULL,
   PRIMARY KEY (id)
 );
+
+-- Outside the Prisma schema: lets a metrics scrape count the open turns without reading the finished ones.
+CREATE INDEX turns_open ON turns (status) WHERE status IN ('queued', 'running');

@@ -1,0 +1,54 @@
+import type { EventBody } from "../../workflows/protocol.js";
+import type { LogEntry } from "./log.js";
+
+type Line = [level: LogEntry["level"], fields?: Record<string, unknown>];
+
+/** What the log says of an event. Fields are picked one by one, so that no message, input or result gets in. */
+export function lineFor(event: EventBody): Line | undefined {
+  switch (event.type) {
+    case "turn.failed":
+    case "memory.failed":
+      return ["warn", { code: event.error.code, error: event.error.message }];
+    case "turn.finished":
+      return ["info", { outcome: event.outcome, tokens: event.usage.totalTokens }];
+    case "model.retried": {
+      const { step, model, attempt, error, retryAt } = event;
+      return ["info", { step, model, attempt, code: error.code, error: error.message, retryAt }];
+    }
+    case "tool.retried":
+      return ["info", { step: event.step, tool: event.tool, attempt: event.attempt }];
+    case "approval.requested":
+      return ["info", { approvalId: event.approval.id, tool: event.approval.tool }];
+    case "approval.decided":
+      return ["info", { approvalId: event.approvalId, approved: event.approved }];
+    case "warning.raised":
+      return ["info", { warning: event.message }];
+    case "context.compacted":
+      return ["info", { messages: event.messages, fallback: event.fallback }];
+    case "model.finished": {
+      const { step, model, usage, durationMs } = event;
+      return ["debug", { step, model, tokens: usage.totalTokens, durationMs }];
+    }
+    case "tool.started":
+      return ["debug", { step: event.step, tool: event.tool, attempt: event.attempt }];
+    case "tool.finished":
+      return ["debug", { step: event.step, tool: event.tool, isError: event.isError, durationMs: event.durationMs }];
+    case "delegate.started":
+      return ["debug", { delegateId: event.sessionId }];
+    case "message.received":
+    case "message.joined":
+    case "turn.started":
+    case "history.edited":
+    case "loop.advanced":
+    case "reminder.scheduled":
+    case "memory.recalled":
+    case "memory.updated":
+      return ["debug"];
+    case "text.delta":
+    case "text.reset":
+    case "reasoning.delta":
+    case "tool.progressed":
+    case "delegate.progressed":
+      return undefined;
+  }
+}
