@@ -1,23 +1,14 @@
 // npm run example -- <name> [message…]
 import { randomBytes } from "node:crypto";
 import { createInterface } from "node:readline/promises";
-import { EverloopError, type Session, type SessionEvent, startEverloop, type Turn } from "everloop";
+import { EverloopError, type Session, startEverloop, type Turn } from "everloop";
 import { startScriptedModel } from "everloop/testing";
 import { model } from "./model.js";
+import { Printer } from "./printer.js";
 import type { Responder } from "./script.js";
 
 const EXAMPLES = ["research", "code", "personal", "team", "objective"];
 const LONGEST_WAIT_FOR_A_REMINDER_MS = 60_000;
-
-type EventBody = Extract<SessionEvent, { type: "delegate.progressed" }>["event"];
-
-function show(event: EventBody, indent: string = "  "): void {
-  const line = (text: string): void => console.log(indent + text.replace(/[\s\p{Cc}]+/gu, " ").slice(0, 110));
-  if (event.type === "tool.started") line(`→ ${event.tool} ${JSON.stringify(event.input)}`);
-  if (event.type === "tool.finished") line(`${event.isError ? "✗" : "←"} ${event.tool} ${event.result}`);
-  if (event.type === "loop.advanced") line(`saved ${JSON.stringify(event.state)}`);
-  if (event.type === "delegate.progressed") show(event.event, `${indent}    `);
-}
 
 async function askAtTerminal(prompt: string): Promise<string> {
   if (!process.stdin.isTTY) return "";
@@ -28,15 +19,17 @@ async function askAtTerminal(prompt: string): Promise<string> {
 }
 
 async function follow(session: Session, turn: Turn): Promise<void> {
+  const printer = new Printer();
   for await (const event of turn.events()) {
-    show(event);
+    printer.show(event);
     if (event.type === "approval.requested") {
       const { id, tool, input } = event.approval;
       const answer = await askAtTerminal(`Allow ${tool} ${JSON.stringify(input)}? [y/N] `);
       await (/^y/i.test(answer) ? session.approve(id) : session.deny(id, "The user did not allow it."));
     }
   }
-  console.log((await turn.result()).response);
+  const { outcome } = await turn.result();
+  if (outcome !== "completed") console.log(`The turn ended early: ${outcome}.`);
 }
 
 async function say(session: Session, message: string): Promise<void> {

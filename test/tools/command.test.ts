@@ -3,7 +3,8 @@ import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { parsePlan } from "../../tools/command/parse-plan.js";
 import { call, toolError } from "./call.js";
-import { expectAllToEnd, pidsIn, stubbornFamily } from "./processes.js";
+import { expectAllToEnd, pidsIn } from "./processes.js";
+import { stubbornFamily } from "./stubborn-family.js";
 
 const node = { name: "node", description: "", command: process.execPath };
 const script = (code: string, options = {}) => commandTool({ ...node, args: ["-e", code], ...options });
