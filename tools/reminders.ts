@@ -64,4 +64,4 @@ const cancelReminder = defineTool({
 });
 
 /** `set_reminder`, `list_reminders` and `cancel_reminder`. A reminder wakes its session once, on a Temporal timer. */
-export const reminderTools: readonly Tool[] = [setReminder, listReminders, cancelReminder];
+export const reminderTools: Tool[] = [setReminder, listReminders, cancelReminder];

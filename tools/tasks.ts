@@ -92,7 +92,7 @@ function taskTools(kind: Kind, list: string): Tool[] {
 }
 
 /** `add_todo`, `list_todos`, `update_todo` and `remove_todo`. Each change happens exactly once. */
-export const todoTools: readonly Tool[] = taskTools("todo", "the user's to-do list");
+export const todoTools: Tool[] = taskTools("todo", "the user's to-do list");
 
 /** `add_subtask`, `list_subtasks`, `update_subtask` and `remove_subtask`: the assistant's own plan of work. */
-export const subtaskTools: readonly Tool[] = taskTools("subtask", "the list of subtasks in your work for the user");
+export const subtaskTools: Tool[] = taskTools("subtask", "the list of subtasks in your work for the user");

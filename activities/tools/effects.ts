@@ -10,6 +10,7 @@ import { writeEnv } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
 import type { Json } from "../../workflows/protocol.js";
 import { noteProgress } from "../turn/model-attempt.js";
+import { ToolError } from "./define-tool.js";
 import type { OpenCall } from "./open-call.js";
 import type { ToolContext } from "./tool-context.js";
 
@@ -59,7 +60,8 @@ export class Effects {
         this.reply = String(reply);
       },
       schedule: (reminder) => {
-        if (scope.parent) throw new Error("A delegate's session ends with its task, so it cannot schedule a message");
+        if (scope.parent)
+          throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
         const id = `reminder-${digestOf(key, this.reminders.size).slice(0, 12)}`;
         this.reminders.set(id, validate(reminderSchema, reminder, "INVALID_ARGUMENT", "The scheduled message"));
         return id;

@@ -1,3 +1,4 @@
+import { asTool, createAssistant } from "everloop";
 import { calls } from "everloop/testing";
 import {
   agentTools,
@@ -13,7 +14,7 @@ import {
   todoTools,
 } from "everloop/tools";
 import { describe, expect, test } from "vitest";
-import { eventOf, startApp } from "../support/app.js";
+import { collect, eventOf, startApp } from "../support/app.js";
 import { dialects } from "../support/database.js";
 import { expectAllToEnd, isRunning, pidsIn } from "./processes.js";
 import { asking, obedient, use } from "./session-calls.js";
@@ -21,7 +22,7 @@ import { stubbornFamily } from "./stubborn-family.js";
 
 describe.each(dialects)("on %s", (dialect) => {
   test("a to-do list is shared by a user's sessions, hidden from other users, and erased with its session", async () => {
-    const app = await startApp({ dialect, model: obedient, assistant: { tools: [...todoTools] } });
+    const app = await startApp({ dialect, model: obedient, assistant: { tools: todoTools } });
     const [first, second, stranger] = await Promise.all([
       app.session({ userId: "ann" }),
       app.session({ userId: "ann" }),
@@ -47,7 +48,7 @@ describe.each(dialects)("on %s", (dialect) => {
   });
 
   test("reminders are listed in the user's zone, and the model or the caller can cancel them", async () => {
-    const app = await startApp({ dialect, model: obedient, assistant: { tools: [...reminderTools] } });
+    const app = await startApp({ dialect, model: obedient, assistant: { tools: reminderTools } });
     const session = await app.session({ env: { timeZone: "Asia/Tokyo" } });
     const nextYear = new Date().getFullYear() + 1;
 
@@ -77,6 +78,22 @@ test("a fact that one session remembers, another can recall and forget", async (
   expect(await use(second, "forget", { id })).toBe("Forgotten.");
   expect(await first.memory.list()).toEqual([]);
   expect(await use(second, "forget", { id })).toMatch(/No memory/);
+});
+
+test("a delegate is told at once that it cannot set a reminder", async () => {
+  const app = await startApp({
+    model: obedient,
+    assistants(provider) {
+      const common = { model: "gpt-4o", provider, memory: false } as const;
+      const aide = createAssistant({ ...common, name: "aide", tools: reminderTools });
+      return [createAssistant({ ...common, name: "lead", tools: [asTool(aide)] })];
+    },
+  });
+  const task = asking(["set_reminder", { text: "Call", after: { days: 1 } }]);
+  const turn = await (await app.session()).send(asking(["aide", { task }]));
+
+  expect((await turn.result()).response).toContain("cannot schedule a message");
+  expect(JSON.stringify(await collect(turn.events()))).not.toContain("tool.retried");
 });
 
 test("a question to the user is the turn's reply, and the next message answers it", async () => {
