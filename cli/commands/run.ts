@@ -3,7 +3,7 @@ import { EverloopError } from "../../workflows/errors.js";
 import { exitOnInterrupt } from "../connection.js";
 import { loadApp } from "../load-app.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
-import { note, print } from "../terminal.js";
+import { print } from "../terminal.js";
 
 export async function startApp(path: string, options: GlobalOptions): Promise<Everloop> {
   return startEverloop({ ...(await loadApp(path)), ...settingsFrom(options) });
@@ -23,7 +23,7 @@ async function runUntilStopped(options: EverloopOptions, announce: (app: Everloo
   await announce(app);
   print(`Worker ready, with ${options.assistants.map(({ name }) => name).join(", ")}.`);
   await stopping;
-  note("Finishing the steps in progress. Ctrl-C stops at once.");
+  print("Finishing the steps in progress. Ctrl-C stops at once.");
 }
 
 export async function worker(path: string, options: GlobalOptions): Promise<void> {
