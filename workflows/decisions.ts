@@ -32,8 +32,8 @@ export interface Standing {
 
 export interface OpenedSession extends Standing {
   incarnation: string;
-  /** The open turn, then the queue. */
-  turns: TurnRef[];
+  running?: TurnRef;
+  queued: TurnRef[];
   parentId?: string;
 }
 

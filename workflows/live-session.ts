@@ -7,6 +7,7 @@ import {
   type PendingApproval,
   type SessionState,
   type StoredMessageSignal,
+  type TurnRef,
 } from "./protocol.js";
 
 /** A signal or a timer that has not been acted on yet. They are taken strictly in order. */
@@ -44,6 +45,11 @@ export const NOTHING_CARRIED: Carried = {
   waits: [],
   closing: false,
 };
+
+function messageIdOf(arrival: Arrival): string | undefined {
+  if (arrival.type === "submission") return arrival.submission.id;
+  return arrival.type === "stored" ? arrival.stored.id : undefined;
+}
 
 function historyExceeds({ events, bytes }: typeof ROLLOVER): boolean {
   return workflowInfo().historyLength >= events || workflowInfo().historySize >= bytes;
@@ -92,10 +98,11 @@ export class LiveSession {
   state(): SessionState {
     const { current, queued } = this.inbox;
     const pendingApprovals = this.pendingApprovals();
+    const arriving = new Set(this.arrivals.map(messageIdOf).filter((id) => id !== undefined && !this.inbox.has(id)));
     const isWaiting = current ? pendingApprovals.length > 0 : this.standing.asking;
     return {
       status: isWaiting ? "waiting" : current ? "running" : "idle",
-      queued: queued + this.arrivals.filter((arrival) => this.isNewMessage(arrival)).length,
+      queued: queued + arriving.size,
       turn: current ? { id: current.id, step: this.step } : null,
       pendingApprovals,
       usage: this.standing.usage,
@@ -110,6 +117,17 @@ export class LiveSession {
   learn({ usage, lastTurn, memoryOwed, asking, wakeAt }: Standing): void {
     Object.assign(this.standing, { usage, lastTurn, memoryOwed, asking });
     this.wakeBy(wakeAt);
+  }
+
+  /** Rows that an earlier workflow left go first. One whose signal has arrived keeps that signal's place in line. */
+  takeUp(queued: TurnRef[]): void {
+    const signalled = new Set(this.arrivals.map(messageIdOf));
+    let isLeftOver = true;
+    for (const turn of queued) {
+      if (signalled.has(turn.id)) isLeftOver = false;
+      else if (isLeftOver) this.inbox.accept(turn);
+      else this.arrivals.push({ type: "stored", stored: turn });
+    }
   }
 
   /** Only ever earlier: a report may be out of date, and waking too early costs nothing. */
@@ -150,10 +168,5 @@ export class LiveSession {
     if (this.arrivals.length > CARRIED_ARRIVALS.count) return false;
     const bytes = this.arrivals.reduce((sum, arrival) => sum + (arrival.type === "submission" ? arrival.bytes : 0), 0);
     return bytes <= CARRIED_ARRIVALS.bytes;
-  }
-
-  private isNewMessage(arrival: Arrival): boolean {
-    if (arrival.type === "submission") return !this.inbox.has(arrival.submission.id);
-    return arrival.type === "stored" && !this.inbox.has(arrival.stored.id);
   }
 }

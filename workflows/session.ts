@@ -50,7 +50,8 @@ async function open(live: LiveSession, input: SessionInput): Promise<boolean> {
   live.key.incarnation = opened.incarnation;
   live.parentId = opened.parentId;
   live.learn(opened);
-  for (const turn of opened.turns) live.inbox.accept(turn);
+  if (opened.running) live.inbox.accept(opened.running);
+  live.takeUp(opened.queued);
   return true;
 }
 

@@ -9,8 +9,9 @@ function fieldsOf(payload: unknown): Record<string, unknown> {
   return typeof payload === "object" && payload !== null ? (payload as Record<string, unknown>) : {};
 }
 
+/** PostgreSQL cannot even look up an id that holds NUL. */
 function isId(value: unknown): value is string {
-  return typeof value === "string" && value !== "" && value.length <= LIMITS.idBytes;
+  return typeof value === "string" && value.length <= LIMITS.idBytes && /^[^\p{Cc}\p{Cs}]+$/u.test(value);
 }
 
 function arrivalOfMessage(payload: unknown): Arrival {

@@ -4,7 +4,7 @@ import { readSession } from "../../prisma/store/scope.js";
 import { findSession } from "../../prisma/store/sessions.js";
 import { readStanding } from "../../prisma/store/standing.js";
 import { createOrLoadSession } from "../../prisma/store/starting.js";
-import { listOpenTurns } from "../../prisma/store/turns.js";
+import { listTurnRefs } from "../../prisma/store/turns.js";
 import type { OpenedSession } from "../../workflows/decisions.js";
 import type { SessionInput } from "../../workflows/protocol.js";
 import type { Runtime } from "../runtime.js";
@@ -27,7 +27,8 @@ export async function openSession(
   return readSession(db, id, async (scope) => ({
     ...(await readStanding(scope, session)),
     incarnation: session.incarnation,
-    turns: await listOpenTurns(scope),
+    running: (await listTurnRefs(scope, "running"))[0],
+    queued: await listTurnRefs(scope, "queued"),
     parentId: session.parentId ?? undefined,
   }));
 }

@@ -5,7 +5,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { freePort } from "../../client/temporal/ports.js";
 import { eventOf, startApp, tool, uniqueId } from "../support/app.js";
-import { freshDatabaseUrl } from "../support/database.js";
+import { dialects, freshDatabaseUrl } from "../support/database.js";
 
 const code = (expected: string) => expect.objectContaining({ code: expected });
 
@@ -90,7 +90,7 @@ test("bad ids and messages are refused before anything is stored", async () => {
 });
 
 test("malformed signals end in a coded row or are ignored, and the session goes on", async () => {
-  const app = await startApp();
+  const app = await startApp({ dialect: dialects.at(-1) });
   const session = await app.session();
   const workflow = (await app.temporal()).workflow.getHandle(`session/${session.id}`);
   const undecodable = RawValue.fromPayload({

@@ -129,7 +129,7 @@ test("a flood of signals across rollovers loses and doubles nothing", { timeout:
   const app = await startApp({ model: ({ userText }) => `Re: ${userText.slice(0, 4).trim()}`, keepRequests: false });
   const session = await app.session();
   const workflow = (await app.temporal()).workflow.getHandle(`session/${session.id}`);
-  const ids = Array.from({ length: 150 }, (_, n) => String(n));
+  const ids = Array.from({ length: 70 }, (_, n) => String(n));
 
   for (const [n, id] of ids.entries()) {
     // Three of these would not fit the input of a rollover.

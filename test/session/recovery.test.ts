@@ -44,12 +44,14 @@ test("after a kill an atMostOnce tool never runs again: it is reconciled, or its
 test("messages sent while no worker runs are answered in order when one starts", async () => {
   const app = await startKillableApp({ module, started: false, model: ({ userText }) => `Re: ${userText}` });
   const session = await app.session();
-  const turns = [await session.send("a"), await session.send("b"), await session.send("c")];
-  expect(await session.state()).toMatchObject({ stale: true, status: "idle", queued: 3 });
+  await session.send("a");
+  await (await app.temporal()).workflow.getHandle(`session/${session.id}`).signal("message", { text: "b" });
+  const last = await session.send("c");
+  expect(await session.state()).toMatchObject({ stale: true, status: "idle", queued: 2 });
 
   await app.worker.start();
 
-  await turns[2]?.result();
+  await last.result();
   expect((await session.getHistory()).map(({ content }) => content)).toEqual([
     "a",
     "Re: a",
