@@ -30,6 +30,10 @@ function sessionIdOf(id: string): string {
   return validate(idSchema, id, "INVALID_SESSION_ID", "The session id");
 }
 
+export function sessionNotFound(id: string): EverloopError {
+  return new EverloopError("SESSION_NOT_FOUND", `There is no session "${id}". Start it with an assistant first.`);
+}
+
 export class Client implements AsyncDisposable {
   readonly #link: Link;
 
@@ -69,7 +73,7 @@ export class Client implements AsyncDisposable {
   async getSession(id: string): Promise<Session> {
     const record = await readSession(this.#link.db, sessionIdOf(id), findSession);
     if (record) return new Session(this.#link, record);
-    throw new EverloopError("SESSION_NOT_FOUND", `There is no session "${id}". Start it with an assistant first.`);
+    throw sessionNotFound(id);
   }
 
   /** One page of sessions, without delegates. */

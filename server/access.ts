@@ -1,0 +1,87 @@
+// Who is calling, and what they may reach. Routes get a `Caller`, and reach sessions and memory only through it.
+import { z } from "zod";
+import { sessionNotFound } from "../client/client.js";
+import type { Client, ListOptions, Memory, Session, SessionSummary, WorkerInfo } from "../client/index.js";
+import { describeIssues, idSchema } from "../conversation/validate.js";
+import { EverloopError } from "../workflows/errors.js";
+
+/** `true` admits a caller to everything. An object confines them to one user's sessions and memory. */
+export type Access =
+  | boolean
+  | null
+  | undefined
+  | {
+      userId: string;
+      /** The assistants with which they may start a session. Default: all. */
+      assistants?: string[];
+    };
+
+/** Runs before every `/v1` request. `false`, `null` and `undefined` answer 401. It must not read the body. */
+export type Authorize = (request: Request) => Access | Promise<Access>;
+
+const confinementSchema = z.strictObject({ userId: idSchema, assistants: z.array(z.string()).optional() });
+
+export class Caller {
+  private constructor(
+    private readonly client: Client,
+    /** Set when the caller is confined. */
+    readonly userId?: string,
+    private readonly assistants?: string[],
+  ) {}
+
+  /** @throws EverloopError `UNAUTHORIZED` */
+  static admit(client: Client, access: Access): Caller {
+    if (access === true) return new Caller(client);
+    if (!access) {
+      throw new EverloopError("UNAUTHORIZED", 'The token is missing or wrong. Send "Authorization: Bearer <token>".');
+    }
+    // A slip such as { userId: undefined } must not open everything.
+    const { data, error } = confinementSchema.safeParse(access);
+    if (error) throw new TypeError(`authorize must return a boolean or { userId }. ${describeIssues(error)}.`);
+    return new Caller(client, data.userId, data.assistants);
+  }
+
+  /** Another user's session is answered exactly like one that does not exist. */
+  async session(id: string): Promise<Session> {
+    const session = await this.client.getSession(id);
+    if (this.userId !== undefined && session.userId !== this.userId) throw sessionNotFound(id);
+    return session;
+  }
+
+  async startSession(assistant: string, id: string, userId: string | undefined): Promise<Session> {
+    if (!this.mayUse(assistant)) {
+      throw new EverloopError("FORBIDDEN", `You may not use the assistant "${assistant}". GET /v1/status lists yours.`);
+    }
+    return this.client.startSession(assistant, id, { userId: this.own(userId) });
+  }
+
+  async listSessions(options: ListOptions): Promise<SessionSummary[]> {
+    return this.client.listSessions({ ...options, userId: this.own(options.userId) });
+  }
+
+  memory(userId: string): Memory {
+    this.own(userId);
+    return this.client.memory(userId);
+  }
+
+  /** Temporal's UI shows every user's workflows, so a confined caller is not told where it is. */
+  async temporalUiUrl(session: Session): Promise<string | undefined> {
+    return this.userId === undefined ? this.client.temporalUiUrl(session.id) : undefined;
+  }
+
+  /** Each running worker's assistants, as far as the caller may use them. */
+  async workers(): Promise<WorkerInfo["assistants"][]> {
+    return (await this.client.workers()).map(({ assistants }) =>
+      Object.fromEntries(Object.entries(assistants).filter(([name]) => this.mayUse(name))),
+    );
+  }
+
+  private mayUse(assistant: string): boolean {
+    return this.assistants?.includes(assistant) ?? true;
+  }
+
+  private own(userId: string | undefined): string | undefined {
+    if (this.userId === undefined || userId === undefined || userId === this.userId) return this.userId ?? userId;
+    throw new EverloopError("FORBIDDEN", `You are signed in as "${this.userId}", and can name no other user.`);
+  }
+}

@@ -1,0 +1,76 @@
+// AG-UI's RunAgentInput, and what Everloop takes from it. Fields that it does not read pass through.
+import { z } from "zod";
+import type { Content, ContentPart, Message } from "../../client/index.js";
+import { textOf } from "../../conversation/message.js";
+import { validate } from "../../conversation/validate.js";
+import { newId } from "../route.js";
+
+/** The length is checked first, so that a huge list of wrong items is refused without a look at each. */
+function listOf<Item extends z.ZodType>(item: Item, max: number): z.ZodType<z.output<Item>[]> {
+  return z
+    .array(z.unknown())
+    .max(max)
+    .pipe(z.array(item) as z.ZodType<z.output<Item>[], unknown[]>);
+}
+
+const messageSchema = z.looseObject({
+  id: z.string(),
+  role: z.string(),
+  content: z.unknown().optional(),
+  toolCallId: z.string().optional(),
+  toolCalls: listOf(z.looseObject({ id: z.string() }), 1000).optional(),
+});
+export type ThreadMessage = z.output<typeof messageSchema>;
+
+const answerSchema = z.discriminatedUnion("status", [
+  z.object({ interruptId: z.string(), status: z.literal("cancelled") }),
+  z.object({
+    interruptId: z.string(),
+    status: z.literal("resolved"),
+    payload: z.object({ approved: z.boolean(), reason: z.string().max(2000).optional() }),
+  }),
+]);
+
+/** What an interrupt asks a front end for. */
+export const DECISION_SCHEMA = z.toJSONSchema(answerSchema.options[1].shape.payload);
+
+export const runInputSchema = z.object({
+  threadId: newId.describe("The session's id."),
+  runId: z.string(),
+  protocolVersion: z.string().optional(),
+  messages: listOf(messageSchema, 100_000),
+  context: listOf(z.object({ description: z.string(), value: z.string() }), 1000).nullish(),
+  resume: listOf(answerSchema, 1000).nullish(),
+});
+export type RunInput = z.output<typeof runInputSchema>;
+
+const sourceSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("url"), value: z.string() }),
+  z.object({ type: z.literal("data"), value: z.string(), mimeType: z.string() }),
+]);
+const partSchema = z.discriminatedUnion("type", [
+  z.object({ type: z.literal("text"), text: z.string() }),
+  z.object({ type: z.literal("image"), source: sourceSchema }),
+]);
+const userContentSchema = z.union([z.string(), listOf(partSchema, 1000)], "Expected text, or text and image parts");
+
+function toPart(part: z.output<typeof partSchema>): ContentPart {
+  if (part.type === "text") return part;
+  const { source } = part;
+  const url = source.type === "url" ? source.value : `data:${source.mimeType};base64,${source.value}`;
+  return { type: "image_url", image_url: { url } };
+}
+
+export function contentOf({ id, content }: ThreadMessage): Content {
+  const parsed = validate(userContentSchema, content, "INVALID_MESSAGE", `The message "${id}"`);
+  return typeof parsed === "string" ? parsed : parsed.map(toPart);
+}
+
+/** What was said. A front end's system messages and tool results are not trusted with a place in the transcript. */
+export function historyOf(messages: ThreadMessage[]): Message[] {
+  return messages.flatMap((message): Message[] => {
+    if (message.role === "user") return [{ role: "user", content: contentOf(message) }];
+    const isReply = message.role === "assistant" && message.content;
+    return isReply ? [{ role: "assistant", content: textOf(contentOf(message)) }] : [];
+  });
+}

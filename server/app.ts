@@ -1,0 +1,64 @@
+import { Hono } from "hono";
+import { z } from "zod";
+import type { Client } from "../client/index.js";
+import { functionSchema, validate } from "../conversation/validate.js";
+import { EverloopError } from "../workflows/errors.js";
+import { LIMITS } from "../workflows/protocol.js";
+import { type Authorize, Caller } from "./access.js";
+import { failureResponse } from "./failures.js";
+import { describeApi } from "./openapi.js";
+import { guardOrigins, originSchema } from "./origins.js";
+import { agUiRoute } from "./routes/ag-ui.js";
+import { eventRoutes } from "./routes/events.js";
+import { memoryRoutes } from "./routes/memory.js";
+import { sessionRoutes } from "./routes/sessions.js";
+import { turnRoutes } from "./routes/turns.js";
+
+export interface AppOptions {
+  authorize: Authorize;
+  /** The origins whose pages may call the API, such as `https://app.example.com`. Default: none. */
+  allowedOrigins?: string[];
+  /** Default: 48 MB, which holds the largest image in base64. */
+  maxBodyBytes?: number;
+}
+
+const optionsSchema = z.strictObject({
+  authorize: functionSchema<Authorize>(),
+  allowedOrigins: z.array(originSchema).default([]),
+  maxBodyBytes: z
+    .int()
+    .positive()
+    .default(LIMITS.contentBytes * 1.5),
+});
+
+const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, agUiRoute];
+
+/** The API under `/v1`, as a Hono app to mount in a server of your own. */
+export function createApp(client: Client, options: AppOptions): Hono {
+  const { authorize, allowedOrigins, maxBodyBytes } = validate(
+    optionsSchema,
+    options,
+    "INVALID_SETTINGS",
+    "An option of the server",
+  );
+  const api = new Hono<{ Variables: { everloopCaller: Caller } }>();
+  api.onError((error) => failureResponse(error));
+  api.use(async (c, next) => {
+    await next();
+    c.header("cache-control", "no-store");
+    c.header("x-content-type-options", "nosniff");
+  });
+  api.use(guardOrigins(allowedOrigins));
+  api.use(async (c, next) => {
+    c.set("everloopCaller", Caller.admit(client, await authorize(c.req.raw)));
+    await next();
+  });
+
+  for (const route of ROUTES)
+    api.on(route.method, route.path, (c) => route.answer(c, c.var.everloopCaller, maxBodyBytes));
+  api.get("/openapi.json", (c) => c.json(describeApi(ROUTES)));
+  api.all("*", ({ req }) => {
+    throw new EverloopError("NOT_FOUND", `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`);
+  });
+  return new Hono().route("/v1", api);
+}

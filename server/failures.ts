@@ -1,0 +1,35 @@
+import { preview } from "../conversation/text.js";
+import { type ErrorCode, EverloopError, type Failure } from "../workflows/errors.js";
+
+/** A message may quote the request, whose size the caller chooses. */
+const MESSAGE_LENGTH = 4000;
+
+const STATUSES: [status: number, codes: RegExp][] = [
+  [401, /^UNAUTHORIZED$/],
+  [403, /^FORBIDDEN$/],
+  [502, /^(PROVIDER_|MODEL_|MISSING_API_KEY|RATE_LIMITED|INVALID_OUTPUT)/],
+  [400, /^INVALID_(ARGUMENT|SESSION_ID|MESSAGE|HISTORY)$/],
+  [404, /NOT_FOUND$|^UNKNOWN_ASSISTANT$/],
+  [409, /_CONFLICT$|^(SESSION_CLOSED|TURN_NOT_RETRYABLE)$/],
+  [410, /^SESSION_ERASED$/],
+  [413, /^(TOO_LARGE|CONTEXT_OVERFLOW)$/],
+  [429, /^QUEUE_FULL$/],
+  [503, /^(TEMPORAL_|DATABASE_|CLIENT_CLOSED)/],
+];
+
+function statusOf(code: ErrorCode): number {
+  return STATUSES.find(([, codes]) => codes.test(code))?.[0] ?? 500;
+}
+
+/** What a caller may be told. Any other error could hold anything, so it goes to the log. */
+export function failureOf(error: unknown): Failure {
+  if (error instanceof EverloopError) return { code: error.code, message: preview(error.message, MESSAGE_LENGTH) };
+  console.error("Everloop's server failed to answer a request:", error);
+  return { code: "INTERNAL", message: "The server failed. Its log has the cause." };
+}
+
+export function failureResponse(error: unknown, more: object = {}): Response {
+  const failure = failureOf(error);
+  const headers = failure.code === "UNAUTHORIZED" ? { "www-authenticate": "Bearer" } : undefined;
+  return Response.json({ error: failure, ...more }, { status: statusOf(failure.code), headers });
+}

@@ -1,0 +1,73 @@
+// A route is declared once. The same declaration checks requests, types the handler and writes the OpenAPI document.
+import type { Context } from "hono";
+import { z } from "zod";
+import { idSchema, validate } from "../conversation/validate.js";
+import type { Caller } from "./access.js";
+import { readJson } from "./read-json.js";
+
+type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
+  ? Name | ParamsOf<Rest>
+  : Path extends `${string}:${infer Name}`
+    ? Name
+    : never;
+
+interface Call<Path extends string, Query, Body> {
+  caller: Caller;
+  params: Record<ParamsOf<Path>, string>;
+  query: Query;
+  body: Body;
+  request: Request;
+}
+
+interface Description {
+  method: "GET" | "POST" | "PATCH" | "DELETE";
+  path: string;
+  /** The OpenAPI operation's id. */
+  name: string;
+  summary: string;
+  query?: z.ZodObject;
+  body?: z.ZodType;
+  /** Without `returns` or `streams`, the answer is 204. */
+  returns?: z.ZodType;
+  /** The status that goes with `returns`. Default: 200. */
+  status?: number;
+  /** What `?wait=true` answers instead, with 200. */
+  awaited?: z.ZodType;
+  /** The data of each server-sent event. */
+  streams?: z.ZodType;
+}
+
+export interface Route extends Description {
+  answer(c: Context, caller: Caller, maxBodyBytes: number): Promise<Response>;
+}
+
+/** An id that a caller chooses. URL parsers would take `.` and `..` for steps in the path. */
+export const newId = idSchema.refine((id) => !/^\.\.?$/.test(id), 'No URL can name "." or "..". Choose another id');
+
+const NO_QUERY = z.strictObject({});
+
+export function route<
+  Path extends string,
+  Query extends z.ZodObject = typeof NO_QUERY,
+  Body extends z.ZodType = z.ZodUndefined,
+  Result extends z.ZodType = z.ZodVoid,
+>(
+  description: Description & { path: Path; query?: Query; body?: Body; returns?: Result },
+  handle: (call: Call<Path, z.output<Query>, z.output<Body>>) => Promise<z.output<Result> | Response>,
+): Route {
+  const { query: querySchema = NO_QUERY, body: bodySchema, returns, status = 200 } = description;
+  return {
+    ...description,
+    async answer(c, caller, maxBodyBytes) {
+      const request = c.req.raw;
+      const query = validate(querySchema, c.req.query(), "INVALID_ARGUMENT", "The query");
+      const body =
+        bodySchema && validate(bodySchema, await readJson(request, maxBodyBytes), "INVALID_ARGUMENT", "The body");
+      const result = await handle({ caller, params: c.req.param(), query, body, request } as Parameters<
+        typeof handle
+      >[0]);
+      if (result instanceof Response) return result;
+      return returns ? Response.json(result, { status }) : new Response(null, { status: 204 });
+    },
+  };
+}

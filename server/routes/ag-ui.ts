@@ -1,0 +1,53 @@
+import { z } from "zod";
+import type { Session, Turn } from "../../client/index.js";
+import { textOf } from "../../conversation/message.js";
+import { EverloopError, hasCode } from "../../workflows/errors.js";
+import { contentOf, historyOf, type RunInput, runInputSchema, type ThreadMessage } from "../ag-ui/input.js";
+import { runEvents } from "../ag-ui/run.js";
+import { eventStream, type Frame } from "../event-stream.js";
+import { newId, type Route, route } from "../route.js";
+
+/** The turn of the thread's last user message: a new one, or the one that an earlier run began. */
+async function turnFor(session: Session, input: RunInput, message: ThreadMessage): Promise<Turn> {
+  const content = contentOf(message);
+  const turn = session.turn(message.id);
+  const known = await turn.info().catch((error) => {
+    if (!hasCode(error, "TURN_NOT_FOUND")) throw error;
+  });
+  // Not sent again, because the front end's context may have changed since, which would be a conflict.
+  if (known && textOf(known.message) === textOf(content)) return known.status === "failed" ? turn.retry() : turn;
+
+  const before = input.messages.slice(0, input.messages.indexOf(message));
+  const earlier = before.length > 0 && (await session.info()).cursor === 0 ? historyOf(before) : [];
+  if (earlier.length > 0) await session.setHistory(earlier);
+  const context = input.context?.map(({ description, value }) => `${description}: ${value}`).join("\n");
+  return session.send(content, { id: message.id, context });
+}
+
+export const agUiRoute: Route = route(
+  {
+    method: "POST",
+    path: "/ag-ui/:assistant",
+    name: "runAgent",
+    summary: "Answer a thread's last user message in the AG-UI protocol",
+    query: z.strictObject({ userId: newId.optional().describe("The user of a new thread.") }),
+    body: runInputSchema,
+    streams: z.looseObject({ type: z.string() }),
+  },
+  async ({ caller, params, query, body, request }) => {
+    const message = body.messages.findLast(({ role }) => role === "user");
+    if (!message) throw new EverloopError("INVALID_MESSAGE", "The run has no user message. Add one to messages.");
+    const session = await caller.startSession(params.assistant, body.threadId, query.userId);
+    for (const answer of body.resume ?? []) {
+      const decision = answer.status === "resolved" ? answer.payload : undefined;
+      await (decision?.approved
+        ? session.approve(answer.interruptId)
+        : session.deny(answer.interruptId, decision?.reason));
+    }
+    const turn = await turnFor(session, body, message);
+    async function* frames(signal: AbortSignal): AsyncGenerator<Frame> {
+      for await (const data of runEvents(session, turn, body, signal)) yield { data };
+    }
+    return eventStream(request, frames, (failure) => ({ data: { type: "RUN_ERROR", ...failure } }));
+  },
+);

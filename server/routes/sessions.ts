@@ -1,0 +1,151 @@
+import { z } from "zod";
+import type { SessionSummary } from "../../client/index.js";
+import { randomId } from "../../conversation/ids.js";
+import { idSchema } from "../../conversation/validate.js";
+import { limit, pageSchema, rangeQuery, readPage, readRange } from "../paging.js";
+import { newId, type Route, route } from "../route.js";
+import * as schemas from "../schemas.js";
+
+function cursorOf({ id, updatedAt }: SessionSummary): string {
+  return `${Date.parse(updatedAt)}.${Buffer.from(id).toString("base64url")}`;
+}
+
+const cursor = z
+  .string()
+  .regex(/^\d{1,14}\.[\w-]+$/, "Use the value of next from the page before")
+  .transform((text) => {
+    const [time, id = ""] = text.split(".");
+    return { id: Buffer.from(id, "base64url").toString(), updatedAt: new Date(Number(time)).toISOString() };
+  });
+
+const decision = z.object({ approved: z.boolean().describe("The decision that stands, which is the first.") });
+
+export const sessionRoutes: Route[] = [
+  route(
+    {
+      method: "GET",
+      path: "/status",
+      name: "getStatus",
+      summary: "Whether workers run, and which assistants they have",
+      returns: schemas.Status,
+    },
+    async ({ caller }) => {
+      const workers = await caller.workers();
+      const assistants = [...new Map(workers.flatMap(Object.entries))].map(([name, tools]) => ({ name, tools }));
+      return { workers: workers.length, assistants, userId: caller.userId };
+    },
+  ),
+  route(
+    {
+      method: "POST",
+      path: "/sessions",
+      name: "startSession",
+      summary: "Create a session, or load it",
+      body: z.strictObject({
+        assistant: idSchema,
+        id: newId.optional().describe("Default: random."),
+        userId: newId.optional().describe("Whose memory it uses. Default: the caller's user, else the session's id."),
+      }),
+      returns: schemas.Session,
+    },
+    async ({ caller, body }) => (await caller.startSession(body.assistant, body.id ?? randomId(), body.userId)).info(),
+  ),
+  route(
+    {
+      method: "GET",
+      path: "/sessions",
+      name: "listSessions",
+      summary: "List sessions",
+      query: z.strictObject({
+        limit,
+        after: cursor.optional().describe("The value of next from the page before."),
+        order: z.enum(["recent", "id"]).default("recent"),
+        userId: idSchema.optional(),
+      }),
+      returns: pageSchema(schemas.SessionSummary, z.string()),
+    },
+    ({ caller, query }) => readPage(query.limit, (limit) => caller.listSessions({ ...query, limit }), cursorOf),
+  ),
+  route(
+    {
+      method: "GET",
+      path: "/sessions/:id",
+      name: "getSession",
+      summary: "A session's status, pending approvals, usage and cursor",
+      returns: schemas.Session,
+    },
+    async ({ caller, params }) => (await caller.session(params.id)).info(),
+  ),
+  route(
+    {
+      method: "DELETE",
+      path: "/sessions/:id",
+      name: "eraseSession",
+      summary: "Erase a session, its delegates and the memories derived from it",
+    },
+    async ({ caller, params }) => (await caller.session(params.id)).erase(),
+  ),
+  route(
+    {
+      method: "GET",
+      path: "/sessions/:id/history",
+      name: "getHistory",
+      summary: "The conversation, oldest first, paged by position",
+      query: rangeQuery,
+      returns: pageSchema(schemas.HistoryEntry, z.int()),
+    },
+    async ({ caller, params, query }) => {
+      const session = await caller.session(params.id);
+      return readRange(
+        query,
+        (range) => session.historyPage(range),
+        (entry) => entry.position,
+      );
+    },
+  ),
+  route(
+    {
+      method: "GET",
+      path: "/sessions/:id/workflow",
+      name: "getWorkflow",
+      summary: "The address of the session's workflow in Temporal's UI, where that is known",
+      returns: z.object({ url: z.string().nullable() }),
+    },
+    async ({ caller, params }) => ({ url: (await caller.temporalUiUrl(await caller.session(params.id))) ?? null }),
+  ),
+  route(
+    {
+      method: "POST",
+      path: "/sessions/:id/fork",
+      name: "forkSession",
+      summary: "Copy the finished conversation into a new session of the same user",
+      body: z.strictObject({
+        id: newId.optional().describe("Default: random."),
+        afterTurn: idSchema.optional().describe("The last turn to copy. Default: all."),
+      }),
+      returns: schemas.Session,
+      status: 201,
+    },
+    async ({ caller, params, body }) => {
+      const session = await caller.session(params.id);
+      return (await session.fork(body.id ?? randomId(), { afterTurn: body.afterTurn })).info();
+    },
+  ),
+  route(
+    {
+      method: "POST",
+      path: "/sessions/:id/approvals/:approvalId",
+      name: "decideApproval",
+      summary: "Approve or deny a tool call",
+      body: z.strictObject({
+        approved: z.boolean(),
+        reason: z.string().max(2000).optional().describe("What the model is told of a denial."),
+      }),
+      returns: decision,
+    },
+    async ({ caller, params, body }) => {
+      const session = await caller.session(params.id);
+      return body.approved ? session.approve(params.approvalId) : session.deny(params.approvalId, body.reason);
+    },
+  ),
+];

@@ -1,0 +1,162 @@
+// What the API answers. Each schema is tied to the client's type, so that the OpenAPI document cannot fall behind it.
+import { z } from "zod";
+import type * as client from "../client/index.js";
+import { contentPartSchema } from "../conversation/transcript.js";
+import { ERROR_CODES } from "../workflows/errors.js";
+import { MODES } from "../workflows/protocol.js";
+
+const text = z.string();
+const count = z.int();
+const time = z.iso.datetime();
+const json = z.unknown() as z.ZodType<client.Json>;
+const outcome = z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded"]);
+
+export const Content: z.ZodType<client.Content> = z.union([text, z.array(contentPartSchema)]);
+
+export const Failure: z.ZodType<client.Failure> = z.object({ code: z.enum(ERROR_CODES), message: text });
+
+export const Usage: z.ZodType<client.Usage> = z.object({
+  promptTokens: count,
+  completionTokens: count,
+  totalTokens: count,
+  cachedTokens: count.optional(),
+  reasoningTokens: count.optional(),
+  cost: z.number().optional(),
+  estimated: z.literal(true).optional(),
+});
+
+export const Approval: z.ZodType<client.PendingApproval> = z.object({
+  id: text,
+  tool: text,
+  input: json,
+  expiresAt: time.optional(),
+  delegate: text.optional(),
+});
+
+export const SessionSummary = z.object({
+  id: text,
+  assistant: text,
+  userId: text,
+  status: z.enum(["idle", "running", "waiting"]),
+  queued: count,
+  usage: Usage,
+  memoryUsage: Usage,
+  lastTurn: z
+    .object({
+      id: text,
+      outcome: z.enum([...outcome.options, "failed"]),
+      response: text.describe("The first 2 KB."),
+      responseCut: z.literal(true).optional(),
+      error: Failure.optional(),
+    })
+    .nullable(),
+  createdAt: time,
+  updatedAt: time,
+}) satisfies z.ZodType<client.SessionSummary>;
+
+const retry = z.object({ attempt: count, error: Failure, model: text, retryAt: time });
+
+export const Session: z.ZodType<client.SessionInfo> = SessionSummary.extend({
+  parentId: text.optional(),
+  turn: z.object({ id: text, step: count, retry: retry.optional() }).nullable(),
+  pendingApprovals: z.array(Approval),
+  cursor: count.describe("Events after this cursor tell of everything that this view lacks."),
+});
+
+export const Turn: z.ZodType<client.TurnInfo> = z.object({
+  id: text,
+  sequence: count,
+  kind: z.enum(["message", "edit"]),
+  mode: z.enum(MODES),
+  status: z.enum(["scheduled", "queued", "running", "joined", "finished", "failed"]),
+  message: Content.nullable(),
+  joinedTurnId: text.optional(),
+  outcome: outcome.optional(),
+  response: text.optional(),
+  error: Failure.optional(),
+  usage: Usage,
+  dueAt: time.optional(),
+  createdAt: time,
+  finishedAt: time.optional(),
+});
+
+export const TurnResult: z.ZodType<Omit<client.TurnResult, "output">> = z.object({
+  id: text,
+  outcome,
+  response: text,
+  output: json.optional(),
+  usage: Usage,
+});
+
+export const Step: z.ZodType<client.StepInfo> = z.object({
+  step: count,
+  kind: z.enum(["model", "tool"]),
+  name: text,
+  status: z.enum(["open", "waiting", "done", "failed"]),
+  attempts: count,
+  callId: text.optional(),
+  input: json.optional(),
+  content: Content.optional(),
+  usage: Usage.optional(),
+  delegateId: text.optional(),
+  startedAt: time.optional(),
+  finishedAt: time.optional(),
+});
+
+const toolCall = z.object({
+  id: text,
+  type: z.literal("function"),
+  function: z.object({ name: text, arguments: text }),
+});
+
+export const Message: z.ZodType<client.Message> = z.union([
+  z.object({ role: z.literal("system"), content: Content, name: text.optional() }),
+  z.object({ role: z.literal("user"), content: Content, name: text.optional() }),
+  z.object({ role: z.literal("assistant"), content: text.nullable(), tool_calls: z.array(toolCall).optional() }),
+  z.object({ role: z.literal("tool"), content: Content, tool_call_id: text }),
+]);
+
+export const HistoryEntry: z.ZodType<client.HistoryEntry> = z.object({
+  position: count,
+  turnId: text.nullable(),
+  source: z.enum(["user", "model", "tool", "everloop", "edit"]),
+  message: Message,
+  createdAt: time,
+});
+
+export const Event: z.ZodType<Pick<client.SessionEvent, "cursor" | "turnId" | "at"> & { type: string }> = z.looseObject(
+  {
+    type: text.describe("Such as text.delta or turn.finished. The other fields depend on it."),
+    cursor: count,
+    turnId: text,
+    at: time,
+  },
+);
+
+const remembered = {
+  content: text,
+  metadata: z.record(text, json),
+  at: time,
+  sessionId: text.optional(),
+  turnId: text.optional(),
+};
+
+export const Memory: z.ZodType<client.MemoryEntry> = z.object({
+  id: text,
+  kind: z.enum(["fact", "turn"]),
+  ...remembered,
+  speaker: text.optional(),
+  score: z.number().optional().describe("In a search: from 0 to 1, relative to the best match."),
+});
+
+export const MemoryVersion: z.ZodType<client.MemoryVersion> = z.object({
+  ...remembered,
+  status: z.enum(["current", "superseded", "retired"]),
+  endedAt: time.optional(),
+});
+
+export const Status = z.object({
+  workers: count.describe("How many workers have reported in the last 20 s."),
+  assistants: z.array(z.object({ name: text, tools: z.array(text) })),
+  userId: text.optional().describe("The user to whom the caller is confined."),
+});
