@@ -1,3 +1,4 @@
+import type { Turn } from "everloop";
 import { expect, test } from "vitest";
 import { eventOf, startKillableApp } from "../support/app.js";
 import { expectAllToEnd, pidsIn } from "./processes.js";
@@ -43,7 +44,7 @@ test("a reminder fires once across a rollover and a restart", async () => {
   };
 
   // On a slow machine the reminder is due before the kill, which proves nothing: then a later one is tried.
-  async function outliveRunAndWorker(seconds: number) {
+  async function outliveRunAndWorker(seconds: number): Promise<Turn> {
     const { id } = await use(session, "set_reminder", { text: `After ${seconds} s`, after: { seconds } });
     await rollOver();
     await app.worker.kill();
