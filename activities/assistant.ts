@@ -33,6 +33,11 @@ export interface AssistantOptions extends ModelTarget {
   env?: Record<string, unknown>;
   /** Model calls in a turn. Default: 25. */
   maxSteps?: number;
+  /**
+   * How many steps (a model call and its tools) one activity may take. More is faster, and each step is still stored
+   * once, but Temporal's UI no longer shows them one by one. Default: 1.
+   */
+  stepsPerActivity?: number;
   /** The model's context window. Default: from its name. */
   contextTokens?: number;
   budget?: Budget;
@@ -63,6 +68,7 @@ const optionsSchema = z.strictObject({
   tools: z.unknown().default([]),
   env: values.default({}),
   maxSteps: z.int().min(1).default(25),
+  stepsPerActivity: z.int().min(1).default(1),
   contextTokens: z.int().min(256).optional(),
   budget: budgetSchema.default({}),
   memory: z.union([z.boolean(), memoryOptionsSchema]).default(true),
@@ -85,6 +91,7 @@ export class Assistant {
   readonly targets: [ModelTarget, ...ModelTarget[]];
   readonly env: Record<string, unknown>;
   readonly maxSteps: number;
+  readonly stepsPerActivity: number;
   readonly contextTokens: number | undefined;
   readonly budget: Budget;
   readonly memory: MemoryOptions | false;
@@ -111,6 +118,7 @@ export class Assistant {
     ];
     this.env = options.env;
     this.maxSteps = options.maxSteps;
+    this.stepsPerActivity = options.stepsPerActivity;
     this.contextTokens = options.contextTokens;
     this.budget = options.budget;
     this.memory = options.memory === true ? {} : options.memory;

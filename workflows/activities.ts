@@ -1,4 +1,12 @@
-import { ActivityCancellationType, type ActivityOptions, scheduleActivity } from "@temporalio/workflow";
+import {
+  ActivityCancellationType,
+  ActivityFailure,
+  type ActivityOptions,
+  ApplicationFailure,
+  isCancellation,
+  scheduleActivity,
+  scheduleLocalActivity,
+} from "@temporalio/workflow";
 import type { Activities } from "../activities/index.js";
 
 // Temporal retries without limit, or deploys and outages would use up its count. The step's row counts real failures.
@@ -10,11 +18,42 @@ const OPTIONS: ActivityOptions = {
   cancellationType: ActivityCancellationType.TRY_CANCEL,
 };
 
+type Input<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
+type Output<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
+
 /** Runs an activity. `summary` is its label in Temporal's UI. */
 export function run<Name extends keyof Activities>(
   name: Name,
-  input: Parameters<Activities[Name]>[0],
+  input: Input<Name>,
   summary: string,
-): Promise<Awaited<ReturnType<Activities[Name]>>> {
+): Promise<Output<Name>> {
   return scheduleActivity(name, [input], { ...OPTIONS, summary });
+}
+
+/** Like `run`, but first inside the workflow task, which saves a round trip to the server. */
+export async function runLocally<Name extends keyof Activities>(
+  name: Name,
+  input: Input<Name>,
+  summary: string,
+): Promise<Output<Name>> {
+  const { startToCloseTimeout, cancellationType } = OPTIONS;
+  try {
+    const once = { maximumAttempts: 1 };
+    return await scheduleLocalActivity<Output<Name>>(name, [input], {
+      startToCloseTimeout,
+      cancellationType,
+      retry: once,
+      summary,
+    });
+  } catch (error) {
+    if (isCancellation(error) || reportedBy(error)?.nonRetryable) throw error;
+    // Only an ordinary activity can wait out an outage, or move to another worker.
+    return run<Name>(name, input, summary);
+  }
+}
+
+/** What an activity threw. A local activity's failure comes unwrapped. */
+export function reportedBy(error: unknown): ApplicationFailure | undefined {
+  const failure = error instanceof ActivityFailure ? error.cause : error;
+  return failure instanceof ApplicationFailure ? failure : undefined;
 }

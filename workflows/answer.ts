@@ -1,5 +1,5 @@
-import { ActivityFailure, ApplicationFailure, CancellationScope, condition } from "@temporalio/workflow";
-import { run } from "./activities.js";
+import { CancellationScope, condition } from "@temporalio/workflow";
+import { reportedBy, run } from "./activities.js";
 import type { Closing, TurnEnd, TurnKey } from "./decisions.js";
 import { signalSession } from "./delegates.js";
 import { ERROR_CODES, EverloopError, type Failure } from "./errors.js";
@@ -12,9 +12,8 @@ const CANCELLED: Closing = { outcome: "cancelled" };
 /** The coded failure behind an error, if it has one. Any other error is a fault of the workflow's own. */
 export function failureOf(error: unknown): Failure | undefined {
   if (error instanceof EverloopError) return { code: error.code, message: error.message };
-  if (!(error instanceof ActivityFailure && error.cause instanceof ApplicationFailure)) return undefined;
-  const { type, message } = error.cause;
-  return { code: ERROR_CODES.find((code) => code === type) ?? "INTERNAL", message };
+  const failure = reportedBy(error);
+  return failure && { code: ERROR_CODES.find((code) => code === failure.type) ?? "INTERNAL", message: failure.message };
 }
 
 /** Answers the inbox, one turn at a time. Whatever goes wrong ends that turn, and the next one starts. */

@@ -48,6 +48,8 @@ export interface TurnEnd extends Standing {
 export interface PlannedCall {
   position: number;
   tool: string;
+  /** Its first attempt runs as a local activity. */
+  local?: true;
 }
 
 export interface ToolCalls {

@@ -1,6 +1,6 @@
 import { condition } from "@temporalio/workflow";
-import { run } from "./activities.js";
-import type { CallKey, Decision, ToolCalls, TurnEnd, TurnKey } from "./decisions.js";
+import { run, runLocally } from "./activities.js";
+import type { Decision, PlannedCall, StepKey, ToolCalls, TurnEnd, TurnKey } from "./decisions.js";
 import { startDelegate } from "./delegates.js";
 import type { LiveSession } from "./live-session.js";
 import { runLoop } from "./loop/run-loop.js";
@@ -35,23 +35,23 @@ function callModel(session: LiveSession, turn: TurnKey): Promise<Decision> {
 async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usage }: ToolCalls): Promise<void> {
   session.step = step;
   session.standing.usage = usage;
-  await Promise.all(calls.map(({ position, tool }) => runTool(session, { ...turn, step, position }, tool)));
+  await Promise.all(calls.map((call) => runTool(session, { ...turn, step }, call)));
   session.waits.clear();
   session.step = step + 1;
 }
 
 /** Runs one call to its result. While it waits for an approval or a delegate, it holds no worker. */
-async function runTool(session: LiveSession, call: CallKey, tool: string): Promise<void> {
+async function runTool(session: LiveSession, step: StepKey, { position, tool, local }: PlannedCall): Promise<void> {
   for (let lookMs = FIRST_LOOK_MS; ; lookMs = Math.min(lookMs * 2, LONGEST_LOOK_MS)) {
-    const wait = await session.perform(() => run("runTool", call, tool));
+    const wait = await session.perform(() => (local ? runLocally : run)("runTool", { ...step, position }, tool));
     if (!wait) break;
 
-    session.waits.set(call.position, wait);
+    session.waits.set(position, wait);
     if (wait.assistant) await startDelegate(wait.id, wait.assistant);
     const isNudged = (): boolean => session.nudged.has(wait.id);
     const patienceMs = wait.assistant ? lookMs : wait.until && Math.max(1, wait.until - Date.now());
     await (patienceMs ? condition(isNudged, patienceMs) : condition(isNudged));
     session.nudged.delete(wait.id);
   }
-  session.waits.delete(call.position);
+  session.waits.delete(position);
 }

@@ -30,6 +30,11 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   needsApproval?: boolean | ApprovalRule<z.output<Input>>;
   /** A call that is not decided in this time is denied. Default: it waits for ever. */
   approvalTimeout?: Duration;
+  /**
+   * Runs as a local activity, which is faster. Only for tools that take well under a second: the session hears no
+   * signal and answers no query meanwhile. The default `timeout` is then 5 s.
+   */
+  local?: boolean;
 }
 
 // Declared as a method so that a list can hold tools with different inputs.
@@ -48,6 +53,7 @@ export class ToolError extends Error {
 }
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
+const LOCAL_TIMEOUT_MS = 5000;
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -72,12 +78,13 @@ const optionsSchema = z.strictObject({
   input: z.instanceof(z.ZodType, { error: "Expected a zod 4 schema, such as z.object({ city: z.string() })" }),
   jsonSchema: z.record(z.string(), z.unknown()).optional(),
   run: functionSchema(),
-  timeout: durationSchema.refine((ms) => ms <= LONGEST_TIMER_MS, "Use at most 24 days").default(DEFAULT_TIMEOUT_MS),
+  timeout: durationSchema.refine((ms) => ms <= LONGEST_TIMER_MS, "Use at most 24 days").optional(),
   maxAttempts: z.int().min(1).default(3),
   atMostOnce: z.boolean().optional(),
   reconcile: functionSchema().optional(),
   needsApproval: z.union([z.boolean(), functionSchema()]).optional(),
   approvalTimeout: durationSchema.optional(),
+  local: z.boolean().optional(),
 });
 
 export function parametersOf(name: string, input: z.ZodType): JsonSchema {
@@ -95,12 +102,11 @@ export function parametersOf(name: string, input: z.ZodType): JsonSchema {
 
 /** @throws EverloopError `INVALID_TOOL` */
 export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>): Tool<Input> {
-  const { timeout, maxAttempts, approvalTimeout } = validate(
-    optionsSchema,
-    options,
-    "INVALID_TOOL",
-    `The tool ${JSON.stringify(options?.name)}`,
-  );
+  const {
+    timeout = options.local ? LOCAL_TIMEOUT_MS : DEFAULT_TIMEOUT_MS,
+    maxAttempts,
+    approvalTimeout,
+  } = validate(optionsSchema, options, "INVALID_TOOL", `The tool ${JSON.stringify(options?.name)}`);
   if (options.reconcile && !options.atMostOnce) {
     throw new EverloopError("INVALID_TOOL", `The tool "${options.name}" has reconcile, which needs atMostOnce: true.`);
   }

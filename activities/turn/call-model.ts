@@ -1,101 +1,50 @@
-import { randomId } from "../../conversation/ids.js";
+import { isDatabaseOutage } from "../../prisma/database-errors.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { keyOf } from "../../prisma/store/sessions.js";
-import { readDecision } from "../../prisma/store/standing.js";
-import { deleteStep } from "../../prisma/store/steps.js";
-import { listTurnRefs, type TurnRecord } from "../../prisma/store/turns.js";
-import type { Decision, StepKey } from "../../workflows/decisions.js";
-import { buildPrompt } from "../context/build-prompt.js";
-import { isInLoop } from "../loop/enter-loop.js";
-import type { Delta } from "../model/types.js";
+import { hasQueuedSteer, listTurnRefs } from "../../prisma/store/turns.js";
+import type { Decision, ToolCalls, TurnKey } from "../../workflows/decisions.js";
+import { EverloopError } from "../../workflows/errors.js";
 import type { Runtime } from "../runtime.js";
-import { readTurn, type StoredTurn, TurnScope } from "../turn-scope.js";
-import { askModel } from "./ask-model.js";
-import { commitGeneration, commitReply } from "./commit-generation.js";
-import { limitReached } from "./conclude.js";
-import { judge } from "./judge.js";
-import { ModelAttempt } from "./model-attempt.js";
-import { prepareMessages, receiveMessages } from "./receive.js";
-import { recover } from "./recover.js";
+import { runTool } from "../tools/run-tool.js";
+import type { TurnScope } from "../turn-scope.js";
+import { type ModelCallInput, takeModelStep } from "./model-step.js";
 
-export interface ModelCallInput extends StepKey {
-  /** The ids of waiting steers, which join the turn here. */
-  steering?: string[];
-}
-
-/** One step of a turn. The first also opens the turn and the last closes it. A stored step is never made again. */
+/** Takes a turn's next step, or with `stepsPerActivity` several, and tells the workflow what is left to do. */
 export async function callModel(
   runtime: Runtime,
-  input: ModelCallInput,
+  { steering, step, ...turn }: ModelCallInput,
   signal: AbortSignal,
 ): Promise<Decision & { joined?: string[] }> {
-  const decision = await takeStep(runtime, input, signal);
-  if (!input.steering) return decision;
-  const queued = await readSession(runtime.db, input.sessionId, (scope) => listTurnRefs(scope, "queued"));
-  const waiting = new Set(queued.map(({ id }) => id));
-  return { ...decision, joined: input.steering.filter((id) => !waiting.has(id)) };
-}
-
-function isDue(stored: StoredTurn, step: number): stored is StoredTurn & { turn: TurnRecord } {
-  const { session, turn } = stored;
-  if (turn?.status === "queued") return turn.kind === "message";
-  return turn?.status === "running" && turn.step <= step && !isInLoop(session, turn);
-}
-
-async function takeStep(runtime: Runtime, input: ModelCallInput, signal: AbortSignal): Promise<Decision> {
-  const stored = await readSession(runtime.db, input.sessionId, (scope) => readTurn(scope, input));
-  if (!isDue(stored, input.step)) {
-    return readSession(runtime.db, input.sessionId, (scope) => readDecision(scope, stored.session, stored.turn));
-  }
-  const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
-  // Before the message enters the transcript, so that a missing variable leaves nothing behind.
-  const system = scope.assistant.systemMessage(scope.session.templateParams);
-  const received = await prepareMessages(scope, input.steering ?? []);
-
-  const holder = randomId();
-  const begun = await scope.write(async (tx, turn) => {
-    if (!isDue({ session: tx.session, turn }, Math.max(input.step, stored.turn.step))) {
-      return readDecision(tx, tx.session, turn);
+  let { decision, scope } = await takeModelStep(runtime, { ...turn, step, steering }, signal);
+  for (let taken = 1; scope && taken < scope.assistant.stepsPerActivity && decision.type === "tools"; taken++) {
+    if (!(await runCalls(scope, turn, decision))) break;
+    // Only the workflow knows which steers are meant for this turn.
+    if (await scope.read(hasQueuedSteer)) {
+      decision = { ...decision, calls: [] };
+      break;
     }
-    await receiveMessages(tx, scope, turn, received);
-    return isInLoop(tx.session, turn)
-      ? readDecision(tx, tx.session, turn)
-      : ModelAttempt.begin(tx, scope, turn, holder);
-  });
-  return begun instanceof ModelAttempt ? begun.run(() => answer(begun, system)) : begun;
+    ({ decision, scope } = await takeModelStep(runtime, { ...turn, step: decision.step + 1 }, signal));
+  }
+  if (scope && decision.type === "tools") await markLocal(scope, decision);
+  if (!steering) return decision;
+  const queued = await readSession(runtime.db, turn.sessionId, (reader) => listTurnRefs(reader, "queued"));
+  const waiting = new Set(queued.map(({ id }) => id));
+  return { ...decision, joined: steering.filter((id) => !waiting.has(id)) };
 }
 
-async function answer(attempt: ModelAttempt, system: string): Promise<Decision> {
-  const { scope, call, holder } = attempt;
-  const ending = scope.turn.progress?.ending;
-  if (ending) return commitReply(attempt, ending, ending.outcome === "refused");
-  const limit = limitReached(scope);
-  if (limit) return commitReply(attempt, { outcome: limit, response: "" });
-
-  const prompt = await buildPrompt(scope, system);
-  if (prompt.foldable.length > 0) {
-    await attempt.commit((tx, _turn, held) => deleteStep(tx, held));
-    return { type: "compact" };
+/** Resolves to whether every call got its result. One that must wait or run again is left to the workflow. */
+async function runCalls({ runtime, signal }: TurnScope, turn: TurnKey, { step, calls }: ToolCalls): Promise<boolean> {
+  const ran = await Promise.allSettled(
+    calls.map(({ position }) => runTool(runtime, { ...turn, step, position }, signal)),
+  );
+  signal.throwIfAborted();
+  for (const call of ran) {
+    if (call.status === "rejected" && call.reason instanceof EverloopError && !isDatabaseOutage(call.reason))
+      throw call.reason;
   }
+  return ran.every((call) => call.status === "fulfilled" && call.value === undefined);
+}
 
-  const stream = scope.runtime.deltas.open({ ...keyOf(scope.session), turnId: call.turnId, step: call.step, holder });
-  let reasoning = "";
-  const onDelta = (delta: Delta): void => {
-    if (delta.type === "reasoning") reasoning += delta.text;
-    stream.push(delta);
-  };
-  const { messages, tools } = prompt;
-  const request = { purpose: "turn", messages, tools, outputSchema: scope.turn.options?.schema, onDelta } as const;
-  const answer = await askModel(attempt, request).finally(stream.close);
-
-  if (answer.type === "rejected") return recover(attempt, answer.error, prompt);
-  if (answer.type === "generated") {
-    return commitGeneration(attempt, answer.generation, reasoning, judge(scope, answer.generation, tools));
-  }
-  const end = { outcome: "refused", response: answer.reply } as const;
-  if (!answer.generation) return commitReply(attempt, end);
-  return commitGeneration(attempt, { ...answer.generation, message: { role: "assistant", content: "" } }, "", {
-    calls: [],
-    end,
-  });
+async function markLocal(scope: TurnScope, { calls }: ToolCalls): Promise<void> {
+  const tools = await scope.tools();
+  for (const call of calls) if (tools.some(({ name, local }) => local && name === call.tool)) call.local = true;
 }

@@ -96,6 +96,11 @@ export async function listTurnRefs(scope: Scope, status: TurnStatus, limit?: num
   return rows.map(refOf);
 }
 
+export async function hasQueuedSteer({ queries, sessionId }: Scope): Promise<boolean> {
+  const where = { sessionId, status: "queued", mode: "steer" };
+  return (await queries.turn.findFirst({ where, select: { id: true } })) !== null;
+}
+
 /** The running turn, then the queue. */
 export async function listOpenTurns(scope: Scope, limit?: number): Promise<TurnRef[]> {
   return [...(await listTurnRefs(scope, "running")), ...(await listTurnRefs(scope, "queued", limit))];

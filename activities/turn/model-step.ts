@@ -1,0 +1,99 @@
+import { randomId } from "../../conversation/ids.js";
+import { readSession } from "../../prisma/store/scope.js";
+import { keyOf } from "../../prisma/store/sessions.js";
+import { readDecision } from "../../prisma/store/standing.js";
+import { deleteStep } from "../../prisma/store/steps.js";
+import type { TurnRecord } from "../../prisma/store/turns.js";
+import type { Decision, StepKey } from "../../workflows/decisions.js";
+import { buildPrompt } from "../context/build-prompt.js";
+import { isInLoop } from "../loop/enter-loop.js";
+import type { Delta } from "../model/types.js";
+import type { Runtime } from "../runtime.js";
+import { readTurn, type StoredTurn, TurnScope } from "../turn-scope.js";
+import { askModel } from "./ask-model.js";
+import { commitGeneration, commitReply } from "./commit-generation.js";
+import { limitReached } from "./conclude.js";
+import { judge } from "./judge.js";
+import { ModelAttempt } from "./model-attempt.js";
+import { prepareMessages, receiveMessages } from "./receive.js";
+import { recover } from "./recover.js";
+
+export interface ModelCallInput extends StepKey {
+  /** The ids of waiting steers, which join the turn here. */
+  steering?: string[];
+}
+
+export interface TakenStep {
+  decision: Decision;
+  /** Absent when the step was stored already. */
+  scope?: TurnScope;
+}
+
+function isDue(stored: StoredTurn, step: number): stored is StoredTurn & { turn: TurnRecord } {
+  const { session, turn } = stored;
+  if (turn?.status === "queued") return turn.kind === "message";
+  return turn?.status === "running" && turn.step <= step && !isInLoop(session, turn);
+}
+
+/** A step's model call. The first also opens the turn and the last closes it. A stored one is never made again. */
+export async function takeModelStep(runtime: Runtime, input: ModelCallInput, signal: AbortSignal): Promise<TakenStep> {
+  const stored = await readSession(runtime.db, input.sessionId, (scope) => readTurn(scope, input));
+  if (!isDue(stored, input.step)) {
+    return {
+      decision: await readSession(runtime.db, input.sessionId, (scope) =>
+        readDecision(scope, stored.session, stored.turn),
+      ),
+    };
+  }
+  const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
+  // Before the message enters the transcript, so that a missing variable leaves nothing behind.
+  const system = scope.assistant.systemMessage(scope.session.templateParams);
+  const received = await prepareMessages(scope, input.steering ?? []);
+
+  const holder = randomId();
+  const begun = await scope.write(async (tx, turn) => {
+    if (!isDue({ session: tx.session, turn }, Math.max(input.step, stored.turn.step))) {
+      return readDecision(tx, tx.session, turn);
+    }
+    await receiveMessages(tx, scope, turn, received);
+    return isInLoop(tx.session, turn)
+      ? readDecision(tx, tx.session, turn)
+      : ModelAttempt.begin(tx, scope, turn, holder);
+  });
+  return { scope, decision: begun instanceof ModelAttempt ? await begun.run(() => answer(begun, system)) : begun };
+}
+
+async function answer(attempt: ModelAttempt, system: string): Promise<Decision> {
+  const { scope, call, holder } = attempt;
+  const ending = scope.turn.progress?.ending;
+  if (ending) return commitReply(attempt, ending, ending.outcome === "refused");
+  const limit = limitReached(scope);
+  if (limit) return commitReply(attempt, { outcome: limit, response: "" });
+
+  const prompt = await buildPrompt(scope, system);
+  if (prompt.foldable.length > 0) {
+    await attempt.commit((tx, _turn, held) => deleteStep(tx, held));
+    return { type: "compact" };
+  }
+
+  const stream = scope.runtime.deltas.open({ ...keyOf(scope.session), turnId: call.turnId, step: call.step, holder });
+  let reasoning = "";
+  const onDelta = (delta: Delta): void => {
+    if (delta.type === "reasoning") reasoning += delta.text;
+    stream.push(delta);
+  };
+  const { messages, tools } = prompt;
+  const request = { purpose: "turn", messages, tools, outputSchema: scope.turn.options?.schema, onDelta } as const;
+  const answer = await askModel(attempt, request).finally(stream.close);
+
+  if (answer.type === "rejected") return recover(attempt, answer.error, prompt);
+  if (answer.type === "generated") {
+    return commitGeneration(attempt, answer.generation, reasoning, judge(scope, answer.generation, tools));
+  }
+  const end = { outcome: "refused", response: answer.reply } as const;
+  if (!answer.generation) return commitReply(attempt, end);
+  return commitGeneration(attempt, { ...answer.generation, message: { role: "assistant", content: "" } }, "", {
+    calls: [],
+    end,
+  });
+}
