@@ -23,6 +23,7 @@ class Lane {
     const run = new Run(this.settings, this.stage, this.worker, plan);
     const outcome = await run.perform();
     this.worker = run.survivor;
+    if (plan) this.settings.onCase?.(outcome);
     // What a failed run leaves behind must not be blamed on the next.
     if (outcome.violations.length > 0) await this.close();
     return [outcome, run];

@@ -6,7 +6,7 @@ import type { SqlTransaction } from "../../prisma/sql.js";
 import type { Reply } from "../model/replies.js";
 import type { ScriptedRequest } from "../model/request.js";
 import type { ScriptedModelOptions } from "../model/scripted-model.js";
-import { FAULTS, type Fault } from "./report.js";
+import { type CrashCase, FAULTS, type Fault } from "./report.js";
 
 /** One run of the scenario. */
 export interface CrashRun {
@@ -47,6 +47,8 @@ export interface CrashTestOptions {
   concurrency?: number;
   /** For one run. Default: 2 minutes. */
   timeout?: Duration;
+  /** Called as each case ends. */
+  onCase?(outcome: CrashCase): void;
 }
 
 export const crashTestSchema = z.strictObject({
@@ -67,6 +69,7 @@ export const crashTestSchema = z.strictObject({
   postgresUrl: z.url({ protocol: /^postgres(ql)?$/, error: "Use a postgres:// URL" }).optional(),
   concurrency: z.int().min(1).max(64).default(4),
   timeout: durationSchema.default(120_000),
+  onCase: functionSchema<NonNullable<CrashTestOptions["onCase"]>>().optional(),
 });
 
 export type CrashSettings = z.output<typeof crashTestSchema>;

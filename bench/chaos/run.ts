@@ -1,0 +1,57 @@
+// `npm run chaos [-- part…]`: the crash kit at every boundary, and with every kind of fault.
+import { mkdtempSync, rmSync } from "node:fs";
+import { availableParallelism, loadavg, tmpdir } from "node:os";
+import { join } from "node:path";
+import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
+import { delegation, waitingLoop } from "../../test/crash/research.js";
+import { shop } from "../../test/crash/shop.js";
+import { spread } from "./figures.js";
+import { requirePostgres } from "./postgres.js";
+
+const LEAST_FAULTS = 200;
+
+const world = mkdtempSync(join(tmpdir(), "everloop-chaos-"));
+process.once("exit", () => rmSync(world, { recursive: true, force: true }));
+const postgresUrl = (await requirePostgres()).url;
+const harsher = { faults: ["freeze", "terminate", "restartTemporal"], sample: 30 } satisfies Partial<CrashTestOptions>;
+
+const parts: Record<string, CrashTestOptions> = {
+  sqlite: shop(world),
+  postgres: { ...shop(world), postgresUrl },
+  "sqlite-faults": { ...shop(world), ...harsher },
+  "postgres-faults": { ...shop(world), ...harsher, postgresUrl, seed: 2 },
+  delegate: { ...delegation, postgresUrl },
+  loop: waitingLoop,
+};
+
+function onCase({ fault, boundary, struck, violations }: CrashCase): void {
+  const verdict = violations.length > 0 ? "BROKEN" : struck ? "held" : "not reached";
+  console.error(`  ${verdict}: ${fault} at ${boundary}`);
+}
+
+async function runPart(name: string): Promise<number> {
+  const options = parts[name];
+  if (!options) throw new Error(`There is no part "${name}". Use any of: ${Object.keys(parts).join(", ")}.`);
+  const started = Date.now();
+  const concurrency = Math.min(3 * availableParallelism(), 12);
+  const { cases, summary } = await crashTest({ ...options, concurrency, timeout: "5m", onCase }).catch((error) => {
+    if (!(error instanceof CrashTestError)) throw error;
+    process.exitCode = 1;
+    return error.report;
+  });
+  const struck = cases.filter((run) => run.struck);
+  console.log(
+    `\n${name}: ${Math.round((Date.now() - started) / 1000)} s, load ${loadavg()[1]?.toFixed(0)}\n${summary}`,
+  );
+  for (const fault of new Set(struck.map((run) => run.fault))) {
+    const runs = struck.filter((run) => run.fault === fault);
+    console.log(`${fault}: ${runs.length}, recovery ${spread(runs.flatMap((run) => run.recoveryMs ?? []))}`);
+  }
+  return struck.length;
+}
+
+const chosen = process.argv.slice(2);
+let faults = 0;
+for (const name of chosen.length > 0 ? chosen : Object.keys(parts)) faults += await runPart(name);
+console.log(`\n${faults} faults in all.`);
+if (chosen.length === 0 && faults < LEAST_FAULTS) process.exitCode = 1;
