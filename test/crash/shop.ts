@@ -4,7 +4,7 @@ import { join } from "node:path";
 import type { SessionEvent, SqlTransaction, Turn } from "everloop";
 import { type CrashRun, type CrashTestOptions, calls, type ScriptedRequest } from "everloop/testing";
 
-const LONG_STORY = "We walked along the river and talked about lamps. ".repeat(80);
+export const LONG_STORY = "We walked along the river and talked about lamps. ".repeat(80);
 
 function model({ userText, step }: ScriptedRequest) {
   const item = /^Buy the (\w+)/.exec(userText)?.[1];

@@ -2,6 +2,7 @@
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { findTranscriptFault } from "../../conversation/transcript.js";
+import type { StepRecord } from "../../prisma/store/steps.js";
 import type { SessionEvent } from "../../workflows/protocol.js";
 import { faultOf } from "../model/request-rules.js";
 import type { Evidence, SessionEvidence } from "./evidence.js";
@@ -23,6 +24,10 @@ function quoted(text: string): string {
 
 function stepOf({ activity, sessionId, turnId, step, position, index }: Attempt): string {
   return JSON.stringify([activity, sessionId, turnId, step, position, index]);
+}
+
+export function isAttemptOf(call: StepRecord, attempt: Attempt): boolean {
+  return (["sessionId", "turnId", "step", "position"] as const).every((key) => call[key] === attempt[key]);
 }
 
 /** For each tool call, the notes of one phase. */
@@ -101,10 +106,7 @@ function* commitsOnce({ notes, sessions }: Evidence): Iterable<string> {
   for (const returns of toolCalls(notes, "effect")) {
     const { attempt, work } = returns[0];
     const session = sessions.find(({ id }) => id === attempt.sessionId);
-    const call = session?.steps.find(
-      ({ turnId, step, position }) =>
-        turnId === attempt.turnId && step === attempt.step && position === attempt.position,
-    );
+    const call = session?.steps.find((step) => isAttemptOf(step, attempt));
     if (!session || !call) continue;
     const made = session.ledger.filter(({ idempotencyKey }) => idempotencyKey === work.idempotencyKey);
     // Any one attempt may have won. One that an afterTool hook blocks stores an error along with its writes.

@@ -1,13 +1,11 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { randomId } from "../../conversation/ids.js";
-import { sqlOn } from "../../prisma/sql.js";
 import { messageOf } from "../../workflows/errors.js";
-import { workflowIdOf } from "../../workflows/protocol.js";
 import { BoundaryNames } from "./boundaries.js";
 import { compareEffects } from "./effects.js";
 import { checkInvariants, repeatedRuns } from "./invariants.js";
 import type { Note } from "./notes.js";
-import type { CrashRun, CrashSettings } from "./options.js";
+import type { CrashSettings } from "./options.js";
 import type { CrashCase, Fault, Violation } from "./report.js";
 import type { Stage } from "./stage.js";
 import { strike } from "./strike.js";
@@ -80,7 +78,7 @@ export class Run {
 
   private async play(): Promise<Violation[]> {
     const { settings, stage, witness, notes, plan } = this;
-    const run = this.handle();
+    const run = stage.runOf(this.id, witness);
     await settings.scenario(run);
     // A turn's result can be read before its last boundaries are passed.
     await witness.untilQuiet();
@@ -89,25 +87,10 @@ export class Run {
     if (this.blow && plan?.fault === "freeze") await this.wakeZombie();
 
     const rejected = stage.model.rejected.splice(0).map(({ request }) => request);
-    const violations = checkInvariants({ sessions: await witness.evidence(), notes, rejected });
+    const evidence = { sessions: await witness.evidence(), notes, rejected };
+    const violations = checkInvariants(evidence);
     this.effects = ((await settings.effects?.(run)) ?? []).map((effect) => effect.replaceAll(this.id, "<id>"));
-    return plan ? [...violations, ...compareEffects(plan.effects, this.effects, notes)] : violations;
-  }
-
-  private handle(): CrashRun {
-    const { link } = this.stage;
-    return {
-      id: this.id,
-      client: this.witness,
-      query: (...statement) => link.db.read((reader) => sqlOn(reader, link.db.dialect).query(...statement)),
-      async rollOver({ id }): Promise<void> {
-        const signal = (await link.temporal()).call((client) =>
-          client.workflow.getHandle(workflowIdOf(id)).signal("rollOver"),
-        );
-        // A workflow that has been terminated starts afresh anyway.
-        await signal.catch((error) => (error.name === "WorkflowNotFoundError" ? undefined : Promise.reject(error)));
-      },
-    };
+    return plan ? [...violations, ...compareEffects(plan.effects, this.effects, evidence)] : violations;
   }
 
   private async hear(note: Note, from: WorkerProcess): Promise<void> {

@@ -2,14 +2,15 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { fileURLToPath } from "node:url";
+import type { Client } from "../../client/client.js";
 import { Link } from "../../client/link.js";
 import { ensureTemporalBin } from "../../client/temporal/binary.js";
 import { createLedger, dropSchema } from "../../prisma/crash-ledger.js";
 import { sqlOn } from "../../prisma/sql.js";
-import { DEFAULT_TASK_QUEUE } from "../../workflows/protocol.js";
+import { DEFAULT_TASK_QUEUE, workflowIdOf } from "../../workflows/protocol.js";
 import { type ScriptedModel, startScriptedModel } from "../model/scripted-model.js";
 import type { WorkerSetup } from "./notes.js";
-import type { CrashSettings } from "./options.js";
+import type { CrashRun, CrashSettings } from "./options.js";
 import { PrivateTemporal } from "./private-temporal.js";
 import { type NoteListener, WorkerProcess } from "./worker-process.js";
 
@@ -46,6 +47,22 @@ export class Stage {
     const worker = new WorkerProcess(this.setup, this.settings.env, (note, from) => this.onNote(note, from));
     this.cleanUps.push(() => worker.end());
     return worker;
+  }
+
+  runOf(id: string, client: Client): CrashRun {
+    const { link } = this;
+    return {
+      id,
+      client,
+      query: (...statement) => link.db.read((reader) => sqlOn(reader, link.db.dialect).query(...statement)),
+      async rollOver(session): Promise<void> {
+        const temporal = await link.temporal();
+        await temporal
+          .call(({ workflow }) => workflow.getHandle(workflowIdOf(session.id)).signal("rollOver"))
+          // A workflow that has been terminated starts afresh anyway.
+          .catch((error) => (error.name === "WorkflowNotFoundError" ? undefined : Promise.reject(error)));
+      },
+    };
   }
 
   async close(): Promise<void> {
