@@ -5,7 +5,7 @@ import { join } from "node:path";
 import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
 import { delegation, waitingLoop } from "../../test/crash/research.js";
 import { shop } from "../../test/crash/shop.js";
-import { spread } from "./figures.js";
+import { seconds, spread } from "./figures.js";
 import { requirePostgres } from "./postgres.js";
 
 const LEAST_FAULTS = 200;
@@ -24,25 +24,24 @@ const parts: Record<string, CrashTestOptions> = {
   loop: waitingLoop,
 };
 
-function onCase({ fault, boundary, struck, violations }: CrashCase): void {
+function onCase({ fault, boundary, struck, violations, recoveryMs }: CrashCase): void {
   const verdict = violations.length > 0 ? "BROKEN" : struck ? "held" : "not reached";
-  console.error(`  ${verdict}: ${fault} at ${boundary}`);
+  console.error(`  ${verdict}: ${fault} at ${boundary}${recoveryMs ? `, recovered in ${seconds(recoveryMs)}` : ""}`);
+  for (const { invariant, detail } of violations) console.error(`    ${invariant}: ${detail}`);
 }
 
 async function runPart(name: string): Promise<number> {
   const options = parts[name];
   if (!options) throw new Error(`There is no part "${name}". Use any of: ${Object.keys(parts).join(", ")}.`);
   const started = Date.now();
-  const concurrency = Math.min(3 * availableParallelism(), 12);
+  const concurrency = Math.min(2 * availableParallelism(), 12);
   const { cases, summary } = await crashTest({ ...options, concurrency, timeout: "5m", onCase }).catch((error) => {
     if (!(error instanceof CrashTestError)) throw error;
     process.exitCode = 1;
     return error.report;
   });
   const struck = cases.filter((run) => run.struck);
-  console.log(
-    `\n${name}: ${Math.round((Date.now() - started) / 1000)} s, load ${loadavg()[1]?.toFixed(0)}\n${summary}`,
-  );
+  console.log(`\n${name}: ${seconds(Date.now() - started)}, load ${loadavg()[1]?.toFixed(0)}\n${summary}`);
   for (const fault of new Set(struck.map((run) => run.fault))) {
     const runs = struck.filter((run) => run.fault === fault);
     console.log(`${fault}: ${runs.length}, recovery ${spread(runs.flatMap((run) => run.recoveryMs ?? []))}`);

@@ -16,13 +16,12 @@ for (const assistant of assistants) tapAssistant(assistant, provider);
 
 process.on("message", async ({ type }: ToWorker) => {
   if (type !== "start") return;
-  const everloop = await startEverloop({
+  await startEverloop({
     ...settings,
     assistants,
     embeddings: false,
     activityInterceptors: [reportAttempts, ...activityInterceptors],
   });
-  process.once("SIGTERM", () => everloop.close().then(() => process.exit()));
   tell({ type: "started" });
 });
 tell({ type: "loaded" });

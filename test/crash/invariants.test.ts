@@ -1,0 +1,154 @@
+// Everloop keeps its promises, so only made-up evidence can show that each check is able to fail.
+import { expect, test } from "vitest";
+import { compareEffects } from "../../testing/crash/effects.js";
+import type { Evidence } from "../../testing/crash/evidence.js";
+import { checkInvariants } from "../../testing/crash/invariants.js";
+
+const call = { sessionId: "s", turnId: "a", step: 0, position: 0 };
+const pay = { kind: "run", tool: "pay", idempotencyKey: "key", atMostOnce: false, commits: 1 };
+
+function attemptNotes(id: string, phases: string[], work: object = pay) {
+  const attempt = { id, task: "task", activity: "runTool", ...call };
+  return phases.map((phase) => ({ phase, attempt, ...(/during|effect/.test(phase) && { work }) }));
+}
+
+const KILLED = ["before", "during", "effect"];
+const WHOLE = [...KILLED, "after"];
+
+/** Two turns. The first calls a tool, which is killed once, and its reply is streamed twice. */
+function sound() {
+  const events = [
+    { type: "tool.finished", turnId: "a", callId: "c", tool: "pay" },
+    { type: "text.delta", turnId: "a", step: 1, text: "Paid." },
+    { type: "model.finished", turnId: "a", step: 1 },
+    { type: "turn.finished", turnId: "a" },
+    { type: "turn.finished", turnId: "b" },
+  ];
+  const said = (position: number, turnId: string, source: string, message: object) => ({
+    position,
+    turnId,
+    source,
+    message,
+  });
+  const session = {
+    id: "s",
+    accepted: ["a", "b"],
+    turns: [
+      { id: "a", mode: "queue", firstPosition: 0, error: null as object | null },
+      { id: "b", mode: "queue", firstPosition: 4, error: null },
+    ],
+    steps: [{ ...call, callId: "c", status: "done", crashes: 1 }],
+    messages: [
+      said(0, "a", "user", { role: "user", content: "Pay." }),
+      said(1, "a", "model", { role: "assistant", content: null, tool_calls: [{ id: "c" }] }),
+      said(2, "a", "tool", { role: "tool", tool_call_id: "c", content: "Done." }),
+      said(3, "a", "model", { role: "assistant", content: "Paid." }),
+      said(4, "b", "user", { role: "user", content: "Thanks." }),
+    ],
+    events,
+    liveEvents: [
+      { type: "text.delta", turnId: "a", step: 1, text: "Pa" },
+      { type: "text.reset", turnId: "a", step: 1 },
+      ...events,
+    ],
+    ledger: [{ idempotencyKey: "key", callback: 0 }],
+  };
+  const notes = [...attemptNotes("1", KILLED), ...attemptNotes("2", WHOLE)];
+  return { session, sessions: [session], notes, rejected: [] as object[] };
+}
+
+type Sound = ReturnType<typeof sound>;
+
+function after(change: (evidence: Sound) => unknown) {
+  const evidence = sound();
+  change(evidence);
+  return evidence as unknown as Evidence;
+}
+
+const orphan = {
+  api: "chat",
+  model: "m",
+  tools: [],
+  body: {},
+  messages: [{ role: "tool", tool_call_id: "c", content: "" }],
+};
+const twice = (first: object, second: object) => [
+  ...attemptNotes("1", KILLED, first),
+  ...attemptNotes("2", WHOLE, second),
+];
+const once = { ...pay, atMostOnce: true };
+
+test.each<[string, (evidence: Sound) => unknown, RegExp]>([
+  [
+    "a lost message",
+    ({ session }) => session.accepted.push("c"),
+    /^answered once.*Message 3 was accepted, and is lost/,
+  ],
+  ["a missing answer", ({ session }) => session.events.pop(), /^answered once.*answered 0 times/],
+  ["a second answer", ({ session }) => session.events.push({ type: "turn.finished", turnId: "b" }), /answered 2 times/],
+  [
+    "a failed turn",
+    ({ session }) => Object.assign(session.turns[1], { error: { code: "INTERNAL" } }),
+    /failed with INTERNAL/,
+  ],
+  ["answers out of order", ({ session }) => session.accepted.reverse(), /^answered once.*before an earlier one/],
+  [
+    "a doubled message",
+    ({ session }) => session.messages.push({ ...session.messages[4], position: 5 }),
+    /"Thanks." more often/,
+  ],
+  [
+    "a step that runs after its commit",
+    ({ notes }) => notes.push(...attemptNotes("3", WHOLE)),
+    /^no committed step.*pay ran again/,
+  ],
+  ["a second result", ({ session }) => session.events.push(session.events[2]), /^no committed step.*has 2 results/],
+  [
+    "a key that changes",
+    (all) => Object.assign(all, { notes: twice(pay, { ...pay, idempotencyKey: "new" }) }),
+    /another idempotencyKey/,
+  ],
+  [
+    "an atMostOnce tool that runs twice",
+    (all) => Object.assign(all, { notes: twice(once, once) }),
+    /^atMostOnce.*pay ran 2 times/,
+  ],
+  ["a doubled write", ({ session }) => session.ledger.push(session.ledger[0]), /^ctx.commit.*2 were made/],
+  ["a lost write", ({ session }) => session.ledger.pop(), /^ctx.commit.*0 were made/],
+  ["an invalid request", ({ rejected }) => rejected.push(orphan), /^valid transcript.*answers no call/],
+  ["a call without a result", ({ session }) => session.messages.splice(2, 1), /^valid transcript.*no result follows/],
+  [
+    "a missing text.reset",
+    ({ session }) => session.liveEvents.splice(1, 1),
+    /^streamed text.*live reader got "PaPaid."/,
+  ],
+])("%s is caught", (_fault, change, expected) => {
+  const violations = checkInvariants(after(change));
+  expect(violations.map(({ invariant, detail }) => `${invariant}: ${detail}`)).toEqual([
+    expect.stringMatching(expected),
+  ]);
+});
+
+test("a frozen attempt may finish its work after its successor has committed", () => {
+  const thawed = after((evidence) => {
+    evidence.notes = [
+      ...attemptNotes("1", ["before"]),
+      ...attemptNotes("2", WHOLE),
+      ...attemptNotes("1", WHOLE.slice(1)),
+    ];
+  });
+  expect(checkInvariants(thawed)).toEqual([]);
+});
+
+test("an effect may be missing only when a crash kept its tool from ever returning", () => {
+  const neverReturned = after((evidence) => evidence.notes.splice(2));
+  expect(compareEffects(["paid"], [], neverReturned)).toEqual([]);
+  expect(compareEffects(["paid"], ["paid", "paid"], neverReturned)).toHaveLength(1);
+  expect(
+    compareEffects(
+      ["paid"],
+      [],
+      after(() => {}),
+    ),
+  ).toEqual([{ invariant: "same effects", detail: '"paid" happened 0 times, not 1.' }]);
+});
