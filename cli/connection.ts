@@ -16,6 +16,17 @@ export function exitOnInterrupt(): () => void {
   return () => void process.off("SIGINT", exit).off("SIGTERM", exit);
 }
 
+/** Resolves at SIGTERM or Ctrl-C. Call it first, so that a signal during start-up also ends in a clean stop. */
+export function untilStopped(): Promise<void> {
+  return new Promise((resolve) => {
+    const stop = (): void => {
+      exitOnInterrupt();
+      resolve();
+    };
+    process.once("SIGINT", stop).once("SIGTERM", stop);
+  });
+}
+
 export async function withClient(options: GlobalOptions, work: (client: Client) => Promise<void>): Promise<void> {
   exitOnInterrupt();
   await using client = await connect(settingsFrom(options));

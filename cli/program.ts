@@ -44,6 +44,14 @@ function startingSessions(target: Command): Command {
     .option("-u, --user <id>", "whose memory a new session uses (default: the session's id)");
 }
 
+function serving(target: Command): Command {
+  const collect = (origin: string, earlier: string[] = []): string[] => [...earlier, origin];
+  return target
+    .option("--host <address>", "where the API and the console listen (default: 127.0.0.1)")
+    .option("-p, --port <number>", "their port (default: 7420)", wholeNumber)
+    .option("--allow-origin <origin>", "let pages of this origin call the API; can be repeated", collect);
+}
+
 const running = () => import("./commands/run.js");
 const sessions = () => import("./commands/sessions.js");
 const control = () => import("./commands/control.js");
@@ -51,10 +59,13 @@ const transfer = () => import("./commands/transfer.js");
 const memories = () => import("./commands/memory.js");
 
 program.commandsGroup("Run:");
-command(program, "dev [app]", "run everything in one process; without an app, a general assistant")
+serving(command(program, "dev [app]", "run everything in one process; without an app, a general assistant"))
   .option("-m, --model <name>", "the general assistant's model (EVERLOOP_MODEL, default: gpt-4o)")
   .action(run(running, "dev"));
 command(program, "worker <app>", "run an app's assistants; SIGTERM drains").action(run(running, "worker"));
+serving(command(program, "serve", "serve the HTTP API and the web console; it runs no worker")).action(
+  run(() => import("./commands/serve.js"), "serve"),
+);
 
 program.commandsGroup("Talk:");
 startingSessions(command(program, "chat [session]", "chat in a new or an existing session"))

@@ -1,5 +1,6 @@
 import { spawnSync } from "node:child_process";
 import { cpSync, rmSync } from "node:fs";
+import { bundleConsole } from "./bundle-console.mjs";
 import { bundleWorkflows } from "./bundle-workflows.mjs";
 import { generatePrismaClients } from "./generate-prisma.mjs";
 
@@ -7,5 +8,5 @@ generatePrismaClients();
 rmSync("dist", { recursive: true, force: true });
 const { status } = spawnSync(process.execPath, ["node_modules/typescript/bin/tsc"], { stdio: "inherit" });
 cpSync("prisma/migrations", "dist/prisma/migrations", { recursive: true });
-if (status === 0) await bundleWorkflows();
+if (status === 0) await Promise.all([bundleWorkflows(), bundleConsole()]);
 process.exitCode = status ?? 1;

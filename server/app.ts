@@ -5,6 +5,7 @@ import { functionSchema, validate } from "../conversation/validate.js";
 import { EverloopError } from "../workflows/errors.js";
 import { LIMITS } from "../workflows/protocol.js";
 import { type Authorize, Caller } from "./access.js";
+import { consoleFiles } from "./console-files.js";
 import { failureResponse } from "./failures.js";
 import { describeApi } from "./openapi.js";
 import { guardOrigins, originSchema } from "./origins.js";
@@ -33,7 +34,7 @@ const optionsSchema = z.strictObject({
 
 const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, agUiRoute];
 
-/** The API under `/v1`, as a Hono app to mount in a server of your own. */
+/** The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own. */
 export function createApp(client: Client, options: AppOptions): Hono {
   const { authorize, allowedOrigins, maxBodyBytes } = validate(
     optionsSchema,
@@ -60,5 +61,5 @@ export function createApp(client: Client, options: AppOptions): Hono {
   api.all("*", ({ req }) => {
     throw new EverloopError("NOT_FOUND", `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`);
   });
-  return new Hono().route("/v1", api);
+  return new Hono().route("/v1", api).route("/", consoleFiles());
 }

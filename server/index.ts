@@ -1,4 +1,4 @@
 export type { Access, Authorize } from "./access.js";
 export { type AppOptions, createApp } from "./app.js";
-export { DEFAULT_PORT, type ServeOptions, type Server, serve } from "./serve.js";
+export { type ServeOptions, type Server, serve } from "./serve.js";
 export { bearerToken } from "./token.js";

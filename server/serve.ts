@@ -10,7 +10,7 @@ import { type AppOptions, createApp } from "./app.js";
 import { failureResponse } from "./failures.js";
 import { bearerToken, resolveToken } from "./token.js";
 
-export const DEFAULT_PORT = 7420;
+const DEFAULT_PORT = 7420;
 const PUBLIC_TOKEN_LENGTH = 16;
 const DRAIN_MS = 1000;
 

@@ -5,6 +5,7 @@ import { once } from "node:events";
 import { fileURLToPath } from "node:url";
 import { connect, EverloopError, type Session } from "everloop/client";
 import { startScriptedModel } from "everloop/testing";
+import { startDevServer } from "../../dist/cli/commands/serve.js";
 import { exitOnInterrupt } from "../../dist/cli/connection.js";
 import { converse } from "../../dist/cli/conversation.js";
 import { loadDotenv } from "../../dist/cli/dotenv.js";
@@ -72,6 +73,8 @@ async function main(): Promise<void> {
   releaseSignals();
 
   if (!process.stdin.isTTY) return;
+  await using server = await startDevServer(client);
+  print(`Console      ${server.consoleUrl}&session=${session.id}`);
   const uiUrl = await client.temporalUiUrl(session.id);
   if (uiUrl) print(`Temporal UI  ${uiUrl}\n`);
   await converse(session);

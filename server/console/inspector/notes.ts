@@ -1,0 +1,27 @@
+import type { SessionEvent } from "../../../client/index.js";
+
+/** The timeline's line for an event that no model or tool call stands for. */
+export function noteOf(event: SessionEvent): string | undefined {
+  switch (event.type) {
+    case "message.joined":
+      return "A message steered the turn";
+    case "approval.requested":
+      return `Asked for approval of ${event.approval.tool}`;
+    case "approval.decided":
+      return `${event.approved ? "Approved" : "Denied"}${event.reason ? `: ${event.reason}` : ""}`;
+    case "context.compacted":
+      return `Summarised ${event.messages} earlier messages`;
+    case "loop.advanced":
+      return `The loop ${event.loop} saved state ${event.step}`;
+    case "memory.updated":
+      return `Memory: ${event.added} added, ${event.updated} updated, ${event.retired} retired`;
+    case "memory.failed":
+      return `The memory update failed. ${event.error.message}`;
+    case "warning.raised":
+      return event.message;
+    case "turn.failed":
+      return `Failed. ${event.error.message}`;
+    default:
+      return undefined;
+  }
+}

@@ -1,0 +1,13 @@
+import type { VNode } from "preact";
+import type { SessionSummary } from "../../../client/index.js";
+
+function labelOf({ status, queued, lastTurn }: SessionSummary): string {
+  if (status !== "idle") return status;
+  if (queued > 0) return "queued";
+  return lastTurn?.outcome === "failed" ? "failed" : "idle";
+}
+
+export function StatusBadge({ session }: { session: SessionSummary }): VNode {
+  const label = labelOf(session);
+  return <span class={`badge ${label}`}>{label}</span>;
+}

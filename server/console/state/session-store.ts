@@ -1,0 +1,176 @@
+// One open session. What it shows is read from the database. Events only say when to read again, and carry the text
+// that is not stored yet, so a missed or repeated event cannot leave the page different from the stored conversation.
+import { batch, signal } from "@preact/signals";
+import type { HistoryEntry, SessionEvent, SessionInfo, TurnInfo } from "../../../client/index.js";
+import { hasCode, messageOf } from "../../../workflows/errors.js";
+import { get, type Page, path } from "./api.js";
+import { type Draft, redraft } from "./drafts.js";
+import { followEvents, isFinal, pause, RETRY_MS } from "./follow-events.js";
+import { updateListed } from "./overview.js";
+
+const PAGE_SIZE = 60;
+const CATCH_UP_SIZE = 500;
+
+type HistoryPage = Page<HistoryEntry, number>;
+
+export class SessionStore {
+  readonly base: string;
+  readonly info = signal<SessionInfo | undefined>(undefined);
+  readonly failure = signal<string | undefined>(undefined);
+  readonly entries = signal<HistoryEntry[]>([]);
+  readonly turns = signal(new Map<string, TurnInfo>());
+  /** The position before which there are more messages. */
+  readonly earlier = signal<number | null>(null);
+  readonly drafts = signal<Draft[]>([]);
+  /** The last word from each running tool call. */
+  readonly progress = signal<Record<string, string>>({});
+
+  private readonly closing = new AbortController();
+  private readonly changedTurns = new Set<string>();
+  private earlierTurns: number | null = null;
+  private wasEdited = false;
+  private isSyncing = false;
+
+  constructor(readonly id: string) {
+    this.base = path`/sessions/${id}`;
+  }
+
+  /** Loads the session and follows it, until the returned function is called. */
+  open(): () => void {
+    const follow = async (): Promise<void> => {
+      const after = await this.persist(() => this.load());
+      if (after !== undefined) await followEvents(this.base, after, this.closing.signal, (event) => this.take(event));
+    };
+    follow().catch((error) => this.fail(error));
+    return () => this.closing.abort();
+  }
+
+  async loadEarlier(): Promise<void> {
+    const before = this.earlier.value;
+    const page = await get<HistoryPage>(`${this.base}/history?limit=${PAGE_SIZE}&before=${before}`);
+    const turns = await this.turnsOf(page.items, []);
+    if (before !== this.earlier.value) return;
+    batch(() => {
+      this.turns.value = new Map([...byId(turns), ...this.turns.value]);
+      this.entries.value = [...page.items, ...this.entries.value];
+      this.earlier.value = page.next;
+    });
+  }
+
+  /** Resolves to the cursor from which to follow: before the running turn, whose streamed text is in its events. */
+  private async load(): Promise<number> {
+    const info = await get<SessionInfo>(this.base);
+    const newest = await get<Page<TurnInfo, number>>(`${this.base}/turns?limit=${PAGE_SIZE / 2}`);
+    const history = await get<HistoryPage>(`${this.base}/history?limit=${PAGE_SIZE}`);
+    this.earlierTurns = newest.next;
+    const turns = await this.turnsOf(history.items, newest.items);
+    batch(() => {
+      this.failure.value = undefined;
+      this.info.value = info;
+      this.turns.value = new Map(byId(turns));
+      this.entries.value = history.items;
+      this.earlier.value = history.next;
+    });
+    const running = turns.filter((turn) => turn.status === "running");
+    return Math.min(info.cursor, ...running.map((turn) => turn.sequence - 1));
+  }
+
+  /** Pages back until the turn of the oldest of these messages is known. */
+  private async turnsOf(entries: HistoryEntry[], known: TurnInfo[]): Promise<TurnInfo[]> {
+    const oldest = entries.find((entry) => entry.turnId !== null)?.turnId;
+    const turns = [...known];
+    const isKnown = (id: string): boolean => this.turns.value.has(id) || turns.some((turn) => turn.id === id);
+    while (oldest && !isKnown(oldest) && this.earlierTurns !== null) {
+      const page = await get<Page<TurnInfo, number>>(`${this.base}/turns?before=${this.earlierTurns}`);
+      turns.push(...page.items);
+      this.earlierTurns = page.next;
+    }
+    return turns;
+  }
+
+  private take(event: SessionEvent): void {
+    if (event.type === "text.delta" || event.type === "reasoning.delta" || event.type === "text.reset") {
+      this.drafts.value = redraft(this.drafts.value, event);
+      // The first text after a retry ends its notice.
+      if (!this.info.value?.turn?.retry) return;
+    }
+    if (event.type === "tool.progressed") {
+      this.progress.value = { ...this.progress.value, [event.callId]: event.text };
+      return;
+    }
+    if (event.type === "history.edited") this.wasEdited = true;
+    if ("messageId" in event) this.changedTurns.add(event.messageId);
+    this.changedTurns.add(event.turnId);
+    if (!this.isSyncing) this.sync().catch((error) => this.fail(error));
+  }
+
+  private async sync(): Promise<void> {
+    this.isSyncing = true;
+    while (this.changedTurns.size > 0) {
+      // Lets the events that arrived together gather.
+      await pause(0);
+      const [ids, wasEdited] = [[...this.changedTurns], this.wasEdited];
+      this.changedTurns.clear();
+      this.wasEdited = false;
+      await this.persist<unknown>(() => (wasEdited ? this.load() : this.catchUp(ids)));
+    }
+    this.isSyncing = false;
+  }
+
+  /** Turns are read before messages, so a turn that shows as finished has its reply on the page. */
+  private async catchUp(turnIds: string[]): Promise<void> {
+    const turns = await Promise.all(turnIds.map((id) => this.readTurn(id)));
+    // Parallel calls finish in any order, and each result goes into the place that was kept for it.
+    const settled = this.entries.value.findLast(({ message }) => message.role !== "tool")?.position ?? -1;
+    const [info, added] = await Promise.all([get<SessionInfo>(this.base), this.readHistoryAfter(settled)]);
+    batch(() => {
+      const kept = [...this.turns.value].filter(([id]) => !turnIds.includes(id));
+      this.turns.value = new Map([...kept, ...byId(turns.flat())]);
+      this.entries.value = [...this.entries.value.filter(({ position }) => position <= settled), ...added];
+      const ended = turns.flat().filter((turn) => turn.finishedAt);
+      this.drafts.value = this.drafts.value.filter(({ turnId }) => !ended.some(({ id }) => id === turnId));
+      this.failure.value = undefined;
+      this.info.value = info;
+      if (!info.parentId) updateListed(this.id, info);
+    });
+  }
+
+  /** Empty for a message that was taken back because Temporal could not be told of it. */
+  private async readTurn(id: string): Promise<TurnInfo[]> {
+    try {
+      return [await get<TurnInfo>(this.base + path`/turns/${id}`)];
+    } catch (error) {
+      if (hasCode(error, "TURN_NOT_FOUND")) return [];
+      throw error;
+    }
+  }
+
+  private async readHistoryAfter(position: number): Promise<HistoryEntry[]> {
+    const { items, next } = await get<HistoryPage>(`${this.base}/history?limit=${CATCH_UP_SIZE}&after=${position}`);
+    return next === null ? items : [...items, ...(await this.readHistoryAfter(next))];
+  }
+
+  /** Tries until it works. Resolves to `undefined` if the session is closed first. */
+  private async persist<T>(work: () => Promise<T>): Promise<T | undefined> {
+    while (!this.closing.signal.aborted) {
+      try {
+        return await work();
+      } catch (error) {
+        if (isFinal(error)) throw error;
+        this.failure.value = messageOf(error);
+        await pause(RETRY_MS);
+      }
+    }
+    return undefined;
+  }
+
+  private fail(error: unknown): void {
+    this.closing.abort();
+    this.info.value = undefined;
+    this.failure.value = messageOf(error);
+  }
+}
+
+function byId(turns: TurnInfo[]): [string, TurnInfo][] {
+  return turns.map((turn) => [turn.id, turn]);
+}
