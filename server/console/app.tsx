@@ -1,6 +1,7 @@
 import { Menu, Plus, TriangleAlert, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
+import { focusComposer } from "./chat/composer.js";
 import { SessionView } from "./chat/session-view.js";
 import { IconButton } from "./parts/icon-button.js";
 import { NewSession } from "./sessions/new-session.js";
@@ -30,6 +31,10 @@ export function App(): VNode {
   useEffect(() => {
     addEventListener("keydown", (event) => {
       if (event.key === "Escape") setMenuOpen(false);
+      if (event.key === "/" && !(event.target as Element).closest("input, textarea, select")) {
+        event.preventDefault();
+        focusComposer();
+      }
       if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
       setMenuOpen(true);

@@ -5,7 +5,8 @@ import { askUser } from "everloop/tools";
 import { expect, test } from "vitest";
 import { z } from "zod";
 import { type AppOptions, gate, startApp, uniqueId } from "../support/app.js";
-import { refund, startServer, TOKEN } from "./support.js";
+import { refund } from "./refunds.js";
+import { startServer, TOKEN } from "./support.js";
 
 async function startAgent(options: AppOptions, initialMessages: Message[] = []) {
   const app = await startApp(options);

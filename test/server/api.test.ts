@@ -5,7 +5,8 @@ import { calls, fails, says } from "everloop/testing";
 import { expect, test, vi } from "vitest";
 import { eventOf, gate, startApp, streamedText, uniqueId } from "../support/app.js";
 import { dialects } from "../support/database.js";
-import { readFrames, refund, startServer } from "./support.js";
+import { refund } from "./refunds.js";
+import { readFrames, startServer } from "./support.js";
 
 test("a caller chats, approves, retries, forks, remembers and erases, and every answer fits the OpenAPI document", async () => {
   const app = await startApp({

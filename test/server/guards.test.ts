@@ -8,7 +8,8 @@ import { Hono } from "hono";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { eventOf, startApp, uniqueId } from "../support/app.js";
 import { temporaryFolder } from "../support/database.js";
-import { callerOf, listen, refund, startServer } from "./support.js";
+import { refund } from "./refunds.js";
+import { callerOf, listen, startServer } from "./support.js";
 
 type Document = { paths: Record<string, Record<string, { operationId: string }>> };
 

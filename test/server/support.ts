@@ -3,21 +3,12 @@ import { createServer } from "node:http";
 import type { AddressInfo } from "node:net";
 import { getRequestListener } from "@hono/node-server";
 import { EventSourceParserStream } from "eventsource-parser/stream";
-import { type Client, defineTool } from "everloop";
+import type { Client } from "everloop";
 import { type ServeOptions, serve } from "everloop/server";
 import type { Hono } from "hono";
 import { onTestFinished } from "vitest";
-import { z } from "zod";
 
 export const TOKEN = "a-token-for-the-tests";
-
-export const refund = defineTool({
-  name: "refund",
-  description: "Return money.",
-  input: z.object({ order: z.string() }),
-  needsApproval: true,
-  run: ({ order }) => `Refunded ${order}.`,
-});
 
 /** Calls the API with one token. A string or bytes are sent as they are, and anything else as JSON. */
 export function callerOf(url: string, token = TOKEN) {

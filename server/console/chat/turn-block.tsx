@@ -94,14 +94,15 @@ function Streaming({
 }): VNode {
   const drafts = store.drafts.value.filter((draft) => draft.turnId === turnId);
   const { status, turn } = store.info.value ?? {};
-  const thinking = drafts.find(({ step, text }) => step >= (turn?.step ?? 0) && !text)?.reasoning;
+  const current = drafts.find(({ step }) => step >= (turn?.step ?? 0));
+  const thinking = !current?.text && current?.reasoning;
   return (
     <>
       {thinking && <p class="reasoning">{thinking.slice(-400)}</p>}
       {drafts.map(
         (draft) => draft.text && !isStored(draft, entries) && <Markdown key={draft.step} text={draft.text} />,
       )}
-      {turn?.retry && (
+      {turn?.retry && !current && (
         <p class="note warn">
           {turn.retry.error.message} Trying {turn.retry.model} again at {formatTime(turn.retry.retryAt)}.
         </p>

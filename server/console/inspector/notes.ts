@@ -14,6 +14,7 @@ export function noteOf(event: SessionEvent): string | undefined {
     case "loop.advanced":
       return `The loop ${event.loop} saved state ${event.step}`;
     case "memory.updated":
+      if (event.added + event.updated + event.retired === 0) return undefined;
       return `Memory: ${event.added} added, ${event.updated} updated, ${event.retired} retired`;
     case "memory.failed":
       return `The memory update failed. ${event.error.message}`;

@@ -49,16 +49,18 @@ export function TurnSummary({ turn }: { turn: TurnInfo }): VNode {
   );
 }
 
-function DelegateTurn({ target, revision }: { target: string; revision: unknown }): VNode | null {
+function DelegateTurn({ target, revision, span }: { target: string; revision: unknown; span: Span }): VNode | null {
   const { value } = useLoaded<TurnTimeline>(target, revision);
-  return value ? <Timeline {...value} /> : null;
+  return value ? <Timeline {...value} within={span} /> : null;
 }
 
-function Delegate({ id, revision }: { id: string; revision: unknown }): VNode {
+function Delegate({ id, revision, span }: { id: string; revision: unknown; span: Span }): VNode {
   const task = useLoaded<Page<TurnInfo, number>>(path`/sessions/${id}/turns?after=0&limit=1`).value?.items[0];
   return (
     <div class="delegate">
-      {task && <DelegateTurn target={path`/sessions/${id}/turns/${task.id}/timeline`} revision={revision} />}
+      {task && (
+        <DelegateTurn target={path`/sessions/${id}/turns/${task.id}/timeline`} revision={revision} span={span} />
+      )}
       <a href={linkTo(id)}>Open the delegate's session</a>
     </div>
   );
@@ -112,7 +114,7 @@ function Step({ step, events, span }: { step: StepInfo; events: SessionEvent[]; 
         </summary>
         {isOpen && <StepDetails step={step} events={events} />}
       </details>
-      {delegateId && <Delegate id={delegateId} revision={events} />}
+      {delegateId && <Delegate id={delegateId} revision={events} span={span} />}
     </li>
   );
 }
@@ -146,11 +148,12 @@ function Note({ event }: { event: SessionEvent }): VNode | null {
   ) : null;
 }
 
-export function Timeline({ steps, events }: TurnTimeline): VNode {
+/** A delegate is drawn `within` the span of the turn that it works for. */
+export function Timeline({ steps, events, within }: TurnTimeline & { within?: Span }): VNode {
   const begun = steps.filter((step) => step.startedAt);
   const start = Math.min(...begun.map(({ startedAt }) => Date.parse(startedAt ?? "")));
   const end = Math.max(...begun.map(({ finishedAt }) => (finishedAt ? Date.parse(finishedAt) : Date.now())));
-  const span = { start, length: Math.max(1, end - start) };
+  const span = within ?? { start, length: Math.max(1, end - start) };
   const rows = [
     // Recall is part of the first model call, but its place for a reader is before it.
     ...events.map((event) => ({

@@ -48,13 +48,21 @@ export function LongText({ text }: { text: string }): VNode {
   );
 }
 
+/** Marks that reorder or hide text are spelt out, so that an approval shows what the tool will get. */
+function toJson(value: Json): string {
+  return JSON.stringify(value, null, 2).replaceAll(
+    /[\p{Bidi_Control}\u200B\uFEFF]/gu,
+    (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
+  );
+}
+
 /** A labelled input or result. */
 export function Value({ label, value }: { label: string; value: Json }): VNode {
   return (
     <figure class="value">
       <figcaption>{label}</figcaption>
       <pre>
-        <LongText text={typeof value === "string" ? value : JSON.stringify(value, null, 2)} />
+        <LongText text={typeof value === "string" ? value : toJson(value)} />
       </pre>
     </figure>
   );

@@ -1,4 +1,4 @@
-import { LogOut, Search, SquarePen, SunMoon, X } from "lucide-preact";
+import { Contrast, LogOut, Search, SquarePen, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
 import type { SessionSummary } from "../../../client/index.js";
@@ -97,7 +97,7 @@ export function Sidebar({
         <span class={`workers ${workers ? "up" : ""}`}>
           {workers !== undefined && `${workers} worker${workers === 1 ? "" : "s"}`}
         </span>
-        <IconButton icon={SunMoon} label="Switch between light and dark" onClick={switchTheme} />
+        <IconButton icon={Contrast} label="Switch between light and dark" onClick={switchTheme} />
         {hasToken() && <IconButton icon={LogOut} label="Sign out" onClick={signOut} />}
       </footer>
     </nav>

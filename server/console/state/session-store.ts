@@ -48,7 +48,7 @@ export class SessionStore {
   async loadEarlier(): Promise<void> {
     const before = this.earlier.value;
     const page = await get<HistoryPage>(`${this.base}/history?limit=${PAGE_SIZE}&before=${before}`);
-    const turns = await this.turnsOf(page.items, []);
+    const turns = await this.turnsOf(page.items, [...this.turns.value.values()]);
     if (before !== this.earlier.value) return;
     batch(() => {
       this.turns.value = new Map([...byId(turns), ...this.turns.value]);
@@ -79,8 +79,7 @@ export class SessionStore {
   private async turnsOf(entries: HistoryEntry[], known: TurnInfo[]): Promise<TurnInfo[]> {
     const oldest = entries.find((entry) => entry.turnId !== null)?.turnId;
     const turns = [...known];
-    const isKnown = (id: string): boolean => this.turns.value.has(id) || turns.some((turn) => turn.id === id);
-    while (oldest && !isKnown(oldest) && this.earlierTurns !== null) {
+    while (oldest && !turns.some(({ id }) => id === oldest) && this.earlierTurns !== null) {
       const page = await get<Page<TurnInfo, number>>(`${this.base}/turns?before=${this.earlierTurns}`);
       turns.push(...page.items);
       this.earlierTurns = page.next;
@@ -91,8 +90,7 @@ export class SessionStore {
   private take(event: SessionEvent): void {
     if (event.type === "text.delta" || event.type === "reasoning.delta" || event.type === "text.reset") {
       this.drafts.value = redraft(this.drafts.value, event);
-      // The first text after a retry ends its notice.
-      if (!this.info.value?.turn?.retry) return;
+      return;
     }
     if (event.type === "tool.progressed") {
       this.progress.value = { ...this.progress.value, [event.callId]: event.text };
@@ -109,10 +107,11 @@ export class SessionStore {
     while (this.changedTurns.size > 0) {
       // Lets the events that arrived together gather.
       await pause(0);
-      const [ids, wasEdited] = [[...this.changedTurns], this.wasEdited];
+      const ids = [...this.changedTurns];
+      const startsOver = this.wasEdited || ids.length > PAGE_SIZE;
       this.changedTurns.clear();
       this.wasEdited = false;
-      await this.persist<unknown>(() => (wasEdited ? this.load() : this.catchUp(ids)));
+      await this.persist<unknown>(() => (startsOver ? this.load() : this.catchUp(ids)));
     }
     this.isSyncing = false;
   }
