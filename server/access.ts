@@ -12,7 +12,7 @@ export type Access =
   | undefined
   | {
       userId: string;
-      /** The assistants with which they may start a session. Default: all. */
+      /** The assistants whose sessions they may start, message, retry or fork. Default: all. */
       assistants?: string[];
     };
 
@@ -48,10 +48,15 @@ export class Caller {
     return session;
   }
 
+  /** For giving it work. A caller owns their delegates' sessions, but may not be allowed those assistants. */
+  async usableSession(id: string): Promise<Session> {
+    const session = await this.session(id);
+    this.requireUseOf(session.assistant);
+    return session;
+  }
+
   async startSession(assistant: string, id: string, userId: string | undefined): Promise<Session> {
-    if (!this.mayUse(assistant)) {
-      throw new EverloopError("FORBIDDEN", `You may not use the assistant "${assistant}". GET /v1/status lists yours.`);
-    }
+    this.requireUseOf(assistant);
     return this.client.startSession(assistant, id, { userId: this.own(userId) });
   }
 
@@ -78,6 +83,11 @@ export class Caller {
 
   private mayUse(assistant: string): boolean {
     return this.assistants?.includes(assistant) ?? true;
+  }
+
+  private requireUseOf(assistant: string): void {
+    if (this.mayUse(assistant)) return;
+    throw new EverloopError("FORBIDDEN", `You may not use the assistant "${assistant}". GET /v1/status lists yours.`);
   }
 
   private own(userId: string | undefined): string | undefined {

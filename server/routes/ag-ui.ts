@@ -15,7 +15,8 @@ async function turnFor(session: Session, input: RunInput, message: ThreadMessage
     if (!hasCode(error, "TURN_NOT_FOUND")) throw error;
   });
   // Not sent again, because the front end's context may have changed since, which would be a conflict.
-  if (known && textOf(known.message) === textOf(content)) return known.status === "failed" ? turn.retry() : turn;
+  const isSame = input.resume?.length || textOf(known?.message ?? null) === textOf(content);
+  if (known && isSame) return known.status === "failed" ? turn.retry() : turn;
 
   const before = input.messages.slice(0, input.messages.indexOf(message));
   const earlier = before.length > 0 && (await session.info()).cursor === 0 ? historyOf(before) : [];

@@ -127,7 +127,7 @@ export const sessionRoutes: Route[] = [
       status: 201,
     },
     async ({ caller, params, body }) => {
-      const session = await caller.session(params.id);
+      const session = await caller.usableSession(params.id);
       return (await session.fork(body.id ?? randomId(), { afterTurn: body.afterTurn })).info();
     },
   ),

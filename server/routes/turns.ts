@@ -56,7 +56,7 @@ export const turnRoutes: Route[] = [
       ...accepted,
     },
     async ({ caller, params, query, body, request }) => {
-      const session = await caller.session(params.id);
+      const session = await caller.usableSession(params.id);
       const turn = await session.send(contentOf(body), { id: body.id, mode: body.mode, schema: body.schema });
       return query.wait ? resultOf(turn, request) : { id: turn.id };
     },
@@ -132,7 +132,7 @@ export const turnRoutes: Route[] = [
       ...accepted,
     },
     async ({ caller, params, query, request }) => {
-      const turn = await (await turnOf(caller, params)).retry();
+      const turn = await (await caller.usableSession(params.id)).turn(params.turnId).retry();
       return query.wait ? resultOf(turn, request) : { id: turn.id };
     },
   ),

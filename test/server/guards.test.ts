@@ -67,6 +67,10 @@ test("one user's token reaches no other's session or memory on any route, and no
   expect((await bob.call("POST", "/sessions", { assistant: "helper", userId: "ann" })).status).toBe(403);
   expect((await bob.call("POST", "/ag-ui/helper?userId=ann", bodies.runAgent)).status).toBe(403);
   expect((await bob.call("POST", "/sessions", { assistant: "admin" })).status).toBe(403);
+  const internal = `/sessions/${(await app.client.startSession("admin", uniqueId(), { userId: "bob" })).id}`;
+  expect((await bob.call("GET", internal)).status).toBe(200);
+  expect((await bob.call("POST", `${internal}/messages`, { text: "Hi" })).status).toBe(403);
+  expect((await bob.call("POST", `${internal}/fork`)).status).toBe(403);
   expect((await bob.call("POST", `/sessions/${own.id}/fork`, { id })).status).toBe(409);
   expect((await bob.get(`/users/bob/memory?sessionId=${id}`)).items).toEqual([]);
   // A session's user defaults to its id, but not for a confined caller.
