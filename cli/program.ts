@@ -128,5 +128,8 @@ command(program, "import <file>", 'make a session from an export ("-" reads inpu
 command(program, "migrate", "apply pending database migrations").action(
   run(() => import("./commands/migrate.js"), "migrate"),
 );
+command(program, "copy [home]", "copy a SQLite home into the PostgreSQL of EVERLOOP_DATABASE_URL").action(
+  run(() => import("./commands/copy.js"), "copy"),
+);
 withJson(program, "doctor", "check the set-up").action(run(() => import("./commands/doctor.js"), "doctor"));
 program.helpCommand(false);

@@ -24,8 +24,15 @@ export async function removeWorker(db: Database, id: string): Promise<void> {
   await db.write((tx) => tx.worker.deleteMany({ where: { OR: [{ id }, { seenAt: { lt: longAgo } }] } }));
 }
 
+const recently = (): { gt: Date } => ({ gt: new Date(Date.now() - SILENCE_MS) });
+
+/** On every task queue. */
+export function countWorkers(db: Database): Promise<number> {
+  return db.read((reader) => reader.worker.count({ where: { seenAt: recently() } }));
+}
+
 export async function listWorkers(db: Database, taskQueue: string): Promise<WorkerInfo[]> {
-  const where = { taskQueue, seenAt: { gt: new Date(Date.now() - SILENCE_MS) } };
+  const where = { taskQueue, seenAt: recently() };
   const rows = await db.read((reader) => reader.worker.findMany({ where, orderBy: { id: "asc" } }));
   return rows.map((row) => ({ ...row, assistants: JSON.parse(row.assistants) }));
 }

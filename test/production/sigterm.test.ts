@@ -1,9 +1,9 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { fileURLToPath } from "node:url";
+import { calls } from "everloop/testing";
 import { expect, onTestFinished, test } from "vitest";
-import { eventOf, startApp, uniqueId } from "../support/app.js";
-import { callsThenEchoes, simpleTool } from "./support.js";
+import { eventOf, startApp, thenEcho, tool, uniqueId } from "../support/app.js";
 
 function runScript(options: object, env: Record<string, string> = {}) {
   const script = fileURLToPath(new URL("./sigterm-script.mjs", import.meta.url));
@@ -23,8 +23,8 @@ function runScript(options: object, env: Record<string, string> = {}) {
 
 test("SIGTERM lets a script's running tool finish, ends its process, and another worker goes on", async () => {
   const app = await startApp({
-    model: callsThenEchoes("work"),
-    assistant: { tools: [simpleTool("work", () => "again")] },
+    model: thenEcho(calls("work", {})),
+    assistant: { tools: [tool("work", () => "again")] },
   });
   await app.client.close();
   const env = {

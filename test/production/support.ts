@@ -1,17 +1,16 @@
-import type { Client as TemporalClient } from "@temporalio/client";
-import { defineTool, type LogEntry, type ToolOptions } from "everloop";
-import { calls, type ScriptedRequest, says } from "everloop/testing";
-import { z } from "zod";
+import { Client, Connection } from "@temporalio/client";
+import { msToTs } from "@temporalio/common/time";
+import type { LogEntry } from "everloop";
+import { inject, onTestFinished } from "vitest";
+import { uniqueId } from "../support/app.js";
 
-const input = z.object({});
-
-export function simpleTool(name: string, run: ToolOptions<typeof input>["run"], more: { maxAttempts?: number } = {}) {
-  return defineTool({ name, description: "A tool of this test.", input, run, ...more });
-}
-
-/** A model that calls the tool once, then repeats its result. */
-export function callsThenEchoes(name: string) {
-  return ({ step, toolResults }: ScriptedRequest) => (step === 0 ? calls(name, {}) : says(toolResults.join()));
+export async function freshNamespace() {
+  const connection = await Connection.connect({ address: inject("temporalAddress") });
+  onTestFinished(() => connection.close());
+  const namespace = uniqueId("namespace");
+  const workflowExecutionRetentionPeriod = msToTs("1d");
+  await connection.workflowService.registerNamespace({ namespace, workflowExecutionRetentionPeriod });
+  return { namespace, plain: new Client({ connection, namespace }) };
 }
 
 export function recordedLog() {
@@ -20,7 +19,7 @@ export function recordedLog() {
 }
 
 /** Every string and every payload in a workflow's history, as one text. */
-export async function historyText(temporal: TemporalClient, workflowId: string) {
+export async function historyText(temporal: Client, workflowId: string) {
   const textsIn = (value: unknown): string[] => {
     if (value instanceof Uint8Array) return [Buffer.from(value).toString()];
     return typeof value === "object" && value ? Object.values(value).flatMap(textsIn) : [String(value)];

@@ -7,8 +7,11 @@ type Line = [level: LogEntry["level"], fields?: Record<string, unknown>];
 export function lineFor(event: EventBody): Line | undefined {
   switch (event.type) {
     case "turn.failed":
-    case "memory.failed":
-      return ["warn", { code: event.error.code, error: event.error.message }];
+    case "memory.failed": {
+      const { code, message } = event.error;
+      const wasAskedFor = code === "SESSION_CLOSED" || code === "SESSION_ERASED";
+      return [wasAskedFor ? "info" : "warn", { code, error: message }];
+    }
     case "turn.finished":
       return ["info", { outcome: event.outcome, tokens: event.usage.totalTokens }];
     case "model.retried": {

@@ -6,9 +6,9 @@ import { WORKFLOW_ID_PREFIX } from "../../workflows/protocol.js";
 import { Log, type LogEntry, type LogSettings } from "./log.js";
 
 /** What follows from a cancel, a rollover, an erase or a restart, and needs nobody's attention. */
-const EXPECTED = /not found (on completion|when completing)|already completed|while recording heartbeat/i;
+const EXPECTED = /not found (on completion|when completing)|already completed/i;
 /** Every poller says this, again and again, while the server is away. */
-const UNREACHABLE = /^gRPC call|network error|while polling/i;
+const UNREACHABLE = /^gRPC call|network error|while polling|code: Unavailable/i;
 const REPEAT_AFTER_MS = 30_000;
 const DETAIL_LENGTH = 500;
 

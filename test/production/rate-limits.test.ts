@@ -1,0 +1,42 @@
+import { afterEach, beforeEach, expect, test, vi } from "vitest";
+import type { Generation, GenerationRequest } from "../../activities/model/types.js";
+import { type RateLimit, RateLimiter } from "../../worker/rate-limits.js";
+
+beforeEach(() => void vi.useFakeTimers());
+afterEach(() => void vi.useRealTimers());
+
+/** Sends requests at once, each of which takes 10 s and uses 600 tokens. Resolves to the second at which each began. */
+async function startTimes(limits: Record<string, RateLimit>, models: string[], { workers = 1, words = 1 } = {}) {
+  const limiter = new RateLimiter(limits);
+  limiter.shareWith(workers);
+  const [start, times] = [Date.now(), [] as number[]];
+  for (const [index, model] of models.entries()) {
+    const messages = [{ role: "user", content: "word ".repeat(words) }];
+    const request = { target: { model }, messages, signal: new AbortController().signal } as GenerationRequest;
+    void limiter.run(request, async () => {
+      times[index] = (Date.now() - start) / 1000;
+      await new Promise((resolve) => setTimeout(resolve, 10_000));
+      return { usage: { totalTokens: 600 } } as Generation;
+    });
+  }
+  await vi.runAllTimersAsync();
+  return times;
+}
+
+test("no minute holds more requests than the limit, and each model has its own", async () => {
+  const limits = { "*": { requestsPerMinute: 2 }, free: {} };
+
+  expect(await startTimes(limits, [..."aaaaab", "free", "free", "free"])).toEqual([0, 0, 60, 60, 120, 0, 0, 0, 0]);
+});
+
+test("each worker takes an equal share, and never none", async () => {
+  expect(await startTimes({ a: { concurrentRequests: 6 } }, [..."aaa"], { workers: 3 })).toEqual([0, 0, 10]);
+  expect(await startTimes({ a: { concurrentRequests: 1 } }, [..."aa"], { workers: 3 })).toEqual([0, 10]);
+});
+
+test("tokens count as estimated until the provider has said how many they were", async () => {
+  const limit = { tokensPerMinute: 1000 };
+
+  expect(await startTimes({ a: { ...limit, concurrentRequests: 1 } }, [..."aaa"])).toEqual([0, 10, 60]);
+  expect(await startTimes({ a: limit }, [..."aa"], { words: 5000 })).toEqual([0, 60]);
+});
