@@ -1,15 +1,22 @@
 import { digestOf } from "../../conversation/ids.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import type { SessionRecord } from "../../prisma/store/sessions.js";
 import {
   type CallResult,
   errorResult,
   findStep,
   isSettled,
+  type StepPlace,
   type StepRecord,
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { Json } from "../../workflows/protocol.js";
 import type { TurnScope } from "../turn-scope.js";
+
+/** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
+export function idempotencyKeyOf({ id, incarnation }: SessionRecord, { turnId, step, position }: StepPlace): string {
+  return digestOf(id, incarnation, turnId, step, position);
+}
 
 /** A tool call that has no result yet. Attempts may overlap, and the first to store a result wins. */
 export class OpenCall {
@@ -18,10 +25,8 @@ export class OpenCall {
     readonly step: StepRecord,
   ) {}
 
-  /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
   get key(): string {
-    const { session } = this.scope;
-    return digestOf(session.id, session.incarnation, this.step.turnId, this.step.step, this.step.position);
+    return idempotencyKeyOf(this.scope.session, this.step);
   }
 
   /** Runs `work` under the session's lock, unless the call has got its result meanwhile. */

@@ -6,7 +6,8 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { says } from "everloop/testing";
 import { compareEffects } from "../../dist/testing/crash/effects.js";
-import { checkInvariants, repeatedRuns } from "../../dist/testing/crash/invariants.js";
+import { repeatedRuns } from "../../dist/testing/crash/evidence.js";
+import { checkInvariants } from "../../dist/testing/crash/invariants.js";
 import type { Note } from "../../dist/testing/crash/notes.js";
 import { Stage } from "../../dist/testing/crash/stage.js";
 import { Witness } from "../../dist/testing/crash/witness.js";
@@ -93,7 +94,7 @@ try {
   const sessions = await witness.evidence();
   const violations = checkInvariants({ sessions, notes, rejected: stage.model.rejected.map(({ request }) => request) });
   for (const { id, effects: expected } of customers) {
-    const own = { sessions: sessions.filter((session) => session.id === id), notes, rejected: [] };
+    const own = { sessions: sessions.filter(({ record }) => record.id === id), notes, rejected: [] };
     violations.push(...compareEffects(expected, await effects({ ...run, id }), own));
   }
 

@@ -20,6 +20,8 @@ const parts: Record<string, CrashTestOptions> = {
   postgres: { ...shop(world), postgresUrl },
   "sqlite-faults": { ...shop(world), ...harsher },
   "postgres-faults": { ...shop(world), ...harsher, postgresUrl, seed: 2 },
+  local: { ...shop(world, "local"), only: "tool" },
+  fused: { ...shop(world, "fused"), only: "turn 1", postgresUrl },
   delegate: { ...delegation, postgresUrl },
   loop: waitingLoop,
 };

@@ -1,15 +1,26 @@
 // Everloop keeps its promises, so only made-up evidence can show that each check is able to fail.
 import { expect, test } from "vitest";
+import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
 import { compareEffects } from "../../testing/crash/effects.js";
 import type { Evidence } from "../../testing/crash/evidence.js";
 import { checkInvariants } from "../../testing/crash/invariants.js";
 
-const call = { sessionId: "s", turnId: "a", step: 0, position: 0 };
-const pay = { kind: "run", tool: "pay", idempotencyKey: "key", atMostOnce: false, commits: 1 };
+const record = { id: "s", incarnation: "1" };
+const call = { turnId: "a", step: 0, position: 0 };
+const idempotencyKey = idempotencyKeyOf(record as never, call);
+const pay = { kind: "run", tool: "pay", idempotencyKey, atMostOnce: false, commits: 1 };
+const summary = { kind: "model", nth: 0, digest: "request" };
+const COMMIT_TIME = 25;
 
-function attemptNotes(id: string, phases: string[], work: object = pay) {
-  const attempt = { id, task: "task", activity: "runTool", ...call };
-  return phases.map((phase) => ({ phase, attempt, ...(/during|effect/.test(phase) && { work }) }));
+/** Attempt n begins at 10n ms, and its notes come 1 ms later. */
+function attemptNotes(
+  n: number,
+  phases: string[],
+  work: object = pay,
+  activity: object = { activity: "runTool", ...call },
+) {
+  const attempt = { id: `${n}`, task: "task", sessionId: "s", beganAt: 10 * n, ...activity };
+  return phases.map((phase) => ({ phase, attempt, at: 10 * n + 1, ...(/during|effect/.test(phase) && { work }) }));
 }
 
 const KILLED = ["before", "during", "effect"];
@@ -31,13 +42,13 @@ function sound() {
     message,
   });
   const session = {
-    id: "s",
+    record,
     accepted: ["a", "b"],
     turns: [
       { id: "a", mode: "queue", firstPosition: 0, error: null as object | null },
       { id: "b", mode: "queue", firstPosition: 4, error: null },
     ],
-    steps: [{ ...call, callId: "c", status: "done", crashes: 1 }],
+    steps: [{ ...call, callId: "c", status: "done", crashes: 1, finishedAt: new Date(COMMIT_TIME) }],
     messages: [
       said(0, "a", "user", { role: "user", content: "Pay." }),
       said(1, "a", "model", { role: "assistant", content: null, tool_calls: [{ id: "c" }] }),
@@ -51,9 +62,9 @@ function sound() {
       { type: "text.reset", turnId: "a", step: 1 },
       ...events,
     ],
-    ledger: [{ idempotencyKey: "key", callback: 0 }],
+    ledger: [{ idempotencyKey, callback: 0 }],
   };
-  const notes = [...attemptNotes("1", KILLED), ...attemptNotes("2", WHOLE)];
+  const notes = [...attemptNotes(1, KILLED), ...attemptNotes(2, WHOLE)];
   return { session, sessions: [session], notes, rejected: [] as object[] };
 }
 
@@ -72,10 +83,6 @@ const orphan = {
   body: {},
   messages: [{ role: "tool", tool_call_id: "c", content: "" }],
 };
-const twice = (first: object, second: object) => [
-  ...attemptNotes("1", KILLED, first),
-  ...attemptNotes("2", WHOLE, second),
-];
 const once = { ...pay, atMostOnce: true };
 
 test.each<[string, (evidence: Sound) => unknown, RegExp]>([
@@ -99,18 +106,31 @@ test.each<[string, (evidence: Sound) => unknown, RegExp]>([
   ],
   [
     "a step that runs after its commit",
-    ({ notes }) => notes.push(...attemptNotes("3", WHOLE)),
+    ({ notes }) => notes.push(...attemptNotes(3, WHOLE)),
+    /^no committed step.*pay ran again/,
+  ],
+  [
+    "a summary that is made again after its commit",
+    ({ notes }) => notes.push(...[4, 5].flatMap((n) => attemptNotes(n, WHOLE, summary, { activity: "compact" }))),
+    /^no committed step.*A model call ran again/,
+  ],
+  [
+    "a tool that runs after its commit inside a model call's activity",
+    ({ notes }) => notes.push(...attemptNotes(3, WHOLE, pay, { activity: "callModel", turnId: "a", step: 0 })),
     /^no committed step.*pay ran again/,
   ],
   ["a second result", ({ session }) => session.events.push(session.events[2]), /^no committed step.*has 2 results/],
   [
     "a key that changes",
-    (all) => Object.assign(all, { notes: twice(pay, { ...pay, idempotencyKey: "new" }) }),
+    (all) =>
+      Object.assign(all, {
+        notes: [...attemptNotes(1, ["during"], { ...pay, idempotencyKey: "other" }), ...attemptNotes(2, WHOLE)],
+      }),
     /another idempotencyKey/,
   ],
   [
     "an atMostOnce tool that runs twice",
-    (all) => Object.assign(all, { notes: twice(once, once) }),
+    (all) => Object.assign(all, { notes: [...attemptNotes(1, KILLED, once), ...attemptNotes(2, WHOLE, once)] }),
     /^atMostOnce.*pay ran 2 times/,
   ],
   ["a doubled write", ({ session }) => session.ledger.push(session.ledger[0]), /^ctx.commit.*2 were made/],
@@ -131,11 +151,7 @@ test.each<[string, (evidence: Sound) => unknown, RegExp]>([
 
 test("a frozen attempt may finish its work after its successor has committed", () => {
   const thawed = after((evidence) => {
-    evidence.notes = [
-      ...attemptNotes("1", ["before"]),
-      ...attemptNotes("2", WHOLE),
-      ...attemptNotes("1", WHOLE.slice(1)),
-    ];
+    evidence.notes = [...attemptNotes(1, ["before"]), ...attemptNotes(2, WHOLE), ...attemptNotes(1, WHOLE.slice(1))];
   });
   expect(checkInvariants(thawed)).toEqual([]);
 });

@@ -48,9 +48,16 @@ const chargeOnce = defineTool({
 
 const chargeCarelessly = defineTool({ name: "charge", description: "Charge the card.", input, run: charge });
 
+const tools = [reserve, recordOrder, chargeOnce];
+const shop = { name: "shop", model: "gpt-4o", contextTokens: 2000, tools };
+const variants = {
+  local: { tools: tools.map((tool) => defineTool({ ...tool, local: true })) },
+  fused: { stepsPerActivity: 25 },
+};
+
 export default {
   assistants: [
-    createAssistant({ name: "shop", model: "gpt-4o", contextTokens: 2000, tools: [reserve, recordOrder, chargeOnce] }),
+    createAssistant({ ...shop, ...variants[process.env.SHOP_VARIANT] }),
     createAssistant({ name: "careless", model: "gpt-4o", memory: false, tools: [chargeCarelessly] }),
   ],
 };

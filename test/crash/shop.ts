@@ -39,11 +39,11 @@ async function scenario({ client, id, rollOver }: CrashRun) {
   assert.equal((await thanks.result()).response, "Done with: Thank you. We walked");
 }
 
-/** The shop, whose tools leave their effects in the folder `world`. */
-export function shop(world: string) {
+/** The shop, whose tools leave their effects in the folder `world`. Its variants have local tools, or 25 steps an activity. */
+export function shop(world: string, variant: "plain" | "local" | "fused" = "plain") {
   return {
     app: new URL("./shop-app.js", import.meta.url),
-    env: { SHOP_WORLD: world },
+    env: { SHOP_WORLD: world, SHOP_VARIANT: variant },
     setUp: (tx: SqlTransaction) => tx.execute`CREATE TABLE orders (session_id TEXT, item TEXT)`,
     model,
     scenario,

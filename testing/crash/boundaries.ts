@@ -1,8 +1,9 @@
 import type { Database } from "../../prisma/database.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { findSession, rootIdOf } from "../../prisma/store/sessions.js";
-import { findStep } from "../../prisma/store/steps.js";
-import type { Attempt, Note } from "./notes.js";
+import { listSteps, MODEL_CALL } from "../../prisma/store/steps.js";
+import type { Note } from "./notes.js";
+import { placeOf, stepAt } from "./places.js";
 
 const PHASES: Partial<Record<Note["phase"], string>> = {
   before: "before it",
@@ -23,15 +24,9 @@ const ACTIVITIES: Record<string, string> = {
   recordDecision: "storing a decision",
 };
 
-/** Counts from 1, in the order in which each value first comes. */
-function ordinalIn(seen: string[], value: string): number {
-  return seen.indexOf(value) + 1 || seen.push(value);
-}
-
 /** Names the boundaries of one run with none of its random ids, so that the next run finds the same names. */
 export class BoundaryNames {
   private readonly seen = new Map<string, string[]>();
-  private readonly steps = new Map<string, Promise<string | undefined>>();
   private readonly passed = new Map<string, number>();
 
   constructor(
@@ -40,23 +35,24 @@ export class BoundaryNames {
   ) {}
 
   /** `undefined` for what is no boundary of this run. */
-  async of({ attempt, phase }: Note): Promise<string | undefined> {
-    if (!this.steps.has(attempt.id)) this.steps.set(attempt.id, this.stepOf(attempt));
-    const step = await this.steps.get(attempt.id);
-    if (!step || !PHASES[phase]) return undefined;
-    const name = `${step}: ${PHASES[phase]}`;
+  async of(note: Note): Promise<string | undefined> {
+    const step = PHASES[note.phase] && (await this.stepOf(note));
+    if (!step) return undefined;
+    const name = `${step}: ${PHASES[note.phase]}`;
     const times = (this.passed.get(name) ?? 0) + 1;
     this.passed.set(name, times);
     return times === 1 ? name : `${name} (${times})`;
   }
 
+  /** Counts from 1, in the order in which each value of a group first comes. */
   private ordinal(group: string, value: string): number {
-    this.seen.set(group, this.seen.get(group) ?? []);
-    return ordinalIn(this.seen.get(group) as string[], value);
+    const seen = this.seen.get(group) ?? [];
+    this.seen.set(group, seen);
+    return seen.indexOf(value) + 1 || seen.push(value);
   }
 
-  private stepOf(attempt: Attempt): Promise<string | undefined> {
-    const { sessionId, turnId, step = 0, position = 0, activity } = attempt;
+  private stepOf(note: Note): Promise<string | undefined> {
+    const { sessionId, turnId, step, index, operation, activity } = note.attempt;
     return readSession(this.db, sessionId, async (scope) => {
       const session = await findSession(scope);
       if (!session || !(await rootIdOf(scope, session)).includes(this.runId)) return undefined;
@@ -64,11 +60,12 @@ export class BoundaryNames {
       const parts = [nth === 1 ? session.assistant : `${session.assistant} ${nth}`];
       if (turnId !== undefined) parts.push(`turn ${this.ordinal(`session ${sessionId}`, turnId)}`);
 
-      if (activity === "callModel") parts.push(`step ${step}`, "model call");
-      else if (activity === "advanceLoop") parts.push(`loop step ${step}.${attempt.index}`, `${attempt.operation}`);
-      else if (activity === "runTool" && turnId !== undefined) {
-        parts.push(`step ${step}.${position}`, `tool ${(await findStep(scope, { turnId, step, position }))?.name}`);
-      } else parts.push(ACTIVITIES[activity] ?? activity);
+      const steps = await listSteps(scope, turnId === undefined ? [] : [turnId]);
+      const place = placeOf(note, session, steps);
+      if (place?.position === MODEL_CALL) parts.push(`step ${place.step}`, "model call");
+      else if (place) parts.push(`step ${place.step}.${place.position}`, `tool ${stepAt(place, steps)?.name}`);
+      else if (operation) parts.push(`loop step ${step}.${index}`, operation);
+      else parts.push(ACTIVITIES[activity] ?? activity);
       return parts.join(", ");
     });
   }

@@ -1,13 +1,11 @@
-import type { Evidence } from "./evidence.js";
-import { isAttemptOf, repeatedRuns } from "./invariants.js";
+import { type Evidence, repeatedRuns, storedStepOf, toolNotes } from "./evidence.js";
 import type { Violation } from "./report.js";
 
 /** Whether a crash kept a tool from ever returning, as it does to an `atMostOnce` call. Its effect may be missing. */
 function wasCutShort({ notes, sessions }: Evidence): boolean {
-  const returns = notes.filter((note) => note.phase === "effect" && note.work.kind === "run");
-  return sessions
-    .flatMap(({ steps }) => steps)
-    .some((call) => call.callId && call.crashes > 0 && !returns.some(({ attempt }) => isAttemptOf(call, attempt)));
+  const returns = toolNotes(notes, "effect").filter(({ work }) => work.kind === "run");
+  const calls = sessions.flatMap(({ steps }) => steps).filter(({ callId, crashes }) => callId && crashes > 0);
+  return calls.some((call) => !returns.some((note) => storedStepOf(note, sessions) === call));
 }
 
 /** Compares what a run did to the outside world with what the run without a fault did. */

@@ -3,17 +3,18 @@ import type { Database } from "../../prisma/database.js";
 import { listEvents } from "../../prisma/store/events.js";
 import { BEFORE_ALL, listMessages, type MessageRecord } from "../../prisma/store/messages.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { findSession } from "../../prisma/store/sessions.js";
+import { findSession, type SessionRecord } from "../../prisma/store/sessions.js";
 import { listSteps, type StepRecord } from "../../prisma/store/steps.js";
 import { listTurns, type TurnRecord } from "../../prisma/store/turns.js";
 import type { SessionEvent } from "../../workflows/protocol.js";
 import type { ScriptedRequest } from "../model/request.js";
-import type { Note } from "./notes.js";
+import type { Note, ToolWork } from "./notes.js";
+import { placeOf, stepAt } from "./places.js";
 
 const ALL = 1_000_000;
 
 interface Stored {
-  id: string;
+  record: SessionRecord;
   turns: TurnRecord[];
   steps: StepRecord[];
   messages: MessageRecord[];
@@ -39,11 +40,12 @@ export interface Evidence {
 
 export function readEvidence(db: Database, id: string): Promise<Stored | undefined> {
   return readSession(db, id, async (scope) => {
-    if (!(await findSession(scope))) return undefined;
+    const record = await findSession(scope);
+    if (!record) return undefined;
     const turns = await listTurns(scope, { after: 0, limit: ALL });
     const turnIds = turns.map((turn) => turn.id);
     return {
-      id,
+      record,
       turns,
       steps: await listSteps(scope, turnIds),
       messages: await listMessages(scope, { after: BEFORE_ALL, limit: ALL }),
@@ -51,4 +53,28 @@ export function readEvidence(db: Database, id: string): Promise<Stored | undefin
       ledger: await readLedger(db, id),
     };
   });
+}
+
+export type ToolNote = Note & { work: ToolWork };
+
+export function groupBy<T>(items: T[], keyOf: (item: T) => string): [T, ...T[]][] {
+  const groups = new Map<string, [T, ...T[]]>();
+  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item] as [T, ...T[]]);
+  return [...groups.values()];
+}
+
+export function toolNotes(notes: Note[], phase: "during" | "effect"): ToolNote[] {
+  return notes.filter((note): note is ToolNote => note.phase === phase && note.work.kind !== "model");
+}
+
+/** For each tool call whose `run` started more than once, those starts. */
+export function repeatedRuns(notes: Note[]): [ToolNote, ...ToolNote[]][] {
+  const starts = toolNotes(notes, "during").filter(({ work }) => work.kind === "run");
+  return groupBy(starts, ({ work }) => work.idempotencyKey).filter(({ length }) => length > 1);
+}
+
+/** The row of the step that a note is about. */
+export function storedStepOf(note: Note, sessions: SessionEvidence[]): StepRecord | undefined {
+  const session = sessions.find(({ record }) => record.id === note.attempt.sessionId);
+  return session && stepAt(placeOf(note, session.record, session.steps), session.steps);
 }

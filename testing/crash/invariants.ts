@@ -1,45 +1,18 @@
 // Each check yields a sentence for every way in which the evidence breaks its invariant.
+import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { findTranscriptFault } from "../../conversation/transcript.js";
-import type { StepRecord } from "../../prisma/store/steps.js";
 import type { SessionEvent } from "../../workflows/protocol.js";
 import { faultOf } from "../model/request-rules.js";
-import type { Evidence, SessionEvidence } from "./evidence.js";
-import type { Attempt, Note, Work } from "./notes.js";
+import { type Evidence, groupBy, repeatedRuns, type SessionEvidence, storedStepOf, toolNotes } from "./evidence.js";
+import type { Note, Work } from "./notes.js";
 import type { Invariant, Violation } from "./report.js";
 
 type Check = (evidence: Evidence) => Iterable<string>;
-type ToolNote = Note & { work: Exclude<Work, { kind: "model" }> };
-
-function groupBy<T>(items: T[], keyOf: (item: T) => string): Map<string, T[]> {
-  const groups = new Map<string, T[]>();
-  for (const item of items) groups.set(keyOf(item), [...(groups.get(keyOf(item)) ?? []), item]);
-  return groups;
-}
 
 function quoted(text: string): string {
   return JSON.stringify(preview(text, 200));
-}
-
-function stepOf({ activity, sessionId, turnId, step, position, index }: Attempt): string {
-  return JSON.stringify([activity, sessionId, turnId, step, position, index]);
-}
-
-export function isAttemptOf(call: StepRecord, attempt: Attempt): boolean {
-  return (["sessionId", "turnId", "step", "position"] as const).every((key) => call[key] === attempt[key]);
-}
-
-/** For each tool call, the notes of one phase. */
-function toolCalls(notes: Note[], phase: "during" | "effect"): [ToolNote, ...ToolNote[]][] {
-  const ofTools = notes.filter((note): note is ToolNote => note.phase === phase && note.work.kind !== "model");
-  return [...groupBy(ofTools, ({ attempt }) => stepOf(attempt)).values()] as [ToolNote, ...ToolNote[]][];
-}
-
-/** For each tool call whose `run` started more than once, those starts. */
-export function repeatedRuns(notes: Note[]): [ToolNote, ...ToolNote[]][] {
-  const runs = notes.filter((note) => "work" in note && note.work.kind === "run");
-  return toolCalls(runs, "during").filter((starts) => starts.length > 1);
 }
 
 function* answeredOnce({ accepted, turns, messages, events }: SessionEvidence): Iterable<string> {
@@ -63,36 +36,40 @@ function* answeredOnce({ accepted, turns, messages, events }: SessionEvidence): 
   }
 }
 
-/** A compaction or a memory update has no key of its own, so it is told by its request. */
-function workOf(attempt: Attempt, work: Work): string {
-  return attempt.step === undefined && work.kind === "model" ? `${attempt.task} ${work.digest}` : stepOf(attempt);
+/** When the work in a note was first stored. Work that has no row is stored once an attempt that did it returns. */
+function commitTimeOf(note: Note & { work: Work }, { notes, sessions }: Evidence): number | undefined {
+  const { attempt, work } = note;
+  if (work.kind !== "model" || attempt.activity === "callModel") {
+    return storedStepOf(note, sessions)?.finishedAt?.getTime();
+  }
+  const ofTask = notes.filter((other) => other.attempt.task === attempt.task);
+  const didSame = ofTask.filter(
+    (other) => "work" in other && "digest" in other.work && other.work.digest === work.digest,
+  );
+  return ofTask.find(
+    ({ phase, attempt }) => phase === "after" && didSame.some((same) => same.attempt.id === attempt.id),
+  )?.at;
 }
 
-function* noStepAgain({ notes, sessions }: Evidence): Iterable<string> {
-  const attempts = new Map<string, { began: number; did: Set<string> }>();
-  const committedAt = new Map<string, number>();
-  for (const [now, note] of notes.entries()) {
-    const attempt = attempts.get(note.attempt.id) ?? { began: now, did: new Set() };
-    attempts.set(note.attempt.id, attempt);
-    if (note.phase === "after") for (const done of attempt.did) committedAt.set(done, committedAt.get(done) ?? now);
-    if (!("work" in note)) continue;
-    const work = workOf(note.attempt, note.work);
+function* noStepAgain(evidence: Evidence): Iterable<string> {
+  for (const note of evidence.notes) {
     // An attempt that began before the commit cannot know of it. It may do its work, but not store it.
-    if (!attempt.did.has(work) && attempt.began > (committedAt.get(work) ?? Infinity)) {
+    if (note.phase === "during" && (note.attempt.beganAt ?? 0) > (commitTimeOf(note, evidence) ?? Infinity)) {
       yield `${note.work.kind === "model" ? "A model call" : note.work.tool} ran again after its result was stored.`;
     }
-    attempt.did.add(work);
   }
-  for (const [first, ...later] of toolCalls(notes, "during")) {
-    const isSame = later.every(({ work }) => work.idempotencyKey === first.work.idempotencyKey);
-    if (!isSame) yield `${first.work.tool} ran again with another idempotencyKey.`;
+  for (const note of toolNotes(evidence.notes, "during")) {
+    const session = evidence.sessions.find(({ record }) => record.id === note.attempt.sessionId);
+    const call = storedStepOf(note, evidence.sessions);
+    const isOwn = !session || (call && idempotencyKeyOf(session.record, call) === note.work.idempotencyKey);
+    if (!isOwn) yield `${note.work.tool} ran with another idempotencyKey than its call's.`;
   }
-  for (const { events } of sessions) {
+  for (const { events } of evidence.sessions) {
     const results = events.flatMap((event) => {
       if (event.type === "model.finished") return `The model call of step ${event.step} of turn ${event.turnId}`;
       return event.type === "tool.finished" ? `The call ${event.callId} of ${event.tool}` : [];
     });
-    for (const [step, { length }] of groupBy(results, String)) if (length > 1) yield `${step} has ${length} results.`;
+    for (const same of groupBy(results, String)) if (same.length > 1) yield `${same[0]} has ${same.length} results.`;
   }
 }
 
@@ -103,10 +80,10 @@ function* atMostOnce({ notes }: Evidence): Iterable<string> {
 }
 
 function* commitsOnce({ notes, sessions }: Evidence): Iterable<string> {
-  for (const returns of toolCalls(notes, "effect")) {
+  for (const returns of groupBy(toolNotes(notes, "effect"), ({ work }) => work.idempotencyKey)) {
     const { attempt, work } = returns[0];
-    const session = sessions.find(({ id }) => id === attempt.sessionId);
-    const call = session?.steps.find((step) => isAttemptOf(step, attempt));
+    const session = sessions.find(({ record }) => record.id === attempt.sessionId);
+    const call = storedStepOf(returns[0], sessions);
     if (!session || !call) continue;
     const made = session.ledger.filter(({ idempotencyKey }) => idempotencyKey === work.idempotencyKey);
     // Any one attempt may have won. One that an afterTool hook blocks stores an error along with its writes.

@@ -13,18 +13,34 @@ export interface Attempt {
   /** For a custom loop: which `ctx` call of its step, and of what kind. */
   index?: number;
   operation?: string;
+  /** When the kit let it start, in epoch milliseconds. */
+  beganAt?: number;
+}
+
+/** `nth` counts an attempt's model calls from 0, since one activity may take several steps. */
+export interface ModelWork {
+  kind: "model";
+  nth: number;
+  digest: string;
+}
+
+export interface ToolWork {
+  kind: "run" | "reconcile";
+  tool: string;
+  idempotencyKey: string;
+  atMostOnce: boolean;
+  /** Once it has returned: how often it called `ctx.commit`. */
+  commits?: number;
 }
 
 /** What an attempt does outside the database. */
-export type Work =
-  | { kind: "model"; purpose: string; digest: string }
-  | { kind: "run" | "reconcile"; tool: string; idempotencyKey: string; atMostOnce: boolean; commits?: number };
+export type Work = ModelWork | ToolWork;
 
 export type Moment =
-  { phase: "before" | "committing" | "after" | "failed" } | { phase: "during" | "effect"; work: Work };
+  { phase: "before" | "after" | "failed" } | { phase: "during" | "effect" | "committing"; work: Work };
 
-/** The attempt waits until the kit has answered, so no note is lost in a kill. */
-export type Note = Moment & { attempt: Attempt };
+/** The attempt waits until the kit has answered, so no note is lost in a kill. `at` is in epoch milliseconds. */
+export type Note = Moment & { attempt: Attempt; at: number };
 
 export interface WorkerSetup {
   app: string;

@@ -3,7 +3,8 @@ import { randomId } from "../../conversation/ids.js";
 import { messageOf } from "../../workflows/errors.js";
 import { BoundaryNames } from "./boundaries.js";
 import { compareEffects } from "./effects.js";
-import { checkInvariants, repeatedRuns } from "./invariants.js";
+import { repeatedRuns } from "./evidence.js";
+import { checkInvariants } from "./invariants.js";
 import type { Note } from "./notes.js";
 import type { CrashSettings } from "./options.js";
 import type { CrashCase, Fault, Violation } from "./report.js";
@@ -97,12 +98,10 @@ export class Run {
     const { phase, attempt } = note;
     if (from === this.worker) this.open[phase === "after" || phase === "failed" ? "delete" : "add"](attempt.id);
     if (from === this.successor && phase === "after") this.timeRecovery(note);
-    // An attempt that is held before its start begins only when it is let go.
-    if (phase !== "before") this.notes.push(note);
+    this.notes.push(note);
     const boundary = this.blow ? undefined : await this.names.of(note);
     if (boundary) this.boundaries.push(boundary);
     if (this.plan && boundary === this.plan.boundary) await this.strikeAt(note, this.plan.fault);
-    if (phase === "before") this.notes.push(note);
   }
 
   private async strikeAt(note: Note, fault: Fault): Promise<void> {

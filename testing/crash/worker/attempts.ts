@@ -36,10 +36,11 @@ export const reportAttempts: ActivityInterceptorsFactory = ({ info }) => ({
       const reach: Reach = (moment) =>
         new Promise((resolve) => {
           waiting.set(++notes, resolve);
-          tell({ type: "note", number: notes, note: { ...moment, attempt } });
+          tell({ type: "note", number: notes, note: { ...moment, attempt, at: Date.now() } });
         });
 
       await reach({ phase: "before" });
+      attempt.beganAt = Date.now();
       try {
         const result = await current.run(reach, () => next(input));
         await reach({ phase: "after" });

@@ -20,7 +20,7 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
       ctx.commit(async (tx) => {
         const returned = await write(tx);
         await addToLedger(tx, sessionId, { idempotencyKey, callback });
-        await reach?.({ phase: "committing" });
+        await reach?.({ phase: "committing", work });
         return returned;
       });
     };

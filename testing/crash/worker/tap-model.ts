@@ -27,12 +27,14 @@ async function* withPauses(body: ReadableStream<Uint8Array>, reach: Reach, work:
 /** Reports the boundaries inside each call to the model at `baseURL`. Every other request passes untouched. */
 export function tapModel(baseURL: string): void {
   const { fetch } = globalThis;
+  const callsMade = new WeakMap<Reach, number>();
   globalThis.fetch = async (url, init) => {
     const reach = currentReach();
     const response = await fetch(url, init);
     if (!reach || !response.url.startsWith(baseURL) || !response.ok || !response.body) return response;
-    const purpose = new Headers(init?.headers).get("x-everloop-purpose") ?? "turn";
-    const work: Work = { kind: "model", purpose, digest: digestOf(String(init?.body)) };
+    const nth = callsMade.get(reach) ?? 0;
+    callsMade.set(reach, nth + 1);
+    const work: Work = { kind: "model", nth, digest: digestOf(String(init?.body)) };
     if (response.headers.get("content-type") === "text/event-stream") {
       return new Response(withPauses(response.body, reach, work), response);
     }
