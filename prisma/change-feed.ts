@@ -1,5 +1,5 @@
 import type { Driver, Queries } from "./database.js";
-import { sqlOn } from "./sql.js";
+import { runStatement } from "./statements.js";
 
 interface Watcher {
   sessionId: string;
@@ -81,7 +81,8 @@ export class ChangeFeed {
     for (let start = 0; start < ids.length; start += SESSIONS_PER_POLL) {
       const batch = ids.slice(start, start + SESSIONS_PER_POLL);
       const watchers = batch.flatMap((id) => [...(this.watchers.get(id) ?? [])]);
-      const rows = await sqlOn(this.driver.reader, this.driver.dialect).query<{ id: string; cursor: number }>(
+      const rows = await runStatement<{ id: string; cursor: number }>(
+        this.driver.reader,
         `SELECT id, cursor FROM sessions WHERE id IN (${batch.map(() => "?").join()})`,
         batch,
       );

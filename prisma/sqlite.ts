@@ -1,15 +1,13 @@
 import { mkdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
-import { PrismaBetterSqlite3 } from "@prisma/adapter-better-sqlite3";
 import Sqlite from "better-sqlite3";
 import { type DatabaseOptions, type Driver, patiently, type Queries } from "./database.js";
-import { PrismaClient } from "./generated/sqlite/client.js";
 import { pendingMigrations } from "./migrations.js";
+import { connectSqlite, type SqliteConnection } from "./sqlite-connection.js";
 
 // Short, because waiting inside SQLite blocks the event loop. `patiently` does the long wait.
 const BUSY_TIMEOUT_MS = 5;
-const TRANSACTION_TIMEOUT_MS = 120_000;
 
 // Prisma's adapter has one connection, and any query on it joins the open transaction. So a process's writers
 // to one file take turns, and readers use a connection of their own.
@@ -42,14 +40,22 @@ function prepareFile(path: string, options: DatabaseOptions): void {
   }
 }
 
-async function connect(path: string, pragmas: string[]): Promise<PrismaClient> {
-  const client = new PrismaClient({
-    adapter: new PrismaBetterSqlite3({ url: `file:${path}`, timeout: BUSY_TIMEOUT_MS }),
-    errorFormat: "minimal",
-    transactionOptions: { maxWait: TRANSACTION_TIMEOUT_MS, timeout: TRANSACTION_TIMEOUT_MS },
-  });
-  for (const pragma of pragmas) await patiently(path, () => client.$queryRawUnsafe(`PRAGMA ${pragma}`));
-  return client;
+async function connect(path: string, pragmas: string[]): Promise<SqliteConnection> {
+  const connection = await patiently(path, () => connectSqlite(path, BUSY_TIMEOUT_MS));
+  for (const pragma of pragmas) await patiently(path, async () => connection.raw.pragma(pragma));
+  return connection;
+}
+
+async function transact<T>({ client, raw }: SqliteConnection, work: (tx: Queries) => Promise<T>): Promise<T> {
+  // Takes the write lock first. A transaction that reads first cannot wait for the lock, and fails.
+  raw.exec("BEGIN IMMEDIATE");
+  try {
+    const result = await work(client);
+    raw.exec("COMMIT");
+    return result;
+  } finally {
+    if (raw.inTransaction) raw.exec("ROLLBACK");
+  }
 }
 
 export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
@@ -62,29 +68,22 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
   return {
     dialect: "sqlite",
     location: path,
-    reader,
+    reader: reader.client,
     pollMs: 12,
-    transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> =>
-      inTurn(path, () =>
-        writer.$transaction(async (tx) => {
-          // Takes the write lock first. A transaction that reads first cannot wait for the lock, and fails.
-          await tx.$executeRawUnsafe("DELETE FROM everloop_migrations WHERE 0");
-          return work(tx);
-        }),
-      ),
+    transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> => inTurn(path, () => transact(writer, work)),
     announce: async () => {},
     listen: () => {},
     async scrub(): Promise<void> {
       await patiently(path, async () => {
         const [result] = await inTurn(path, () =>
-          writer.$queryRawUnsafe<{ busy: bigint }[]>("PRAGMA wal_checkpoint(TRUNCATE)"),
+          writer.client.$queryRawUnsafe<{ busy: bigint }[]>("PRAGMA wal_checkpoint(TRUNCATE)"),
         );
         if (result?.busy) throw new Sqlite.SqliteError("A reader holds the write-ahead log", "SQLITE_BUSY");
       });
     },
     async close(): Promise<void> {
-      await reader.$disconnect();
-      await inTurn(path, () => writer.$disconnect());
+      await reader.client.$disconnect();
+      await inTurn(path, () => writer.client.$disconnect());
     },
   };
 }

@@ -92,20 +92,22 @@ export class Effects {
 
   private async runWrites(sql: SqlTransaction): Promise<unknown> {
     const started: Promise<unknown>[] = [];
+    let isOver = false;
     // A statement that the callback forgot to await must still finish, or fail, inside the transaction.
-    const track = <T>(statement: Promise<T>): Promise<T> => {
+    const track = <T>(start: () => Promise<T>): Promise<T> => {
+      const statement = isOver ? Promise.reject(new Error("This ctx.commit transaction has ended")) : start();
       statement.catch(() => {});
       started.push(statement);
       return statement;
     };
     const tx: SqlTransaction = {
-      query: (...statement) => track(sql.query(...statement)),
-      execute: (...statement) => track(sql.execute(...statement)),
+      query: (...statement) => track(() => sql.query(...statement)),
+      execute: (...statement) => track(() => sql.execute(...statement)),
     };
     const runAll = async (): Promise<unknown> => {
       let returned: unknown;
       for (const write of this.writes) returned = await write(tx);
-      await Promise.all(started);
+      for (const statement of started) await statement;
       return returned;
     };
     let timer: NodeJS.Timeout | undefined;
@@ -115,6 +117,13 @@ export class Effects {
     const deadline = new Promise<never>((_resolve, reject) => {
       timer = setTimeout(reject, COMMIT_TIMEOUT_MS, tooSlow);
     });
-    return Promise.race([runAll(), deadline]).finally(() => clearTimeout(timer));
+    try {
+      return await Promise.race([runAll(), deadline]);
+    } finally {
+      clearTimeout(timer);
+      isOver = true;
+      // None may still be on its way when the transaction rolls back, or it would land in the next one.
+      await Promise.allSettled(started);
+    }
   }
 }

@@ -1,5 +1,6 @@
 import { cleanText, sliceText } from "../../conversation/text.js";
 import type { Queries } from "../database.js";
+import { runStatement } from "../statements.js";
 import type { Tables } from "./tables.js";
 
 export interface OwedTurn {
@@ -41,9 +42,9 @@ export async function recordOwedMemory(tx: Queries, turn: OwedTurn): Promise<voi
 }
 
 export async function hasOwedMemory(queries: Queries, sessionId: string): Promise<boolean> {
-  const rows = await queries.$queryRaw<
-    unknown[]
-  >`SELECT 1 AS owed FROM owed_memories WHERE session_id = ${sessionId} LIMIT 1`;
+  const rows = await runStatement(queries, "SELECT 1 AS owed FROM owed_memories WHERE session_id = ? LIMIT 1", [
+    sessionId,
+  ]);
   return rows.length > 0;
 }
 

@@ -2,17 +2,17 @@ import { cleanText } from "../../conversation/text.js";
 import type { Json, PendingApproval } from "../../workflows/protocol.js";
 import type { Database } from "../database.js";
 import type { Approval as Row } from "../generated/sqlite/client.js";
-import { jsonColumns } from "./columns.js";
 import { readSession, type Scope } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { listDelegates } from "./sessions.js";
+import { Table } from "./table.js";
 
 export interface ApprovalRecord extends Omit<Row, "status" | "input"> {
   status: "pending" | "approved" | "denied" | "withdrawn";
   input: Json;
 }
 
-const columns = jsonColumns<ApprovalRecord, Row>("input");
+const approvalTable = new Table<ApprovalRecord, Row>("approvals", ["input"]);
 const EXPIRED = "Nobody decided in time.";
 
 export function pendingOf({ id, tool, input, expiresAt, sessionId, rootId }: ApprovalRecord): PendingApproval {
@@ -27,7 +27,7 @@ export function pendingOf({ id, tool, input, expiresAt, sessionId, rootId }: App
 
 export async function findApproval({ queries }: Scope, id: string): Promise<ApprovalRecord | undefined> {
   const row = await queries.approval.findUnique({ where: { id } });
-  return row ? columns.fromRow(row) : undefined;
+  return row ? approvalTable.fromRow(row) : undefined;
 }
 
 /** Only if it belongs to this session, or to a delegate below it. */
@@ -37,7 +37,7 @@ export async function findOwnApproval(scope: Scope, id: string): Promise<Approva
 }
 
 export async function requestApproval(tx: SessionTransaction, approval: ApprovalRecord): Promise<void> {
-  await tx.queries.approval.createMany({ data: [columns.toRow(approval)] });
+  await tx.queries.approval.createMany({ data: [approvalTable.toRow(approval)] });
   tx.emit(approval.turnId, { type: "approval.requested", approval: pendingOf(approval) });
 }
 
@@ -47,9 +47,9 @@ export async function listPendingApprovals(scope: Scope, rootId: string): Promis
     where: { rootId, status: "pending" },
     orderBy: [{ createdAt: "asc" }, { id: "asc" }],
   });
-  if (rootId === scope.sessionId || rows.length === 0) return rows.map(columns.fromRow);
+  if (rootId === scope.sessionId || rows.length === 0) return rows.map(approvalTable.fromRow);
   const own = new Set([scope.sessionId, ...(await listDelegates(scope)).map((key) => key.sessionId)]);
-  return rows.filter((row) => own.has(row.sessionId)).map(columns.fromRow);
+  return rows.filter((row) => own.has(row.sessionId)).map(approvalTable.fromRow);
 }
 
 async function settle(
@@ -73,7 +73,7 @@ export async function expireIfDue(tx: SessionTransaction, approval: ApprovalReco
 
 export async function withdrawApprovals(tx: SessionTransaction, rootId: string): Promise<void> {
   const rows = await tx.queries.approval.findMany({ where: { rootId, status: "pending", sessionId: tx.sessionId } });
-  for (const row of rows) await settle(tx, columns.fromRow(row), "withdrawn", "The turn ended.");
+  for (const row of rows) await settle(tx, approvalTable.fromRow(row), "withdrawn", "The turn ended.");
 }
 
 /**

@@ -2,7 +2,7 @@
 import type { StepKey } from "../../workflows/decisions.js";
 import type { SessionEvent } from "../../workflows/protocol.js";
 import type { Database } from "../database.js";
-import { sqlOn } from "../sql.js";
+import { runStatement } from "../statements.js";
 import { deleteEvents, insertEvents, listEvents, type NewEvent } from "./events.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { MODEL_CALL, type StepRecord } from "./steps.js";
@@ -18,19 +18,22 @@ export interface DeltaBatch extends StepKey {
   deltas: { type: keyof Streamed; text: string }[];
 }
 
+const ADVANCE = "UPDATE sessions SET cursor = cursor + ? WHERE id = ? AND incarnation = ? RETURNING cursor";
+const IS_HELD =
+  "SELECT 1 AS held FROM steps WHERE session_id = ? AND turn_id = ? AND step = ? AND position = ? AND holder = ?";
+
 /** Writes many sessions' deltas in one transaction, so that streaming costs one disk flush however many stream. */
 export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promise<void> {
   const inLockOrder = batches.toSorted((a, b) => (a.sessionId < b.sessionId ? -1 : 1));
   const events = await db.write(async (queries) => {
-    const sql = sqlOn(queries, db.dialect);
     const written: NewEvent[] = [];
     for (const { sessionId, incarnation, turnId, step, holder, deltas } of inLockOrder) {
-      const [session] = await sql.query<{ cursor: number }>`
-        UPDATE sessions SET cursor = cursor + ${deltas.length}
-        WHERE id = ${sessionId} AND incarnation = ${incarnation} RETURNING cursor`;
-      const held = await sql.query`
-        SELECT 1 FROM steps WHERE session_id = ${sessionId} AND turn_id = ${turnId} AND step = ${step}
-          AND position = ${MODEL_CALL} AND holder = ${holder}`;
+      const [session] = await runStatement<{ cursor: number }>(queries, ADVANCE, [
+        deltas.length,
+        sessionId,
+        incarnation,
+      ]);
+      const held = await runStatement(queries, IS_HELD, [sessionId, turnId, step, MODEL_CALL, holder]);
       if (!session || held.length === 0) continue;
       for (const [index, { type, text }] of deltas.entries()) {
         const cursor = session.cursor - deltas.length + index + 1;
@@ -38,7 +41,7 @@ export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promis
       }
       await db.changes.announce(queries, sessionId);
     }
-    await insertEvents(queries, written);
+    await insertEvents({ queries }, written);
     return written;
   });
   for (const { sessionId, cursor } of events) db.changes.committed(sessionId, cursor);
@@ -79,7 +82,7 @@ export async function foldDeltas(tx: SessionTransaction, call: StepRecord): Prom
   if (runs.length < deltas.length) {
     const cursors = deltas.map((event) => event.cursor);
     await deleteEvents(tx, cursors);
-    await insertEvents(tx.queries, runs);
+    await insertEvents(tx, runs);
   }
   return streamed;
 }

@@ -1,8 +1,9 @@
 import { preview } from "../../conversation/text.js";
 import type { EventBody, Json, SessionEvent } from "../../workflows/protocol.js";
-import type { Queries } from "../database.js";
+import type { Event as Row } from "../generated/sqlite/client.js";
 import { readRecalled } from "../memory/recalled.js";
 import type { Scope } from "./scope.js";
+import { Table } from "./table.js";
 
 /** Events hold this much of a long value, which is stored whole elsewhere. */
 export const PREVIEW_LENGTH = 400;
@@ -14,6 +15,8 @@ export interface NewEvent {
   /** `ends` marks a row that stands for several deltas: where each one's text ends. The last is at `cursor`. */
   body: EventBody & { ends?: number[] };
 }
+
+const eventTable = new Table<Row>("events");
 
 export function previewJson(value: Json, maxLength: number = PREVIEW_LENGTH): Json {
   const text = JSON.stringify(value);
@@ -28,12 +31,12 @@ function dataOf({ type, ...data }: EventBody): string {
   return JSON.stringify(isLongReply ? { ...data, response: undefined } : data);
 }
 
-export async function insertEvents(queries: Queries, events: NewEvent[]): Promise<void> {
-  if (events.length === 0) return;
+export function insertEvents(reach: Pick<Scope, "queries">, events: NewEvent[]): Promise<void> {
   const at = new Date();
-  await queries.event.createMany({
-    data: events.map(({ body, ...place }) => ({ ...place, at, type: body.type, data: dataOf(body) })),
-  });
+  return eventTable.insert(
+    reach,
+    events.map(({ body, ...place }) => ({ ...place, at, type: body.type, data: dataOf(body) })),
+  );
 }
 
 export interface EventFilter {
@@ -42,12 +45,10 @@ export interface EventFilter {
   limit?: number;
 }
 
-export async function listEvents({ queries, sessionId }: Scope, filter: EventFilter): Promise<SessionEvent[]> {
-  const rows = await queries.event.findMany({
-    where: { sessionId, cursor: { gt: filter.after }, turnId: filter.turnIds && { in: filter.turnIds } },
-    orderBy: { cursor: "asc" },
-    take: filter.limit,
-  });
+export async function listEvents(scope: Scope, filter: EventFilter): Promise<SessionEvent[]> {
+  const { queries, sessionId } = scope;
+  const rest = `AND cursor > ? ORDER BY cursor ${filter.limit === undefined ? "" : `LIMIT ${filter.limit}`}`;
+  const rows = await eventTable.select(scope, { sessionId, turnId: filter.turnIds }, rest, filter.after);
   const events: SessionEvent[] = [];
   for (const { type, cursor, turnId, at, data } of rows) {
     const { ends, ...fields } = JSON.parse(data);

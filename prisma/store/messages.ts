@@ -3,6 +3,7 @@ import { cleanJson, cleanText } from "../../conversation/text.js";
 import type { Message as Row } from "../generated/sqlite/client.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
+import { Table } from "./table.js";
 import type { Page } from "./turns.js";
 
 /** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. */
@@ -19,6 +20,8 @@ export interface MessageRecord {
 }
 
 export type NewMessage = Pick<MessageRecord, "position" | "turnId" | "source" | "message"> & Partial<MessageRecord>;
+
+const messageTable = new Table<Row>("messages");
 
 function toRow(sessionId: string, { message, withheld = null, createdAt = new Date(), ...place }: NewMessage): Row {
   const calls = message.role === "assistant" ? message.tool_calls : undefined;
@@ -50,8 +53,11 @@ function fromRow(row: Row): MessageRecord {
   return { position, turnId, source, withheld, createdAt, message };
 }
 
-export async function insertMessages({ queries, sessionId }: Scope, messages: NewMessage[]): Promise<void> {
-  await queries.message.createMany({ data: messages.map((message) => toRow(sessionId, message)) });
+export function insertMessages(scope: Scope, messages: NewMessage[]): Promise<void> {
+  return messageTable.insert(
+    scope,
+    messages.map((message) => toRow(scope.sessionId, message)),
+  );
 }
 
 /** Resolves to the message's position. */
@@ -61,19 +67,18 @@ export async function appendMessage(tx: SessionTransaction, message: Omit<NewMes
   return position;
 }
 
-export async function findMessage({ queries, sessionId }: Scope, position: number): Promise<MessageRecord | undefined> {
-  const row = await queries.message.findUnique({ where: { sessionId_position: { sessionId, position } } });
-  return row ? fromRow(row) : undefined;
+export async function findMessage(scope: Scope, position: number): Promise<MessageRecord | undefined> {
+  return (await messageTable.select(scope, { sessionId: scope.sessionId, position })).map(fromRow)[0];
 }
 
 /** Oldest first: those just after `after`, or else the newest before `before`. */
-export async function listMessages(scope: Scope, { limit, after, before }: Page): Promise<MessageRecord[]> {
-  const rows = await scope.queries.message.findMany({
-    where: { sessionId: scope.sessionId, position: { gt: after, lt: before } },
-    orderBy: { position: "asc" },
-    take: after === undefined ? -limit : limit,
-  });
-  return rows.map(fromRow);
+export async function listMessages(
+  scope: Scope,
+  { limit, after, before = -BEFORE_ALL - 1 }: Page,
+): Promise<MessageRecord[]> {
+  const rest = `AND position > ? AND position < ? ORDER BY position ${after === undefined ? "DESC" : ""} LIMIT ${limit}`;
+  const rows = await messageTable.select(scope, { sessionId: scope.sessionId }, rest, after ?? BEFORE_ALL, before);
+  return (after === undefined ? rows.reverse() : rows).map(fromRow);
 }
 
 /** Below every position, also those of messages that were added at the start. */

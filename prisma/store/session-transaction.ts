@@ -4,7 +4,7 @@ import type { EventBody, Usage } from "../../workflows/protocol.js";
 import type { Database, Dialect, Queries } from "../database.js";
 import { insertEvents, type NewEvent } from "./events.js";
 import type { Scope } from "./scope.js";
-import { type SessionRecord, sessionColumns, sessionErased } from "./sessions.js";
+import { type SessionRecord, sessionErased, sessionTable } from "./sessions.js";
 import { findTurn, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
@@ -83,15 +83,15 @@ class Write {
   async run<T>({ sessionId, incarnation }: Lock, work: Work<T>): Promise<T> {
     const { db, queries } = this;
     const where = { id: sessionId, incarnation };
-    const [row] = await queries.session.updateManyAndReturn({ where, data: { updatedAt: new Date() } });
-    if (!row) throw sessionErased(sessionId);
+    const [session] = await sessionTable.update({ queries }, where, { updatedAt: new Date() }, true);
+    if (!session) throw sessionErased(sessionId);
 
-    const tx = new SessionTransaction(queries, db.dialect, sessionColumns.fromRow(row));
+    const tx = new SessionTransaction(queries, db.dialect, session);
     const result = await work(tx);
     if (Object.keys(tx.changes).length === 0) return result;
 
-    await queries.session.updateMany({ where, data: sessionColumns.toChanges(tx.changes) });
-    await insertEvents(queries, tx.events);
+    await sessionTable.update(tx, where, tx.changes);
+    await insertEvents(tx, tx.events);
     await db.changes.announce(queries, sessionId);
     this.changed.push(tx);
     const { parentId, parentTurnId } = tx.session;

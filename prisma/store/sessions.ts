@@ -4,9 +4,9 @@ import type { JournalEntry, SessionKey } from "../../workflows/decisions.js";
 import { EverloopError } from "../../workflows/errors.js";
 import { type Json, NO_USAGE, type Usage } from "../../workflows/protocol.js";
 import type { Queries } from "../database.js";
-import type { Session as Row } from "../generated/sqlite/client.js";
-import { jsonColumns } from "./columns.js";
+import type { Session as Row, SessionEnv } from "../generated/sqlite/client.js";
 import type { Scope } from "./scope.js";
+import { Table } from "./table.js";
 
 export interface LoopRecord {
   name: string;
@@ -30,7 +30,14 @@ export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "m
   loop: LoopRecord | null;
 }
 
-export const sessionColumns = jsonColumns<SessionRecord, Row>("templateParams", "usage", "memoryUsage", "loop");
+export const sessionTable = new Table<SessionRecord, Row>("sessions", [
+  "templateParams",
+  "usage",
+  "memoryUsage",
+  "loop",
+]);
+
+const envTable = new Table<SessionEnv>("session_env");
 
 export function keyOf({ id, incarnation }: SessionRecord): SessionKey {
   return { sessionId: id, incarnation };
@@ -40,9 +47,8 @@ export function sessionErased(sessionId: string): EverloopError {
   return new EverloopError("SESSION_ERASED", `The session "${sessionId}" was erased. Call startSession for a new one.`);
 }
 
-export async function findSession({ queries, sessionId }: Scope): Promise<SessionRecord | undefined> {
-  const row = await queries.session.findUnique({ where: { id: sessionId } });
-  return row ? sessionColumns.fromRow(row) : undefined;
+export async function findSession(scope: Scope): Promise<SessionRecord | undefined> {
+  return (await sessionTable.select(scope, { id: scope.sessionId }))[0];
 }
 
 /** @throws EverloopError `SESSION_ERASED` when the session is gone, or is a later one with the same id. */
@@ -80,7 +86,7 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
   // An upsert, because on PostgreSQL a lost race between two inserts would abort the whole transaction.
   const row = await scope.queries.session.upsert({
     where: { id: session.id },
-    create: sessionColumns.toRow(session),
+    create: sessionTable.toRow(session),
     update: { cursor: { increment: 0 } },
     select: { incarnation: true },
   });
@@ -106,7 +112,7 @@ export async function listSessions(queries: Queries, filter: SessionFilter): Pro
     orderBy: order === "recent" ? [{ updatedAt: "desc" }, { id: "asc" }] : { id: "asc" },
     take: limit,
   });
-  return rows.map(sessionColumns.fromRow);
+  return rows.map(sessionTable.fromRow);
 }
 
 /** The delegates below a session, or below one of its turns. Each comes before its parent. */
@@ -122,8 +128,8 @@ export async function listDelegates(scope: Scope, turnId?: string): Promise<Sess
   return delegates;
 }
 
-export async function readEnv({ queries, sessionId }: Scope): Promise<Record<string, Json>> {
-  const rows = await queries.sessionEnv.findMany({ where: { sessionId } });
+export async function readEnv(scope: Scope): Promise<Record<string, Json>> {
+  const rows = await envTable.pick(scope, ["key", "value"], { sessionId: scope.sessionId });
   return Object.fromEntries(rows.map((row) => [row.key, JSON.parse(row.value)]));
 }
 

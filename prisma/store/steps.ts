@@ -3,11 +3,11 @@ import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import type { Usage } from "../../workflows/protocol.js";
 import type { Step as Row } from "../generated/sqlite/client.js";
-import { jsonColumns } from "./columns.js";
 import { PREVIEW_LENGTH } from "./events.js";
 import { insertMessages } from "./messages.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
+import { Table } from "./table.js";
 
 /** The position of a step's model call. Its tool calls count from 0. */
 export const MODEL_CALL = -1;
@@ -19,7 +19,7 @@ export interface StepRecord extends Omit<Row, "status" | "usage"> {
 
 export type StepPlace = Pick<StepRecord, "turnId" | "step" | "position">;
 
-export const stepColumns = jsonColumns<StepRecord, Row>("usage");
+export const stepTable = new Table<StepRecord, Row>("steps", ["usage"]);
 
 export function isSettled(step: StepRecord): boolean {
   return step.status === "done" || step.status === "failed";
@@ -43,24 +43,18 @@ export function newStep(fields: Pick<StepRecord, "sessionId" | "name"> & StepPla
   };
 }
 
-export async function insertSteps({ queries }: Scope, steps: StepRecord[]): Promise<void> {
-  await queries.step.createMany({ data: steps.map(stepColumns.toRow) });
+export function insertSteps(scope: Scope, steps: StepRecord[]): Promise<void> {
+  return stepTable.insert(scope, steps);
 }
 
 export async function findStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<StepRecord | undefined> {
-  const row = await scope.queries.step.findUnique({
-    where: { sessionId_turnId_step_position: { sessionId: scope.sessionId, turnId, step, position } },
-  });
-  return row ? stepColumns.fromRow(row) : undefined;
+  return (await stepTable.select(scope, { sessionId: scope.sessionId, turnId, step, position }))[0];
 }
 
 /** Changes the row, and `record` with it. */
 export async function updateStep(scope: Scope, record: StepRecord, changes: Partial<StepRecord>): Promise<void> {
   const { sessionId, turnId, step, position } = Object.assign(record, changes);
-  await scope.queries.step.updateMany({
-    where: { sessionId, turnId, step, position },
-    data: stepColumns.toChanges(changes),
-  });
+  await stepTable.update(scope, { sessionId, turnId, step, position }, changes);
 }
 
 export async function deleteStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<void> {
@@ -72,20 +66,17 @@ export async function listSteps({ queries, sessionId }: Scope, turnIds: string[]
     where: { sessionId, turnId: { in: turnIds } },
     orderBy: [{ turnId: "asc" }, { step: "asc" }, { position: "asc" }],
   });
-  return rows.map(stepColumns.fromRow);
+  return rows.map(stepTable.fromRow);
 }
 
 /** The tool calls of one step that have no result yet. */
-export async function listOpenCalls(
-  { queries, sessionId }: Scope,
-  turnId: string,
-  step: number,
-): Promise<StepRecord[]> {
-  const rows = await queries.step.findMany({
-    where: { sessionId, turnId, step, position: { gte: 0 }, status: { in: ["open", "waiting"] } },
-    orderBy: { position: "asc" },
-  });
-  return rows.map(stepColumns.fromRow);
+export function listOpenCalls(scope: Scope, turnId: string, step: number): Promise<StepRecord[]> {
+  const { sessionId } = scope;
+  return stepTable.select(
+    scope,
+    { sessionId, turnId, step, status: ["open", "waiting"] },
+    "AND position >= 0 ORDER BY position",
+  );
 }
 
 export interface CallResult {

@@ -3,9 +3,9 @@ import { cleanText } from "../../conversation/text.js";
 import type { Failure } from "../../workflows/errors.js";
 import type { Mode, Outcome, RetryNotice, TurnRef, Usage } from "../../workflows/protocol.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
-import { sqlOn } from "../sql.js";
-import { jsonColumns } from "./columns.js";
+import { runStatement } from "../statements.js";
 import type { Scope } from "./scope.js";
+import { Table } from "./table.js";
 
 export type TurnStatus = "scheduled" | "queued" | "running" | "joined" | "finished" | "failed";
 
@@ -49,7 +49,7 @@ export interface TurnRecord extends Omit<Row, Structured> {
   input: { content?: Content; edit?: HistoryEdit } | null;
 }
 
-export const turnColumns = jsonColumns<TurnRecord, Row>("progress", "error", "usage", "options", "input");
+export const turnTable = new Table<TurnRecord, Row>("turns", ["progress", "error", "usage", "options", "input"]);
 
 const OPEN: TurnStatus[] = ["queued", "running"];
 
@@ -61,44 +61,42 @@ export function refOf({ id, mode, kind }: Pick<Row, "id" | "mode" | "kind">): Tu
   return { id, mode: mode as Mode, ...(kind === "edit" && { edit: true }) };
 }
 
-export async function findTurn({ queries, sessionId }: Scope, id: string): Promise<TurnRecord | undefined> {
-  const row = await queries.turn.findUnique({ where: { sessionId_id: { sessionId, id } } });
-  return row ? turnColumns.fromRow(row) : undefined;
+export async function findTurn(scope: Scope, id: string): Promise<TurnRecord | undefined> {
+  return (await turnTable.select(scope, { sessionId: scope.sessionId, id }))[0];
 }
 
-export async function insertTurns({ queries }: Scope, turns: TurnRecord[]): Promise<void> {
-  await queries.turn.createMany({ data: turns.map(turnColumns.toRow) });
+export function insertTurns(scope: Scope, turns: TurnRecord[]): Promise<void> {
+  return turnTable.insert(scope, turns);
 }
 
 /** Changes the row, and `turn` with it. */
 export async function updateTurn(scope: Scope, turn: TurnRecord, changes: Partial<TurnRecord>): Promise<void> {
-  Object.assign(turn, changes, changes.response && { response: cleanText(changes.response) });
-  const data = turnColumns.toChanges({ ...changes, ...(changes.response && { response: turn.response }) });
-  await scope.queries.turn.updateMany({ where: { sessionId: scope.sessionId, id: turn.id }, data });
+  const clean = changes.response ? { ...changes, response: cleanText(changes.response) } : changes;
+  await turnTable.update(scope, { sessionId: scope.sessionId, id: Object.assign(turn, clean).id }, clean);
 }
 
 export async function deleteTurn({ queries, sessionId }: Scope, id: string): Promise<void> {
   await queries.turn.deleteMany({ where: { sessionId, id } });
 }
 
-export function countTurns({ queries, sessionId }: Scope, status: TurnStatus): Promise<number> {
-  return queries.turn.count({ where: { sessionId, status } });
+export async function countTurns({ queries, sessionId }: Scope, status: TurnStatus): Promise<number> {
+  const sql = "SELECT COUNT(*) AS count FROM turns WHERE session_id = ? AND status = ?";
+  return Number((await runStatement(queries, sql, [sessionId, status]))[0]?.count);
 }
 
 /** In the order in which they were sent. */
 export async function listTurnRefs(scope: Scope, status: TurnStatus, limit?: number): Promise<TurnRef[]> {
-  const rows = await scope.queries.turn.findMany({
-    where: { sessionId: scope.sessionId, status },
-    orderBy: { sequence: "asc" },
-    select: { id: true, mode: true, kind: true },
-    take: limit,
-  });
-  return rows.map(refOf);
+  const order = `ORDER BY sequence ${limit === undefined ? "" : `LIMIT ${limit}`}`;
+  return (await turnTable.pick(scope, ["id", "mode", "kind"], { sessionId: scope.sessionId, status }, order)).map(
+    refOf,
+  );
 }
 
-export async function hasQueuedSteer({ queries, sessionId }: Scope): Promise<boolean> {
-  const where = { sessionId, status: "queued", mode: "steer" };
-  return (await queries.turn.findFirst({ where, select: { id: true } })) !== null;
+export async function hasQueuedSteer(scope: Scope): Promise<boolean> {
+  return (
+    (await turnTable.pick(scope, ["id"], { sessionId: scope.sessionId, status: "queued", mode: "steer" }, "LIMIT 1"))
+      .length > 0
+  );
 }
 
 /** The running turn, then the queue. */
@@ -128,7 +126,7 @@ export async function listTurns({ queries, sessionId }: Scope, { limit, after, b
     orderBy: { sequence: "asc" },
     take: after === undefined ? -limit : limit,
   });
-  return rows.map(turnColumns.fromRow);
+  return rows.map(turnTable.fromRow);
 }
 
 export interface Pulse {
@@ -140,9 +138,8 @@ export interface Pulse {
 }
 
 /** What a waiting reader needs to know of a session and one of its turns. One cheap query: it runs at every event. */
-export async function readPulse({ queries, dialect, sessionId }: Scope, turnId: string): Promise<Pulse | undefined> {
-  const [pulse] = await sqlOn(queries, dialect).query<Pulse>`
-    SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id AS "joinedTurnId"
-    FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ${turnId} WHERE s.id = ${sessionId}`;
-  return pulse;
+export async function readPulse({ queries, sessionId }: Scope, turnId: string): Promise<Pulse | undefined> {
+  const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id AS "joinedTurnId"
+    FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ? WHERE s.id = ?`;
+  return (await runStatement<Pulse>(queries, sql, [turnId, sessionId]))[0];
 }

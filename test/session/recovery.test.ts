@@ -84,7 +84,6 @@ test("Temporal's own CLI starts a session, signals a message and reads the reply
     status: "idle",
     queued: 0,
     turn: null,
-    pendingApprovals: [],
     lastTurn: { id: "m1", outcome: "completed", response: "é".repeat(1024), responseCut: true },
   });
   const history = (await temporal("show", "--output", "json")).stdout;
