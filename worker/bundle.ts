@@ -10,6 +10,8 @@ import type { Loop } from "../workflows/loop/define-loop.js";
 
 export const ownPath = (path: string): string => fileURLToPath(new URL(path, import.meta.url));
 const PACKAGE_ROOT = dirname(dirname(ownPath(".")));
+// Temporal has stand-ins for three of Node's modules.
+const DOES_IO = /^(everloop(\/(?!workflows$)|$)|node:(?!(assert|url|util)$))/;
 const WHY_NO_IO =
   "A loop runs inside Temporal's workflow sandbox, which replays it after a crash, so it can do no I/O. Keep defineLoop in a module of its own that imports only everloop/workflows, types and pure code, and do I/O in tools.";
 
@@ -17,6 +19,12 @@ export function fileOf({ name, file }: Loop): string {
   if (!file)
     throw new EverloopError("INVALID_LOOP", `The module of the loop "${name}" is unknown. Pass file: import.meta.url.`);
   return file.startsWith("file:") ? fileURLToPath(file) : resolve(file);
+}
+
+function cannotBundle(files: string[], reason: string, cause?: unknown): EverloopError {
+  return new EverloopError("INVALID_LOOP", `${files.join(", ")} cannot be bundled into the workflow. ${reason}`, {
+    cause,
+  });
 }
 
 type WebpackConfig = Parameters<NonNullable<BundleOptions["webpackConfigHook"]>>[0];
@@ -49,7 +57,7 @@ export async function bundleWith(loops: Loop[]): Promise<string> {
   writeFileSync(entry, [...imports, `export { session } from ${JSON.stringify(workflows)};`].join("\n"));
 
   const complaints: string[] = [];
-  const worker = new Set<string>();
+  const refused = new Set<string>();
   try {
     const { code } = await bundleWorkflowCode({
       workflowsPath: files.length > 0 ? entry : workflows,
@@ -61,32 +69,25 @@ export async function bundleWith(loops: Loop[]): Promise<string> {
         externals: [
           // Named here at once: bundling the whole worker would take a minute, and then fail.
           async ({ request = "" }) => {
-            if (!/^everloop(\/(?!workflows$)|$)/.test(request)) return undefined;
-            worker.add(request);
+            if (!DOES_IO.test(request)) return undefined;
+            refused.add(request);
             return "undefined";
           },
           ...[config.externals ?? []].flat(),
         ],
       }),
     });
-    if (worker.size > 0) throw new Error(`It imports ${[...worker].join(" and ")}`);
-    return code;
+    if (refused.size === 0) return code;
   } catch (cause) {
-    const modules = [...messageOf(cause).matchAll(/^\s+- '(.+)'$/gm)].map(([, name]) => name);
-    const reason =
-      modules.length > 0
-        ? `It imports ${modules.join(", ")}`
-        : complaints.find((line) => /error/i.test(line))
-          ? complaints.join("\n").slice(-1500)
-          : messageOf(cause);
-    throw new EverloopError(
-      "INVALID_LOOP",
-      `${files.join(", ")} cannot be bundled into the workflow. ${reason}. ${WHY_NO_IO}`,
-      { cause },
-    );
+    for (const [, name = ""] of messageOf(cause).matchAll(/^\s+- '(.+)'$/gm)) refused.add(name);
+    if (refused.size === 0) {
+      const log = complaints.join("\n").replace(/^\s+at .*\n/gm, "");
+      throw cannotBundle(files, /^ERROR[\s\S]{0,1500}/m.exec(log)?.[0] ?? messageOf(cause), cause);
+    }
   } finally {
     rmSync(folder, { recursive: true, force: true });
   }
+  throw cannotBundle(files, `It imports ${[...refused].join(", ")}. ${WHY_NO_IO}`);
 }
 
 /** The prebuilt bundle, unless custom loops must join it. */

@@ -34,30 +34,30 @@ export async function answerTurns(session: LiveSession): Promise<never> {
 
 async function answer(session: LiveSession, turn: QueuedTurn): Promise<TurnEnd> {
   const key: TurnKey = { ...session.key, turnId: turn.id };
-  const ending = turn.stopped ? CANCELLED : await workUntilStopped(session, turn, key);
-  if ("type" in ending) return ending;
+  const reply = turn.stopped || turn.error ? undefined : await workUntilStopped(session, turn, key);
+  if (reply) return reply;
 
-  const input = { ...key, closing: ending, asStarted: turn.stopped };
-  const end = await session.perform(() =>
-    run("closeTurn", input, "error" in ending ? "fail the turn" : "cancel the turn"),
-  );
+  const { error, stopped } = turn;
+  const input = { ...key, closing: error ? { error } : CANCELLED, asStarted: stopped };
+  const end = await session.perform(() => run("closeTurn", input, error ? "fail the turn" : "cancel the turn"));
   await Promise.all((end.delegates ?? []).map((id) => signalSession(id, "cancel")));
   return end;
 }
 
-async function workUntilStopped(session: LiveSession, turn: QueuedTurn, key: TurnKey): Promise<TurnEnd | Closing> {
+async function workUntilStopped(session: LiveSession, turn: QueuedTurn, key: TurnKey): Promise<TurnEnd | undefined> {
   const scope = new CancellationScope();
   try {
     return await scope.run(() =>
       Promise.race([
         turn.edit ? session.perform(() => run("editHistory", key, "edit the history")) : runTurn(session, key),
-        condition(() => turn.stopped === true).then(() => CANCELLED),
+        condition(() => turn.stopped === true).then(() => undefined),
       ]),
     );
   } catch (cause) {
     const error = failureOf(cause);
     if (!error || error.code === "SESSION_ERASED") throw cause;
-    return { error };
+    turn.error = error;
+    return undefined;
   } finally {
     scope.cancel();
   }

@@ -1,8 +1,11 @@
+import type { Failure } from "./errors.js";
 import { LIMITS, type TurnRef } from "./protocol.js";
 
 export interface QueuedTurn extends TurnRef {
   /** It was cancelled or interrupted, and only needs closing. */
   stopped?: true;
+  /** It failed, and only needs closing. Kept here, so that a rollover does not run the failing step again. */
+  error?: Failure;
 }
 
 /** The turn that is being answered, first, and those that wait behind it. */
