@@ -22,7 +22,8 @@ const READ_ONLY = /^(SQLITE_READONLY|25006$|EROFS$|EACCES$)/;
 const UNAVAILABLE =
   /^(SQLITE_(CANTOPEN|IOERR|FULL|NOTADB|CORRUPT)|(08|28|53|57P|58|3D)\w{2,3}$|25P03$|P10\d\d$|P202[48]$|E(CONN|NOTFOUND|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN|NOTDIR|EXIST)|DatabaseNotReachable|ConnectionClosed|SocketTimeout|TlsConnectionError)/;
 // node-postgres gives these no code.
-const CONNECTION_LOST = /Connection terminated|not queryable|timeout exceeded when trying to connect|SASL|SSL/;
+const CONNECTION_LOST =
+  /Connection terminated|not queryable|timeout exceeded when trying to connect|^timeout expired|SASL|SSL/;
 
 /** Gives a fault of the database itself a code and a remedy. Any other error is returned as it is. */
 export function explainDatabaseError(cause: unknown, location: string): unknown {

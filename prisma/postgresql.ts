@@ -65,12 +65,22 @@ async function prepareSchema({ config, schema, location }: Target, options: Data
   }
 }
 
+/** The pool has one limit for connecting and for waiting in line, which would report a mere burst as an outage. */
+function withPatientQueue(config: pg.PoolConfig): pg.PoolConfig {
+  class Client extends pg.Client {
+    constructor() {
+      super(config);
+    }
+  }
+  return { ...config, Client, connectionTimeoutMillis: TRANSACTION_TIMEOUT_MS };
+}
+
 export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
   const target = parseUrl(url);
   const { config, schema, location } = target;
   await patiently(location, () => prepareSchema(target, options));
   const client = new PrismaClient({
-    adapter: new PrismaPg(config, { schema }),
+    adapter: new PrismaPg(withPatientQueue(config), { schema }),
     errorFormat: "minimal",
     transactionOptions: { maxWait: TRANSACTION_TIMEOUT_MS, timeout: TRANSACTION_TIMEOUT_MS },
   });

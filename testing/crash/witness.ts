@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import { Client } from "../../client/client.js";
 import type { Link } from "../../client/link.js";
@@ -25,6 +26,7 @@ export class Witness extends Client {
   constructor(link: Link, runId: string) {
     super(link);
     [this.#link, this.#runId] = [link, runId];
+    setMaxListeners(0, this.#stopped.signal);
   }
 
   override async startSession(...args: Parameters<Client["startSession"]>): Promise<Session> {
