@@ -5,10 +5,11 @@ import { readFileSync } from "node:fs";
 import { connect, createSecureServer, type Http2Session } from "node:http2";
 import type { AddressInfo } from "node:net";
 import { join } from "node:path";
+import { asTool, createAssistant } from "everloop";
 import { calls, fails } from "everloop/testing";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { z } from "zod";
-import { eventOf, startApp, tool, uniqueId } from "../support/app.js";
+import { eventOf, rollOver, startApp, tool, uniqueId } from "../support/app.js";
 import { temporaryFolder } from "../support/database.js";
 import { freshNamespace, historyText } from "./support.js";
 
@@ -102,4 +103,30 @@ test("with a key, history holds no plain text, and a session goes on after the k
 
   const keyIds = (await historyText(temporal, `session/${id}`)).match(/^[0-9a-f]{12}$/gm);
   expect(new Set(keyIds).size).toBe(2);
+});
+
+test("delegates, local tools and a rollover are encrypted too", async () => {
+  const app = await startApp({
+    model: ({ model, step }) =>
+      step ? "secret-reply" : model === "lead" ? calls("expert", { task: "secret-task" }) : calls("quick", {}),
+    assistants(provider) {
+      const tools = [tool("quick", () => "secret-result", { local: true })];
+      const expert = createAssistant({ name: "expert", model: "expert", provider, tools });
+      return [createAssistant({ name: "lead", model: "lead", provider, memory: false, tools: [asTool(expert)] })];
+    },
+    everloop: { encryptionKeys: [randomBytes(32).toString("base64")] },
+  });
+  const [session, temporal] = [await app.session(), await app.temporal()];
+  const turn = await session.send("secret-question");
+  const delegate = await eventOf(turn, "delegate.started");
+  await turn.result();
+
+  await rollOver(temporal, session.id);
+
+  expect(await session.state()).toMatchObject({ lastTurn: { response: "secret-reply" } });
+  for (const id of [session.id, delegate.sessionId]) {
+    const history = await historyText(temporal, `session/${id}`);
+    expect(history).toContain("binary/encrypted");
+    expect(history).not.toMatch(/secret-|"incarnation"/);
+  }
 });

@@ -4,6 +4,9 @@ import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
 import { startEverloop } from "everloop";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
+import { reindexMemory } from "../../dist/memory/reindex.js";
+import { copyDatabase } from "../../dist/prisma/copy.js";
+import { openDatabase } from "../../dist/prisma/database.js";
 import { appFor, startModel } from "../fixtures/releases/app.js";
 import { type Dialect, dump, openPlainly, runSql } from "../fixtures/releases/sql-text.js";
 import { collect } from "../support/app.js";
@@ -101,6 +104,17 @@ describe.skipIf(dialects.length < 2)("everloop copy", () => {
     await expect(copy(stored.databaseUrl, databaseUrl, stored.namespace)).rejects.toThrow("already holds data");
     expect(await dump("postgresql", databaseUrl)).toBe(copied);
     await expectToGoOn(databaseUrl, stored.namespace);
+  });
+
+  test("leaves the target empty when it fails, so that it can be run again", async () => {
+    const source = await openDatabase((await restore(version, "sqlite")).databaseUrl);
+    const target = await openDatabase(freshDatabaseUrl("postgresql"));
+    onTestFinished(() => source.close().then(() => target.close()));
+    const failLate = () => reindexMemory(target).then(() => Promise.reject(new Error("Temporal went away")));
+
+    await expect(copyDatabase(source, target, failLate)).rejects.toThrow("Temporal went away");
+
+    expect(await copyDatabase(source, target, () => reindexMemory(target))).toMatchObject({ sessions: 4 });
   });
 
   test("refuses a home that a worker is using", async () => {
