@@ -28,6 +28,7 @@ test("a message sent with no worker waits for one, and SIGTERM lets the running 
 test("dev with no app runs a general assistant on the embedded Temporal, which stops with it", async () => {
   await using site = await createDeployment({ TEMPORAL_ADDRESS: "" });
   const dev = site.start("dev", "--model", "local-model");
+  await dev.prints("Console      http://127.0.0.1:");
   await dev.prints("Temporal UI  http://127.0.0.1:");
   await dev.prints("Worker ready, with assistant.");
 

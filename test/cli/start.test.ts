@@ -38,6 +38,7 @@ test.runIf(hasTerminal)(
     onTestFinished(() => void terminal.child.kill());
 
     await terminal.prints("a scripted model on loopback answers");
+    await terminal.prints("/console#token=");
     await terminal.prints("Temporal UI  http://127.0.0.1:");
     await terminal.prints("> ");
     terminal.type("Book EL205\r");
