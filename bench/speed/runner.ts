@@ -116,8 +116,8 @@ export class Runner {
     expect("the reply", reply, replyFor(tag));
     expect("the number of model calls", seen?.calls, MODEL_CALLS);
     expect("the number of tool runs", toolRuns, TOOL_CALLS);
-    const { firstAt, userMessages } = seen as Seen;
-    if (turn <= TURNS_SENT_WHOLE) expect("the number of user messages in the prompt", userMessages, turn);
+    const { firstAt, earlierResults } = seen as Seen;
+    if (turn <= TURNS_SENT_WHOLE) expect("the number of earlier results", earlierResults, (turn - 1) * TOOL_CALLS);
     return firstAt;
   }
 }

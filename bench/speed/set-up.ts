@@ -93,5 +93,5 @@ export function setUpPeers(node: Node): void {
 /** The folder that holds `initdb` and `pg_ctl`. */
 export function setUpPostgres(): string {
   const remedy = "Set EVERLOOP_TEST_POSTGRES_BIN to the folder of PostgreSQL's initdb, or install micromamba.";
-  return process.env.EVERLOOP_TEST_POSTGRES_BIN || fromCondaForge("postgresql", 17, "initdb", remedy);
+  return process.env.EVERLOOP_TEST_POSTGRES_BIN || fromCondaForge("postgresql", 18, "initdb", remedy);
 }

@@ -16,8 +16,8 @@ interface Message {
 export interface Seen {
   calls: number;
   firstAt: number;
-  /** The user's messages in the first request, this turn's included. */
-  userMessages: number;
+  /** In the first request. */
+  earlierResults: number;
 }
 
 const TOKEN_INTERVAL_MS = 20;
@@ -58,8 +58,8 @@ function nextStep(messages: Message[], arrivedAt: number): { content: string | n
   const opening = messages.findLastIndex(({ role }) => role === "user");
   const tag = /<([^<>]+)>\?$/.exec(textOf(messages[opening]))?.[1];
   if (!tag) return { content: GREETING };
-  const userMessages = messages.filter(({ role }) => role === "user").length;
-  const turn = seen.get(tag) ?? { calls: 0, firstAt: arrivedAt, userMessages };
+  const earlierResults = messages.filter(({ role }) => role === "tool").length;
+  const turn = seen.get(tag) ?? { calls: 0, firstAt: arrivedAt, earlierResults };
   seen.set(tag, { ...turn, calls: turn.calls + 1 });
 
   const results = messages.slice(opening).filter(({ role }) => role === "tool");
