@@ -7,8 +7,9 @@ import { preview } from "../conversation/text.js";
 import { isDatabaseOutage } from "../prisma/database-errors.js";
 import { EverloopError, messageOf } from "../workflows/errors.js";
 
-// A cancel reaches an activity only in the answer to a heartbeat.
-export const HEARTBEAT_MS = 500;
+const HEARTBEAT_MS = 500;
+/** How often one of those goes to the server. The SDK sends it from its own thread, also while this one is busy. */
+export const HEARTBEAT_THROTTLE_MS = 2000;
 const OUTAGE_PAUSE_MS = 250;
 const FAULTS_BEFORE_FAILING = 3;
 const MESSAGE_LENGTH = 4000;

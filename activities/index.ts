@@ -1,5 +1,6 @@
+import type { TurnKey } from "../workflows/decisions.js";
 import { compact } from "./context/compact.js";
-import { type ActivityKind, durable } from "./durable.js";
+import { durable } from "./durable.js";
 import { advanceLoop } from "./loop/advance-loop.js";
 import type { Runtime } from "./runtime.js";
 import { admit, admitDue } from "./session/admit.js";
@@ -8,10 +9,10 @@ import { openSession } from "./session/open-session.js";
 import { updateMemory } from "./session/settle-memory.js";
 import { runTool } from "./tools/run-tool.js";
 import { callModel } from "./turn/call-model.js";
+import { TurnWatch } from "./turn-watch.js";
 
-type Activity<Work> = Work extends (runtime: Runtime, input: infer Input, signal: AbortSignal) => infer Output
-  ? (input: Input) => Output
-  : never;
+type Work<Input, Output> = (runtime: Runtime, input: Input, signal: AbortSignal) => Promise<Output>;
+type Activity<W> = W extends Work<infer Input, infer Output> ? (input: Input) => Promise<Output> : never;
 
 export interface Activities {
   callModel: Activity<typeof callModel>;
@@ -28,21 +29,22 @@ export interface Activities {
 }
 
 export function createActivities(runtime: Runtime): Activities {
-  const as = <Input, Output>(
-    kind: ActivityKind,
-    work: (runtime: Runtime, input: Input, signal: AbortSignal) => Promise<Output>,
-  ): ((input: Input) => Promise<Output>) => durable(kind, (input: Input, signal) => work(runtime, input, signal));
+  const watch = new TurnWatch(runtime.db);
+  const step = <Input extends TurnKey, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
+    durable("step", (input: Input, outer) => watch.run(input, outer, (signal) => work(runtime, input, signal)));
+  const bookkeeping = <Input, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
+    durable("bookkeeping", (input: Input, signal) => work(runtime, input, signal));
   return {
-    callModel: as("step", callModel),
-    runTool: as("step", runTool),
-    compact: as("step", compact),
-    advanceLoop: as("step", advanceLoop),
-    editHistory: as("step", editHistory),
-    updateMemory: as("bookkeeping", updateMemory),
-    openSession: as("bookkeeping", openSession),
-    admit: as("bookkeeping", admit),
-    admitDue: as("bookkeeping", admitDue),
-    closeTurn: as("bookkeeping", closeTurn),
-    recordDecision: as("bookkeeping", recordDecision),
+    callModel: step(callModel),
+    runTool: step(runTool),
+    compact: step(compact),
+    advanceLoop: step(advanceLoop),
+    editHistory: step(editHistory),
+    updateMemory: bookkeeping(updateMemory),
+    openSession: bookkeeping(openSession),
+    admit: bookkeeping(admit),
+    admitDue: bookkeeping(admitDue),
+    closeTurn: bookkeeping(closeTurn),
+    recordDecision: bookkeeping(recordDecision),
   };
 }

@@ -1,4 +1,5 @@
 import type { Client, WorkflowOptions } from "@temporalio/client";
+import { hasCode } from "../workflows/errors.js";
 import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../workflows/protocol.js";
 import type { Link } from "./link.js";
 
@@ -37,7 +38,11 @@ export class SessionWorkflow {
       client.withDeadline(Date.now() + QUERY_PATIENCE_MS, () =>
         client.workflow.getHandle(this.workflowId).query<T>("state"),
       );
-    return this.call(ask).catch((error) => (isNotFound(error) ? "gone" : "silent"));
+    return this.call(ask).catch((error) => {
+      // A missing encryption key is this process's fault, and no sign that the workers are away.
+      if (hasCode(error, "INVALID_SETTINGS")) throw error;
+      return isNotFound(error) ? "gone" : "silent";
+    });
   }
 
   /** Asks the workflow to end, and ends it by force when no worker obliges. */

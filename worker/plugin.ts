@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import type { BundleOptions, BundlerPlugin, Worker, WorkerOptions, WorkerPlugin } from "@temporalio/worker";
-import { HEARTBEAT_MS } from "../activities/durable.js";
+import { HEARTBEAT_THROTTLE_MS } from "../activities/durable.js";
 import { Link } from "../client/link.js";
 import { randomId } from "../conversation/ids.js";
 import { validate } from "../conversation/validate.js";
@@ -50,7 +50,7 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
       if (taken.length > 0) throw invalid(`Everloop has activities named ${taken.join(", ")} too. Rename yours.`);
       await this.#host.open();
       return {
-        maxHeartbeatThrottleInterval: HEARTBEAT_MS,
+        maxHeartbeatThrottleInterval: HEARTBEAT_THROTTLE_MS,
         // How long a killed worker's sessions wait for it before any other worker may take them.
         stickyQueueScheduleToStartTimeout: "2s",
         shutdownGraceTime: settings.drainTimeout,

@@ -1,7 +1,9 @@
 import type { Content, Message } from "../../conversation/message.js";
 import { cleanText } from "../../conversation/text.js";
+import type { TurnKey } from "../../workflows/decisions.js";
 import type { Failure } from "../../workflows/errors.js";
 import type { Mode, Outcome, RetryNotice, TurnRef, Usage } from "../../workflows/protocol.js";
+import type { Database } from "../database.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
 import { runStatement } from "../statements.js";
 import type { Scope } from "./scope.js";
@@ -142,4 +144,20 @@ export async function readPulse({ queries, sessionId }: Scope, turnId: string): 
   const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id AS "joinedTurnId"
     FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ? WHERE s.id = ?`;
   return (await runStatement<Pulse>(queries, sql, [turnId, sessionId]))[0];
+}
+
+/** Those of `turns` that are final or gone. One query answers for all that are running, as nearly all are. */
+export function findEndedTurns(db: Database, turns: TurnKey[]): Promise<TurnKey[]> {
+  return db.read(async (queries) => {
+    const where = { sessionId: [...new Set(turns.map(({ sessionId }) => sessionId))], status: "running" as const };
+    const rows = await turnTable.pick({ queries }, ["sessionId", "id"], where);
+    const running = new Map(rows.map(({ sessionId, id }) => [sessionId, id]));
+    const ended: TurnKey[] = [];
+    for (const turn of turns.filter(({ sessionId, turnId }) => running.get(sessionId) !== turnId)) {
+      const status = (await readPulse({ queries, dialect: db.dialect, sessionId: turn.sessionId }, turn.turnId))
+        ?.status;
+      if (!status || !isOpen({ status })) ended.push(turn);
+    }
+    return ended;
+  });
 }

@@ -103,6 +103,10 @@ test("with a key, history holds no plain text, and a session goes on after the k
 
   const keyIds = (await historyText(temporal, `session/${id}`)).match(/^[0-9a-f]{12}$/gm);
   expect(new Set(keyIds).size).toBe(2);
+
+  await app.startWorker({ encryptionKeys: [newKey, oldKey] });
+  const keyless = await (await app.connect()).getSession(id);
+  await expect.poll(() => keyless.state().catch(({ code }) => code), { timeout: 100_000 }).toBe("INVALID_SETTINGS");
 });
 
 test("delegates, local tools and a rollover are encrypted too", async () => {
