@@ -20,6 +20,7 @@ const parts: Record<string, CrashTestOptions> = {
   postgres: { ...shop(world), postgresUrl },
   "sqlite-faults": { ...shop(world), ...harsher },
   "postgres-faults": { ...shop(world), ...harsher, postgresUrl, seed: 2 },
+  "frozen-commit": { ...shop(world), faults: ["freeze"], only: "inside its commit", postgresUrl },
   local: { ...shop(world, "local"), only: "tool" },
   fused: { ...shop(world, "fused"), only: "turn 1", postgresUrl },
   delegate: { ...delegation, postgresUrl },
