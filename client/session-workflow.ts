@@ -1,5 +1,5 @@
 import type { Client, WorkflowOptions } from "@temporalio/client";
-import { hasCode } from "../workflows/errors.js";
+import { EverloopError, hasCode, messageOf } from "../workflows/errors.js";
 import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../workflows/protocol.js";
 import type { Link } from "./link.js";
 
@@ -41,6 +41,12 @@ export class SessionWorkflow {
     return this.call(ask).catch((error) => {
       // A missing encryption key is this process's fault, and no sign that the workers are away.
       if (hasCode(error, "INVALID_SETTINGS")) throw error;
+      if (/encoding: binary\/encrypted/.test(messageOf(error))) {
+        throw new EverloopError(
+          "INVALID_SETTINGS",
+          "The workers encrypt what Temporal holds. Give this process their EVERLOOP_ENCRYPTION_KEYS.",
+        );
+      }
       return isNotFound(error) ? "gone" : "silent";
     });
   }

@@ -31,6 +31,8 @@ async function startWorker(link: Link, settings: WorkerSettings): Promise<Runnin
       interceptors: { activity: settings.activityInterceptors },
       maxConcurrentActivityTaskExecutions: settings.concurrency,
       maxCachedWorkflows: 500,
+      // One thread runs them all. A fresh worker that took more replays at once would time out on every one.
+      maxConcurrentWorkflowTaskExecutions: 16,
       plugins: [plugin],
     });
     // Left unhandled on purpose: a worker that has died must end its process, so that it is started again.

@@ -41,5 +41,6 @@ export type Start = (setting: Setting, probes: Probes) => Promise<Contender>;
 export const WORKER_TUNING = {
   maxConcurrentActivityTaskExecutions: 500,
   maxCachedWorkflows: 500,
+  maxConcurrentWorkflowTaskExecutions: 16,
   stickyQueueScheduleToStartTimeout: 2000,
 };
