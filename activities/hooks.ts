@@ -5,6 +5,7 @@ import { describeIssues, functionSchema } from "../conversation/validate.js";
 import { EverloopError, messageOf } from "../workflows/errors.js";
 import type { Json, Outcome, Usage } from "../workflows/protocol.js";
 import type { Env } from "./tools/tool-context.js";
+import { untilAborted } from "./until-aborted.js";
 
 export interface HookContext {
   sessionId: string;
@@ -74,7 +75,7 @@ export async function runHook<Name extends keyof HookEvents>(
   if (!hook) return {};
   try {
     // A copy, because the messages are shared with later steps.
-    const returned: unknown = await hook(structuredClone(event), ctx);
+    const returned: unknown = await untilAborted(ctx.signal, () => hook(structuredClone(event), ctx));
     if (typeof returned !== "object" || returned === null) return {};
     const parsed = z
       .strictObject({ ...CHANGES[name], block: z.string() })

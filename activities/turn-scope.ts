@@ -1,11 +1,12 @@
 import { addUsage } from "../conversation/usage.js";
+import { isDatabaseOutage } from "../prisma/database-errors.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../prisma/store/session-transaction.js";
 import { keyOf, readEnv, requireSession, type SessionRecord } from "../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../prisma/store/turns.js";
 import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
 import type { TurnKey } from "../workflows/decisions.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, hasCode, messageOf } from "../workflows/errors.js";
 import { NO_USAGE, type Usage } from "../workflows/protocol.js";
 import type { Assistant } from "./assistant.js";
 import { isSpent, withCost } from "./budget.js";
@@ -14,6 +15,7 @@ import { type HookEvents, type HookVerdict, runHook } from "./hooks.js";
 import type { Runtime } from "./runtime.js";
 import { delegateOf } from "./tools/as-tool.js";
 import type { Tool } from "./tools/define-tool.js";
+import { untilAborted } from "./until-aborted.js";
 
 const PASS_ON_MS = 200;
 
@@ -107,8 +109,10 @@ export class TurnScope {
 
   tools(): Promise<Tool[]> {
     const { id: sessionId, userId } = this.session;
-    this.chosenTools ??= this.assistant.toolsFor({ sessionId, userId, env: this.env }).catch((cause) => {
-      if (cause instanceof EverloopError) throw cause;
+    const choose = (): Promise<Tool[]> => this.assistant.toolsFor({ sessionId, userId, env: this.env });
+    this.chosenTools ??= untilAborted(this.signal, choose).catch((cause) => {
+      this.signal.throwIfAborted();
+      if (hasCode(cause, "INVALID_TOOL", "MISSING_DEPENDENCY") || isDatabaseOutage(cause)) throw cause;
       const message = `The tools function of "${this.assistant.name}" failed: ${messageOf(cause)}. Fix it, then retry the turn.`;
       throw new EverloopError("INVALID_ASSISTANT", message, { cause });
     });

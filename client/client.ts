@@ -24,7 +24,11 @@ export interface StartOptions {
 }
 
 const values = z.record(z.string(), z.json("Expected JSON")).optional();
-const startSchema = z.strictObject({ userId: idSchema.optional(), templateParams: values, env: values });
+const startSchema = z.strictObject({
+  userId: idSchema.optional(),
+  templateParams: values,
+  env: z.record(idSchema, z.json("Expected JSON")).optional(),
+});
 
 function sessionIdOf(id: string): string {
   return validate(idSchema, id, "INVALID_SESSION_ID", "The session id");

@@ -1,13 +1,14 @@
 // What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result.
 import { z } from "zod";
 import { digestOf } from "../../conversation/ids.js";
-import { refuseIfTooLarge, validate } from "../../conversation/validate.js";
+import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
 import { type SqlTransaction, sqlOn } from "../../prisma/sql.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { writeEnv } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
+import { EverloopError, messageOf } from "../../workflows/errors.js";
 import type { Json } from "../../workflows/protocol.js";
 import { noteProgress } from "../turn/model-attempt.js";
 import { ToolError } from "./define-tool.js";
@@ -20,8 +21,22 @@ const COMMIT_TIMEOUT_MS = 10_000;
 
 const reminderSchema = z.object({
   text: z.string().min(1),
-  at: z.date().refine((at) => at.getTime() < Date.now() + FURTHEST_MS, "Use a time within 50 years"),
+  at: z.date().refine((at) => Math.abs(at.getTime() - Date.now()) < FURTHEST_MS, "Use a time within 50 years"),
 });
+
+/** A retry would pass the same value, so the model is told at once. */
+function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
+  const parsed = schema.safeParse(value);
+  if (parsed.success) return parsed.data;
+  throw new ToolError(`${what} is not valid. ${describeIssues(parsed.error)}.`);
+}
+
+/** Carries a `commit` callback's own error out of the transaction, where it could be taken for an outage. */
+export class CallbackFailed extends EverloopError {
+  constructor(cause: unknown) {
+    super("INVALID_TOOL", messageOf(cause), { cause });
+  }
+}
 
 export class Effects {
   private readonly env = new Map<string, Json>();
@@ -51,7 +66,7 @@ export class Effects {
         set: (name, value) => {
           const text = JSON.stringify(value ?? null);
           refuseIfTooLarge(text.length, `The value of "${name}"`);
-          this.env.set(name, JSON.parse(text));
+          this.env.set(checked(idSchema, name, "The env key"), JSON.parse(text));
         },
       },
       commit: (write) => void this.writes.push(write),
@@ -63,10 +78,10 @@ export class Effects {
         if (scope.parent)
           throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
         const id = `reminder-${digestOf(key, this.reminders.size).slice(0, 12)}`;
-        this.reminders.set(id, validate(reminderSchema, reminder, "INVALID_ARGUMENT", "The scheduled message"));
+        this.reminders.set(id, checked(reminderSchema, reminder, "The scheduled message"));
         return id;
       },
-      unschedule: (id) => void this.unscheduled.push(id),
+      unschedule: (id) => void this.unscheduled.push(checked(idSchema, id, "The scheduled message's id")),
     };
   }
 
@@ -76,6 +91,7 @@ export class Effects {
     await writeEnv(tx, Object.fromEntries(this.env));
     for (const [id, { text, at }] of this.reminders) {
       await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
+      tx.emit(this.call.step.turnId, { type: "reminder.scheduled", messageId: id, at: at.toISOString() });
     }
     for (const id of this.unscheduled) {
       const reminder = await findTurn(tx, id);
@@ -119,6 +135,12 @@ export class Effects {
     });
     try {
       return await Promise.race([runAll(), deadline]);
+    } catch (error) {
+      isOver = true;
+      const statements = await Promise.allSettled(started);
+      throw statements.some((ran) => ran.status === "rejected" && ran.reason === error)
+        ? error
+        : new CallbackFailed(error);
     } finally {
       clearTimeout(timer);
       isOver = true;

@@ -8,6 +8,7 @@ import { READ_RESULT } from "../context/clip.js";
 import { readResultTool } from "../context/read-result.js";
 import type { Runtime } from "../runtime.js";
 import { passOnIf, readTurn, TurnScope } from "../turn-scope.js";
+import { untilAborted } from "../until-aborted.js";
 import { askApproval, denialOf, readApproval, waitFor } from "./approval.js";
 import { delegateOf } from "./as-tool.js";
 import { approvedInput, type CallInput, readInput } from "./call-input.js";
@@ -34,11 +35,11 @@ export async function runTool(runtime: Runtime, key: CallKey, signal: AbortSigna
 
   const tool = await findTool(call);
   if (!tool) return call.refuse(`The tool "${step.name}" is no longer available. Go on without it.`);
-  const current = await readInput(call, tool);
+  const current = await untilAborted(signal, () => readInput(call, tool));
   const input = approval ? await approvedInput(tool, current, approval.input) : current;
   if ("refusal" in input) return call.refuse(input.refusal);
 
-  const needed = approval || step.attempts > 0 ? false : await needsApproval(tool, input);
+  const needed = approval || step.attempts > 0 ? false : await untilAborted(signal, () => needsApproval(tool, input));
   if (typeof needed === "string") return call.refuse(needed);
   if (needed) return askApproval(call, tool, input.json);
 

@@ -13,9 +13,10 @@ import {
 import { hasCode, messageOf } from "../../workflows/errors.js";
 import { crashesOf, releaseStep, takeStep } from "../attempts.js";
 import { tryAgain } from "../durable.js";
+import { untilAborted } from "../until-aborted.js";
 import type { CallInput } from "./call-input.js";
 import type { Tool } from "./define-tool.js";
-import { Effects } from "./effects.js";
+import { CallbackFailed, Effects } from "./effects.js";
 import type { OpenCall } from "./open-call.js";
 import { Progress } from "./progress.js";
 import type { ToolContext } from "./tool-context.js";
@@ -101,16 +102,13 @@ export class ToolAttempt {
     const { signal } = controller;
     const ctx: ToolContext = effects.context({ attempt: this.number, signal, progress: this.progress.report });
     const { scope, step } = this.call;
-    const untilAborted = (): Promise<unknown> =>
-      new Promise((resolve, reject) => {
-        signal.addEventListener("abort", () => reject(signal.reason));
-        (async () => work.call(this.tool, this.input.value, ctx))().then(resolve, reject);
-      });
     try {
-      return await scope.runtime.runTool(
-        { origin: scope, step, attempt: this.number, input: this.input.json },
-        untilAborted,
+      return await scope.runtime.runTool({ origin: scope, step, attempt: this.number, input: this.input.json }, () =>
+        untilAborted(signal, () => work.call(this.tool, this.input.value, ctx)),
       );
+    } catch (error) {
+      // From another session that the tool used. If its own is erased, the next write says so.
+      throw hasCode(error, "HOOK_FAILED", "SESSION_ERASED") ? new Error(error.message, { cause: error }) : error;
     } finally {
       clearTimeout(timer);
       outer.removeEventListener("abort", abort);
@@ -127,11 +125,15 @@ export class ToolAttempt {
     const known = value === undefined && effects.hasWrites ? undefined : await screened(value);
 
     await this.progress.stop();
-    await this.call.write(async (tx, step) => {
-      const returned = await effects.apply(tx);
-      this.progress.emitRest(tx);
-      await settleCall(tx, step, known ?? (await screened(returned)));
-    });
+    try {
+      await this.call.write(async (tx, step) => {
+        const returned = await effects.apply(tx);
+        this.progress.emitRest(tx);
+        await settleCall(tx, step, known ?? (await screened(returned)));
+      });
+    } catch (error) {
+      throw error instanceof CallbackFailed ? error.cause : error;
+    }
     return true;
   }
 

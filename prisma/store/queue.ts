@@ -45,10 +45,8 @@ const QUEUE_FULL: Failure = {
   message: `${LIMITS.queuedMessages} messages are waiting in this session. Check that a worker is running, and send this one again under a new id when the queue is shorter.`,
 };
 
-function announce(tx: SessionTransaction, { id, mode, input, dueAt, status }: TurnRecord): void {
-  if (status === "scheduled" && dueAt) {
-    tx.emit(id, { type: "reminder.scheduled", messageId: id, at: dueAt.toISOString() });
-  } else if (input?.content === undefined) {
+function announce(tx: SessionTransaction, { id, mode, input, status }: TurnRecord): void {
+  if (status === "scheduled" || input?.content === undefined) {
     tx.advance();
   } else {
     tx.emit(id, { type: "message.received", text: preview(textOf(input.content), PREVIEW_LENGTH), mode });
@@ -145,6 +143,9 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord): Promise
   }
   await deleteStep(tx, { turnId: turn.id, step: turn.step, position: MODEL_CALL });
   if (turn.firstPosition !== null) await withholdMessages(tx, turn.firstPosition, null);
+  const { loop } = tx.session;
+  // Otherwise the standard tool loop would answer in the loop's place.
+  if (loop?.status === "stopped" && loop.turnId === turn.id) tx.update({ loop: { ...loop, status: "running" } });
   const { modelCalls, recalled } = turn.progress ?? {};
   await updateTurn(tx, turn, {
     status: "queued",

@@ -44,10 +44,10 @@ test("a loop asks, waits with no workflow at all, runs strategies and the tool l
   expect((await session.processMessage("A party")).response).toBe("What for?");
 
   const other = await app.session();
-  await expect(other.processMessage("throw")).rejects.toMatchObject({
-    code: "LOOP_FAILED",
-    message: expect.stringContaining("a bug in the loop"),
-  });
+  const thrown = await other.send("throw");
+  const failure = { code: "LOOP_FAILED", message: expect.stringContaining("a bug in the loop") };
+  await expect(thrown.result()).rejects.toMatchObject(failure);
+  await expect((await thrown.retry()).result()).rejects.toMatchObject(failure);
   const nap = await other.send("nap");
   await eventOf(nap, "text.delta");
   await other.cancel();

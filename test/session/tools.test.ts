@@ -1,5 +1,5 @@
 import { once } from "node:events";
-import { ToolError } from "everloop";
+import { EverloopError, ToolError } from "everloop";
 import { calls } from "everloop/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
@@ -133,4 +133,37 @@ test("progress reaches readers while the tool runs, and before its result", asyn
     { text: "all" },
     { type: "tool.finished", result: "done", isError: false },
   ]);
+});
+
+test("a tool's own error is never taken for its session's or the database's, and misuse of ctx is not retried", async () => {
+  const refused = Object.assign(new Error("connect failed"), { code: "ECONNREFUSED" });
+  const erased = new EverloopError("SESSION_ERASED", "Another session is gone");
+  const tools = [
+    tool("other", () => Promise.reject(erased), { maxAttempts: 1 }),
+    tool("offline", (_input, { commit }) => commit(() => Promise.reject(refused)), { maxAttempts: 1 }),
+    tool("renew", (_input, { commit }) => commit(() => Promise.reject(new ToolError("No such SSL order")))),
+    tool("never", (_input, { schedule }) => schedule({ text: "Hi", at: new Date("soon") })),
+    tool("key", (_input, { env }) => env.set("a\0b", 1)),
+    tool("later", (_input, { schedule }) => schedule({ text: "Hi", at: new Date(Date.now() + 3600_000) })),
+  ];
+  const app = await startApp({
+    model: [calls(["other"], ["offline"], ["renew"], ["never"], ["key"], ["later"]), "Done."],
+    assistant: { tools: ({ env }) => (env.get("broken") ? Promise.reject(erased) : tools) },
+  });
+
+  const turn = await (await app.session()).send("Go");
+  await turn.result();
+
+  const { messageId } = await eventOf(turn, "reminder.scheduled");
+  expect(app.model.requests[1]?.toolResults).toEqual([
+    "Error: The tool failed: Another session is gone",
+    "Error: The tool failed: connect failed",
+    "Error: No such SSL order",
+    expect.stringMatching(/^Error: The scheduled message is not valid/),
+    expect.stringMatching(/^Error: The env key is not valid/),
+    messageId,
+  ]);
+  await expect(app.session({ env: { "a\0b": 1 } })).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
+  const broken = await app.session({ env: { broken: true } });
+  await expect(broken.processMessage("Go")).rejects.toMatchObject({ code: "INVALID_ASSISTANT" });
 });
