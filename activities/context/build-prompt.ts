@@ -2,6 +2,7 @@ import type { StoredMessage } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { findMessage } from "../../prisma/store/messages.js";
 import { contextWindowOf } from "../model/context-window.js";
+import { maxTokensOf } from "../model/prompt.js";
 import type { ToolSpec } from "../model/types.js";
 import type { Tool } from "../tools/define-tool.js";
 import { targetOf } from "../turn/model-attempt.js";
@@ -9,8 +10,8 @@ import type { TurnScope } from "../turn-scope.js";
 import { type Entry, READ_RESULT, toEntry } from "./clip.js";
 import { readResultTool } from "./read-result.js";
 
-/** The share of the window at which older messages are folded. The rest is room for the reply. */
-const FULL = 0.8;
+/** The share of the window that is kept free for the reply. Within these bounds it is the assistant's `max_tokens`. */
+const REPLY = { least: 0.2, most: 0.5 };
 /** The share of the room for messages that stays word for word. */
 const KEPT = 0.35;
 const SUMMARY_INTRO = "A summary of the conversation so far, in place of its older messages:";
@@ -86,7 +87,9 @@ export async function buildPrompt(scope: TurnScope, system: string): Promise<Tur
 
   const fixedTokens = sum([...head, ...asides].map(weighMessage)) + sum(tools.map(weighTool));
   const tokens = fixedTokens + sum(entries.map((entry) => entry.tokens));
-  const older = tokens > window * FULL ? olderPart(live, (window * FULL - fixedTokens) * KEPT, window) : [];
+  const replyTokens = Math.max(maxTokensOf(targetOf(scope, turn)) ?? 0, window * REPLY.least);
+  const room = window - Math.min(replyTokens, window * REPLY.most);
+  const older = tokens > room ? olderPart(live, (room - fixedTokens) * KEPT, window) : [];
   return {
     messages: [
       ...head,

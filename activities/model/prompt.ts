@@ -3,7 +3,7 @@ import { countIn } from "./loose-json.js";
 import { inRoleOrder } from "./role-order.js";
 import type { OutputPlan } from "./structured-output.js";
 import { type Destination, outgoingTranscript } from "./transcript.js";
-import type { GenerationRequest, ToolSpec } from "./types.js";
+import type { GenerationRequest, ModelTarget, ToolSpec } from "./types.js";
 
 const MAX_TOKENS_PARAMS = ["max_output_tokens", "max_completion_tokens", "max_tokens"];
 // Everloop sets these itself, and reads only one choice.
@@ -13,6 +13,10 @@ const TOOL_PARAMS = ["tool_choice", "parallel_tool_calls"];
 
 function declared({ name, description, parameters: { $schema: _, ...schema } }: ToolSpec): ToolSpec {
   return { name, description, parameters: { type: "object", properties: {}, ...schema } };
+}
+
+export function maxTokensOf({ params = {} }: ModelTarget): number | undefined {
+  return MAX_TOKENS_PARAMS.map((name) => countIn(params[name])).find(Boolean);
 }
 
 export function promptOf(request: GenerationRequest, destination: Destination, output: OutputPlan | undefined): Prompt {
@@ -26,7 +30,7 @@ export function promptOf(request: GenerationRequest, destination: Destination, o
     tools,
     requireTool: quirks.toolChoice && tools.length > 0 && Boolean(request.requireTool || output?.answerTool),
     format: output?.format,
-    maxTokens: MAX_TOKENS_PARAMS.map((name) => countIn(params[name])).find(Boolean),
+    maxTokens: maxTokensOf(request.target),
     params: Object.fromEntries(Object.entries(params).filter(([name]) => !dropped.includes(name))),
   };
 }

@@ -109,6 +109,17 @@ test("a history five times the window is summarised in pieces, and getHistory do
   expect((await session.getHistory()).slice(0, -2)).toEqual(history);
 });
 
+test("older messages are summarised early enough to leave room for max_tokens", async () => {
+  const app = await startApp({ assistant: { contextTokens: 4000, params: { max_tokens: 2000 } } });
+  const session = await app.session();
+  await session.setHistory([
+    { role: "user", content: "word ".repeat(1100) },
+    { role: "assistant", content: "word ".repeat(1100) },
+  ]);
+
+  await eventOf(await session.send("And now?"), "context.compacted");
+});
+
 test.each([
   ["fails", fails(500)],
   ["is empty", ""],
