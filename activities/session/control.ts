@@ -11,11 +11,18 @@ import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../workflows/deci
 import type { ApprovalSignal } from "../../workflows/protocol.js";
 import type { Runtime } from "../runtime.js";
 
+/** Where a `beforeTurn` hook may block or redact a message, none may enter the transcript past it. */
+async function isUnguarded({ db, assistants }: Runtime, { sessionId }: SessionKey): Promise<boolean> {
+  const assistant = assistants.get((await readSession(db, sessionId, requireSession)).assistant);
+  return assistant !== undefined && !assistant.hooks.beforeTurn;
+}
+
 export async function closeTurn(
-  { db }: Runtime,
+  runtime: Runtime,
   { closing, asStarted, ...key }: TurnKey & { closing: Closing; asStarted?: boolean },
 ): Promise<TurnEnd> {
-  const delegates = await closeTurnWithDelegates(db, key, closing, asStarted);
+  const { db } = runtime;
+  const delegates = await closeTurnWithDelegates(db, key, closing, asStarted && (await isUnguarded(runtime, key)));
   const end = await readSession(db, key.sessionId, async (scope) =>
     readTurnEnd(scope, await requireSession(scope, key.incarnation)),
   );

@@ -2,7 +2,7 @@ import type { Hooks } from "everloop";
 import { calls } from "everloop/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { collect, startApp, streamedText, thenEcho, tool } from "../support/app.js";
+import { collect, gate, startApp, streamedText, thenEcho, tool } from "../support/app.js";
 
 const greet = tool("greet", ({ name }) => `Hello ${name}`, { input: z.object({ name: z.string() }) });
 const start = (hooks: Hooks) =>
@@ -61,10 +61,12 @@ test.each([
   expect(app.model.requests).toHaveLength(requests);
 });
 
-test("a blocked message is never shown to the model, and a hook that throws fails only its turn", async () => {
+test("a blocked message is never shown to the model, nor an unscreened one, and a hook that throws fails only its turn", async () => {
+  const screening = gate();
   const app = await start({
     beforeTurn({ message }) {
       if (message === "crash") throw new Error("scanner down");
+      if (message === "slow secret") return new Promise(() => screening.open());
       return message === "secret" ? { block: "No." } : undefined;
     },
   });
@@ -75,7 +77,9 @@ test("a blocked message is never shown to the model, and a hook that throws fail
     code: "HOOK_FAILED",
     message: expect.stringContaining("scanner down"),
   });
-  await session.processMessage("Hi");
+  await session.send("slow secret");
+  await screening;
+  await session.processMessage("Hi", { mode: "interrupt" });
 
   expect(app.model.requests[0]?.messages).toEqual([{ role: "user", content: "Hi" }]);
 });
