@@ -1,10 +1,22 @@
 import { closeOpenTurns } from "../prisma/store/ending.js";
 import { eraseSession } from "../prisma/store/erase.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
-import { listOpenTurns } from "../prisma/store/turns.js";
+import { listOpenTurns, listTurnRefs } from "../prisma/store/turns.js";
 import { hasCode } from "../workflows/errors.js";
+import type { CancelSignal } from "../workflows/protocol.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
+
+/** Names the turn, because the workflow may still take one whose reply is stored for the running one. */
+export async function cancelCurrent(session: SessionLink): Promise<void> {
+  const turn = await session.read(async (scope) => {
+    const [running] = await listTurnRefs(scope, "running");
+    if (running) return running;
+    const queued = await listTurnRefs(scope, "queued");
+    return queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
+  });
+  await session.workflow.signal("cancel", { turnId: turn?.edit ? undefined : turn?.id } satisfies CancelSignal);
+}
 
 export async function closeSession(session: SessionLink): Promise<void> {
   const { link, key, workflow } = session;

@@ -9,7 +9,7 @@ import { readArchive, writeArchive } from "./archive.js";
 import { toLines } from "./archive-format.js";
 import { decide } from "./decide.js";
 import { deliver, deliverEdit } from "./deliver.js";
-import { closeSession, erase } from "./ending.js";
+import { cancelCurrent, closeSession, erase } from "./ending.js";
 import { Handle } from "./handle.js";
 import { type HistoryEntry, readHistoryPage, readTranscript } from "./history.js";
 import type { Link } from "./link.js";
@@ -122,10 +122,7 @@ export class Session extends Handle {
   /** Stops the running turn, or the named one. The queue stays, and so does the text that has streamed. */
   async cancel(turnId?: string): Promise<void> {
     if (turnId !== undefined) return this.turn(turnId).cancel();
-    return this.#link.inOrder(async () => {
-      await this.#link.read(async () => {});
-      await this.#link.workflow.signal("cancel", {});
-    });
+    return this.#link.inOrder(() => cancelCurrent(this.#link));
   }
 
   /** The first decision stands, and this resolves to it. @throws EverloopError `APPROVAL_NOT_FOUND` */

@@ -112,3 +112,26 @@ test("an interrupt cancels the running turn and goes before the queue, but its d
   finish.open();
   expect(await queued.result()).toMatchObject({ outcome: "completed", response: "Queued." });
 });
+
+test("cancel stops the new message, also when the workflow has not heard that the last one was answered", async () => {
+  const report = gate();
+  const app = await startApp({
+    model: ["First.", stalls()],
+    everloop: {
+      activityInterceptors: [
+        ({ info }) => ({
+          inbound: { execute: (input, next) => next(input).finally(() => info.activityType === "callModel" && report) },
+        }),
+      ],
+    },
+  });
+  const session = await app.session();
+  await session.processMessage("One");
+  const second = await session.send("Two");
+
+  await session.cancel();
+  await session.state();
+  report.open();
+
+  expect((await second.result()).outcome).toBe("cancelled");
+});
