@@ -6,7 +6,7 @@ import { isDatabaseOutage } from "../prisma/database-errors.js";
 import { listEvents } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
-import { findTurn, listTurnRefs, type Pulse, readPulse, refOf } from "../prisma/store/turns.js";
+import { findTurn, listTurnRefs, type Pulse, readPulse } from "../prisma/store/turns.js";
 import type { SessionEvent, StoredMessageSignal } from "../workflows/protocol.js";
 import { type SessionLink, turnNotFound } from "./session-link.js";
 
@@ -125,12 +125,14 @@ export class Watch implements Disposable {
 
   /** Starts a workflow that has gone, and repeats a signal whose sender died before sending it. */
   private async revive(turnId: string): Promise<void> {
-    const { turn, running } = await this.read(async (scope) => ({
+    const { turn, running, next } = await this.read(async (scope) => ({
       turn: await findTurn(scope, turnId),
+      next: (await listTurnRefs(scope, "queued", 1))[0],
       running: await listTurnRefs(scope, "running"),
     }));
     if (!turn || turn.finishedAt) return;
-    if (turn.status !== "queued" || running.length > 0) return this.session.workflow.start();
-    await this.session.workflow.signal("message", { stored: refOf(turn) } satisfies StoredMessageSignal);
+    if (turn.status !== "queued" || running.length > 0 || !next) return this.session.workflow.start();
+    // Only ever the first in line: waiters wake in any order.
+    await this.session.workflow.signal("message", { stored: next } satisfies StoredMessageSignal);
   }
 }

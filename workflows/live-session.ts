@@ -123,11 +123,16 @@ export class LiveSession {
   takeUp(queued: TurnRef[]): void {
     const signalled = new Set(this.arrivals.map(messageIdOf));
     let isLeftOver = true;
+    let unplaced: Arrival[] = [];
     for (const turn of queued) {
-      if (signalled.has(turn.id)) isLeftOver = false;
-      else if (isLeftOver) this.inbox.accept(turn);
-      else this.arrivals.push({ type: "stored", stored: turn });
+      if (signalled.has(turn.id)) {
+        const place = this.arrivals.findIndex((arrival) => messageIdOf(arrival) === turn.id);
+        this.arrivals.splice(place, 0, ...unplaced);
+        [isLeftOver, unplaced] = [false, []];
+      } else if (isLeftOver) this.inbox.accept(turn);
+      else unplaced.push({ type: "stored", stored: turn });
     }
+    this.arrivals.push(...unplaced);
   }
 
   /** Only ever earlier: a report may be out of date, and waking too early costs nothing. */

@@ -111,3 +111,18 @@ test("closing the client ends its waits with a code", async () => {
 
   await ended;
 });
+
+test("a queue whose workflow was terminated keeps its order when only some of it is signalled again", async () => {
+  const app = await startApp();
+  await app.client.close();
+  const session = await (await app.connect()).startSession("helper", uniqueId());
+  for (const id of ["a", "b", "c"]) await session.send(id, { id });
+  await (await app.temporal()).workflow.getHandle(`session/${session.id}`).terminate();
+
+  await session.send("a", { id: "a" });
+  const last = await session.send("d");
+  await app.startWorker();
+
+  await last.result();
+  expect(app.model.requests.map(({ userText }) => userText)).toEqual(["a", "b", "c", "d"]);
+});
