@@ -8,6 +8,8 @@ type Point = [turn: number, ms: number];
 
 const [WIDTH, HEIGHT] = [860, 440];
 const PLOT = { left: 64, right: 570, top: 44, bottom: 390 };
+const CROSS = "m-5 -5l10 10m0 -10l-10 10";
+const DOT = "m-1.5 0a1.5 1.5 0 1 0 3 0a1.5 1.5 0 1 0 -3 0";
 const STYLES: Partial<Record<Name, [colour: string, dashes?: string]>> = {
   everloop: ["#0072b2"],
   "ai-sdk": ["#d55e00"],
@@ -75,7 +77,7 @@ export function chartOf({ rows, sizes }: Run<"length">): string {
     const keyY = top + 10 + index * 24;
     return [
       `<path d="M${placed.join("L")}M${right + 18} ${keyY}h28" ${pen} stroke-dasharray="${dashes}"/>`,
-      death ? `<path d="M${placed.at(-1)}m-5 -5l10 10m0 -10l-10 10" ${pen}/>` : "",
+      `<path d="M${placed.at(-1)}${death ? CROSS : DOT}" ${pen}/>`,
       text(right + 54, keyY + 4, "start", ENTRANTS[name].label),
     ];
   });
