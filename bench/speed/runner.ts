@@ -7,7 +7,7 @@ import type { ModelMethods, Seen } from "./child/model.ts";
 import type { Child } from "./child-process.ts";
 import { ENTRANTS, isFloor, type Name } from "./entrants.ts";
 import { askPostgres, historyBytes } from "./servers.ts";
-import { MODEL_CALLS, replyFor, TOOL_CALLS, tagOf } from "./work.ts";
+import { BULKY, MODEL_CALLS, replyFor, TOOL_CALLS, tagOf } from "./work.ts";
 
 export interface Sample {
   ms: number;
@@ -21,7 +21,7 @@ export interface Death {
   reason: string;
 }
 
-/** Up to here, no window is full, so a contender that sends fewer messages has lost some. */
+/** Up to here, ordinary turns fill no window, so a contender that sends fewer messages has lost some. */
 const TURNS_SENT_WHOLE = 3;
 
 function expect(what: string, found: unknown, wanted: unknown): void {
@@ -117,7 +117,8 @@ export class Runner {
     expect("the number of model calls", seen?.calls, MODEL_CALLS);
     expect("the number of tool runs", toolRuns, TOOL_CALLS);
     const { firstAt, earlierResults } = seen as Seen;
-    if (turn <= TURNS_SENT_WHOLE) expect("the number of earlier results", earlierResults, (turn - 1) * TOOL_CALLS);
+    const fitsWindow = turn <= TURNS_SENT_WHOLE && !tag.includes(BULKY);
+    if (fitsWindow) expect("the number of earlier results", earlierResults, (turn - 1) * TOOL_CALLS);
     return firstAt;
   }
 }
