@@ -23,6 +23,7 @@ export interface EventOptions extends WaitOptions {
 const EVENTS_PER_READ = 200;
 const OUTAGE_PAUSE_MS = 250;
 const QUIET_MS = { first: 2000, longest: 60_000 };
+const signalSchema = z.instanceof(AbortSignal).nullish();
 const cursorSchema = z
   .int()
   .min(0)
@@ -43,7 +44,9 @@ export class Watch implements Disposable {
     ...signals: (AbortSignal | undefined)[]
   ) {
     // Not AbortSignal.any, which on Node 20 leaks from long-lived signals.
-    this.signals = [session.link.signal, ...signals].filter((signal) => signal !== undefined);
+    this.signals = [session.link.signal, ...signals].flatMap(
+      (signal) => validate(signalSchema, signal, "INVALID_ARGUMENT", "The signal") ?? [],
+    );
     for (const signal of this.signals) signal.addEventListener("abort", this.abort);
     this.abort();
   }

@@ -36,7 +36,7 @@ export type EventBody =
   | { type: "context.compacted"; messages: number; fallback: boolean }
   | { type: "history.edited" }
   | { type: "loop.advanced"; loop: string; step: number; state: Json }
-  | { type: "reminder.scheduled"; messageId: string; at: string }
+  | { type: "reminder.scheduled"; messageId: string; dueAt: string }
   | { type: "memory.recalled"; memories: { id: string; content: string }[] }
   | { type: "memory.updated"; added: number; updated: number; retired: number; usage: Usage }
   | { type: "memory.failed"; error: Failure; usage: Usage }

@@ -91,7 +91,7 @@ export class Effects {
     await writeEnv(tx, Object.fromEntries(this.env));
     for (const [id, { text, at }] of this.reminders) {
       await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
-      tx.emit(this.call.step.turnId, { type: "reminder.scheduled", messageId: id, at: at.toISOString() });
+      tx.emit(this.call.step.turnId, { type: "reminder.scheduled", messageId: id, dueAt: at.toISOString() });
     }
     for (const id of this.unscheduled) {
       const reminder = await findTurn(tx, id);

@@ -6,7 +6,7 @@ import { EverloopError, type Failure } from "../../workflows/errors.js";
 import { LIMITS, NO_USAGE } from "../../workflows/protocol.js";
 import { endTurn } from "./ending.js";
 import { PREVIEW_LENGTH } from "./events.js";
-import { findMessage, hasMessagesOfOthers, withholdMessages } from "./messages.js";
+import { appendMessage, findMessage, hasMessagesOfOthers, withholdMessages } from "./messages.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { deleteStep, MODEL_CALL } from "./steps.js";
@@ -143,6 +143,14 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord): Promise
   }
   await deleteStep(tx, { turnId: turn.id, step: turn.step, position: MODEL_CALL });
   if (turn.firstPosition !== null) await withholdMessages(tx, turn.firstPosition, null);
+  // The transcript ends with the reply that missed, and some providers want a user's message last.
+  if (turn.error?.code === "INVALID_OUTPUT" && tx.session.loop?.turnId !== turn.id) {
+    const message = {
+      role: "user",
+      content: "That reply does not fit the required schema. Reply again, with only the JSON.",
+    } as const;
+    await appendMessage(tx, { turnId: turn.id, source: "everloop", message });
+  }
   const { loop } = tx.session;
   // Otherwise the standard tool loop would answer in the loop's place.
   if (loop?.status === "stopped" && loop.turnId === turn.id) tx.update({ loop: { ...loop, status: "running" } });

@@ -86,6 +86,7 @@ test("bad ids and messages are refused before anything is stored", async () => {
   await expect(session.send("Hi", { mode: "now" as never })).rejects.toThrow(code("INVALID_ARGUMENT"));
   await expect(session.send("Hi", { userTemplate: "{{ who }}" })).rejects.toThrow(code("INVALID_TEMPLATE"));
   await expect(session.turn("nope").result()).rejects.toThrow(code("TURN_NOT_FOUND"));
+  await expect(session.turn("nope").result({ signal: 5 as never })).rejects.toThrow(code("INVALID_ARGUMENT"));
   expect(await session.turns()).toEqual([]);
 });
 

@@ -127,14 +127,17 @@ test("a message can carry a template, context for one turn, and an image from a 
 
 test("a reply that misses the schema goes back to the model, a bounded number of times", async () => {
   const app = await startApp({
-    model: ['{"degrees":"warm"}', '```json\n{"degrees":20}\n```', "no", "no", "no", "Fine."],
+    model: ['{"degrees":"warm"}', '```json\n{"degrees":20}\n```', "no", "no", "no", '{"degrees":5}', "Fine."],
   });
   const session = await app.session();
   const schema = z.object({ degrees: z.number(), unit: z.string().default("C") });
 
   expect((await session.processMessage("Weather?", { schema })).output).toEqual({ degrees: 20, unit: "C" });
   expect(app.model.requests[1]?.userText).toContain("degrees");
-  await expect(session.processMessage("Again?", { schema })).rejects.toMatchObject({ code: "INVALID_OUTPUT" });
+  const missing = await session.send("Again?", { schema });
+  await expect(missing.result()).rejects.toMatchObject({ code: "INVALID_OUTPUT" });
+  expect((await (await missing.retry()).result()).output.degrees).toBe(5);
+  expect(app.model.requests[5]?.messages.at(-1)?.role).toBe("user");
   expect((await session.processMessage("Never mind")).response).toBe("Fine.");
 });
 
