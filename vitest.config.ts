@@ -8,7 +8,8 @@ export default defineConfig({
     // Tests wait for events. These limits only end a test that hangs.
     testTimeout: 120_000,
     hookTimeout: 120_000,
-    maxWorkers: 2,
+    // More than the cores of a small machine, since many tests spend their time waiting for a timeout of Temporal's.
+    maxWorkers: 3,
     // Tests import the built package, as users do, and Node loads it untransformed.
     server: { deps: { external: [/\/dist\//] } },
   },

@@ -96,7 +96,9 @@ export class Run {
 
   private async hear(note: Note, from: WorkerProcess): Promise<void> {
     const { phase, attempt } = note;
-    if (from === this.worker) this.open[phase === "after" || phase === "failed" ? "delete" : "add"](attempt.id);
+    // A tool that ignores its abort reports on after its attempt has ended, which must not open that again.
+    if (from === this.worker && phase === "before") this.open.add(attempt.id);
+    if (phase === "after" || phase === "failed") this.open.delete(attempt.id);
     if (from === this.successor && phase === "after") this.timeRecovery(note);
     this.notes.push(note);
     const boundary = this.blow ? undefined : await this.names.of(note);
