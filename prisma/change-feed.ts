@@ -44,8 +44,8 @@ export class ChangeFeed {
   }
 
   /** Call inside the transaction that changes the session. */
-  announce(tx: Queries, sessionId: string): Promise<void> {
-    return this.driver.announce(tx, sessionId);
+  announce(tx: Queries, ...sessionIds: string[]): Promise<void> {
+    return this.driver.announce(tx, sessionIds);
   }
 
   /** Call once that transaction has committed. */

@@ -20,8 +20,8 @@ export interface Driver {
   /** How often a waiting reader looks for other processes' commits. */
   readonly pollMs: number;
   transaction<T>(work: (tx: Queries) => Promise<T>): Promise<T>;
-  /** Tells other processes, as part of `tx`, that a session changed. */
-  announce(tx: Queries, sessionId: string): Promise<void>;
+  /** Tells other processes, as part of `tx`, that sessions changed. */
+  announce(tx: Queries, sessionIds: string[]): Promise<void>;
   /** Starts to hear announcements, or makes sure that it still does. */
   listen(onChange: (sessionId: string) => void): void;
   /** Overwrites what deleted rows left behind, where the database can. */

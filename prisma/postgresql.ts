@@ -93,8 +93,8 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
     pollMs: 500,
     transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> =>
       client.$transaction((tx) => work(tx as unknown as Queries)),
-    async announce(tx: Queries, sessionId: string): Promise<void> {
-      await tx.$executeRaw`SELECT pg_notify(${schema}, ${sessionId})`;
+    async announce(tx: Queries, sessionIds: string[]): Promise<void> {
+      await tx.$executeRaw`SELECT pg_notify(${schema}, id) FROM json_array_elements_text(${JSON.stringify(sessionIds)}::text::json) AS id`;
     },
     listen(onChange: (sessionId: string) => void): void {
       if (listener) return;

@@ -1,6 +1,5 @@
 import { randomId } from "../../conversation/ids.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { keyOf } from "../../prisma/store/sessions.js";
 import { readDecision } from "../../prisma/store/standing.js";
 import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
@@ -76,7 +75,7 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
     return { type: "compact" };
   }
 
-  const stream = scope.runtime.deltas.open({ ...keyOf(scope.session), turnId: call.turnId, step: call.step, holder });
+  const stream = scope.runtime.deltas.open({ sessionId: call.sessionId, turnId: call.turnId, step: call.step, holder });
   let reasoning = "";
   const onDelta = (delta: Delta): void => {
     if (delta.type === "reasoning") reasoning += delta.text;

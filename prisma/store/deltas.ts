@@ -1,7 +1,7 @@
 // Streamed tokens: written in batches while a model call runs, and folded away when it ends.
 import type { StepKey } from "../../workflows/decisions.js";
 import type { SessionEvent } from "../../workflows/protocol.js";
-import type { Database } from "../database.js";
+import type { Database, Queries } from "../database.js";
 import { runStatement } from "../statements.js";
 import { deleteEvents, insertEvents, listEvents, type NewEvent } from "./events.js";
 import type { SessionTransaction } from "./session-transaction.js";
@@ -12,36 +12,50 @@ export interface Streamed {
   reasoning: string;
 }
 
-export interface DeltaBatch extends StepKey {
+export interface DeltaBatch extends Omit<StepKey, "incarnation"> {
   /** The attempt. Its deltas are dropped unless it still holds the step. */
   holder: string;
   deltas: { type: keyof Streamed; text: string }[];
 }
 
-const ADVANCE = "UPDATE sessions SET cursor = cursor + ? WHERE id = ? AND incarnation = ? RETURNING cursor";
-const IS_HELD =
-  "SELECT 1 AS held FROM steps WHERE session_id = ? AND turn_id = ? AND step = ? AND position = ? AND holder = ?";
+const STREAMS_PER_STATEMENT = 200;
+
+/** Writes each stream's delta at `index`. The statements are few however many stream, since each is a round trip. */
+async function writeDeltas(queries: Queries, streams: DeltaBatch[], index: number): Promise<NewEvent[]> {
+  const advanced = await runStatement<{ id: string; cursor: number }>(
+    queries,
+    `UPDATE sessions SET cursor = cursor + 1 WHERE id IN (${streams.map(() => "?")}) RETURNING id, cursor`,
+    streams.map(({ sessionId }) => sessionId),
+  );
+  // After that update, which locks the sessions: no other attempt can take a step between this look and the commit.
+  const isStep = `(session_id = ? AND turn_id = ? AND step = ? AND position = ${MODEL_CALL})`;
+  const steps = await runStatement<{ holder: string | null }>(
+    queries,
+    `SELECT holder FROM steps WHERE ${streams.map(() => isStep).join(" OR ")}`,
+    streams.flatMap(({ sessionId, turnId, step }) => [sessionId, turnId, step]),
+  );
+  const cursors = new Map(advanced.map(({ id, cursor }) => [id, cursor]));
+  const holders = new Set(steps.map(({ holder }) => holder));
+  return streams.flatMap(({ sessionId, turnId, step, holder, deltas }): NewEvent[] => {
+    const [cursor, delta] = [cursors.get(sessionId), deltas[index]];
+    if (cursor === undefined || !delta || !holders.has(holder)) return [];
+    return [{ sessionId, cursor, turnId, body: { type: `${delta.type}.delta`, step, text: delta.text } }];
+  });
+}
 
 /** Writes many sessions' deltas in one transaction, so that streaming costs one disk flush however many stream. */
 export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promise<void> {
-  const inLockOrder = batches.toSorted((a, b) => (a.sessionId < b.sessionId ? -1 : 1));
   const events = await db.write(async (queries) => {
     const written: NewEvent[] = [];
-    for (const { sessionId, incarnation, turnId, step, holder, deltas } of inLockOrder) {
-      const [session] = await runStatement<{ cursor: number }>(queries, ADVANCE, [
-        deltas.length,
-        sessionId,
-        incarnation,
-      ]);
-      const held = await runStatement(queries, IS_HELD, [sessionId, turnId, step, MODEL_CALL, holder]);
-      if (!session || held.length === 0) continue;
-      for (const [index, { type, text }] of deltas.entries()) {
-        const cursor = session.cursor - deltas.length + index + 1;
-        written.push({ sessionId, cursor, turnId, body: { type: `${type}.delta`, step, text } });
+    for (let start = 0; start < batches.length; start += STREAMS_PER_STATEMENT) {
+      let streams = batches.slice(start, start + STREAMS_PER_STATEMENT);
+      for (let index = 0; streams.length > 0; index++) {
+        written.push(...(await writeDeltas(queries, streams, index)));
+        streams = streams.filter(({ deltas }) => deltas.length > index + 1);
       }
-      await db.changes.announce(queries, sessionId);
     }
     await insertEvents({ queries }, written);
+    await db.changes.announce(queries, ...written.map(({ sessionId }) => sessionId));
     return written;
   });
   for (const { sessionId, cursor } of events) db.changes.committed(sessionId, cursor);

@@ -100,6 +100,26 @@ test.each(dialects)("text streams to another client, which can resume from any c
   expect(heard).toBe("One two three.");
 });
 
+test.each(dialects)("sessions that stream together each get their own reasoning and text, on %s", async (dialect) => {
+  const finish = gate();
+  const app = await startApp({
+    dialect,
+    model: ({ userText }) => says([userText, finish, "."], { reasoning: `About ${userText}` }),
+  });
+  const names = ["Ann", "Bob", "Cy"];
+  const turns = await Promise.all(names.map(async (name) => (await app.session()).send(name)));
+
+  const first = await Promise.all(turns.map((turn) => eventOf(turn, "text.delta")));
+  finish.open();
+
+  expect(first.map(({ text }) => text)).toEqual(names);
+  for (const [index, turn] of turns.entries()) {
+    const events = await collect(turn.events());
+    const reasoning = events.flatMap((event) => (event.type === "reasoning.delta" ? event.text : [])).join("");
+    expect([reasoning, streamedText(events)]).toEqual([`About ${names[index]}`, `${names[index]}.`]);
+  }
+});
+
 test("a message can carry a template, context for one turn, and an image from a file", async () => {
   const app = await startApp();
   const session = await app.session();
