@@ -28,7 +28,7 @@ const loop = z.object({
 
 export const sessionLine = z.object({
   type: z.literal("session"),
-  format: z.literal(FORMAT, "It comes from a newer Everloop; upgrade to read it"),
+  format: z.literal(FORMAT, `Expected ${FORMAT}. A higher number needs a newer Everloop`),
   id: idSchema,
   assistant: idSchema,
   userId: idSchema,
