@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import type { Loop, Strategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";
 import { type Hooks, hooksSchema } from "./hooks.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Usage } from "../workflows/protocol.js";
+import type { Usage } from "../protocol/usage.js";
 
 /** Per million tokens, in any currency. */
 export interface Price {

@@ -5,7 +5,7 @@ import { ApplicationFailure, ApplicationFailureCategory } from "@temporalio/comm
 import { LRUCache } from "lru-cache";
 import { preview } from "../conversation/text.js";
 import { isDatabaseOutage } from "../prisma/database-errors.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 
 const HEARTBEAT_MS = 500;
 /** How often one of those goes to the server. The SDK sends it from its own thread, also while this one is busy. */

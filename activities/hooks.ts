@@ -2,8 +2,10 @@ import { z } from "zod";
 import type { AssistantMessage, Content, Message } from "../conversation/message.js";
 import { contentSchema, findTranscriptFault, messageSchema } from "../conversation/transcript.js";
 import { describeIssues, functionSchema } from "../conversation/validate.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
-import type { Json, Outcome, Usage } from "../workflows/protocol.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
+import type { Json } from "../protocol/json.js";
+import type { Outcome } from "../protocol/state.js";
+import type { Usage } from "../protocol/usage.js";
 import type { Env } from "./tools/tool-context.js";
 import { untilAborted } from "./until-aborted.js";
 

@@ -1,4 +1,4 @@
-import type { TurnKey } from "../workflows/decisions.js";
+import type { TurnKey } from "../protocol/decisions.js";
 import { compact } from "./context/compact.js";
 import { durable } from "./durable.js";
 import { advanceLoop } from "./loop/advance-loop.js";

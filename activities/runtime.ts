@@ -3,7 +3,7 @@ import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/store/sessions.js";
 import type { StepRecord } from "../prisma/store/steps.js";
 import type { TurnRecord } from "../prisma/store/turns.js";
-import type { Json } from "../workflows/protocol.js";
+import type { Json } from "../protocol/json.js";
 import type { Assistant } from "./assistant.js";
 import type { LiveContexts } from "./context/live-contexts.js";
 import type { Generation, GenerationRequest } from "./model/types.js";

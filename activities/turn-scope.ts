@@ -5,9 +5,9 @@ import { type SessionTransaction, writeSession } from "../prisma/store/session-t
 import { keyOf, readEnv, requireSession, type SessionRecord } from "../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../prisma/store/turns.js";
 import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
-import type { TurnKey } from "../workflows/decisions.js";
-import { EverloopError, hasCode, messageOf } from "../workflows/errors.js";
-import { NO_USAGE, type Usage } from "../workflows/protocol.js";
+import type { TurnKey } from "../protocol/decisions.js";
+import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
+import { NO_USAGE, type Usage } from "../protocol/usage.js";
 import type { Assistant } from "./assistant.js";
 import { isSpent, withCost } from "./budget.js";
 import { persistently, tryAgain } from "./durable.js";

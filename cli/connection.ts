@@ -1,5 +1,5 @@
 import { type Client, connect, type Session } from "../client/index.js";
-import { EverloopError, hasCode } from "../workflows/errors.js";
+import { EverloopError, hasCode } from "../protocol/errors.js";
 import { EXIT } from "./exit-codes.js";
 import { type GlobalOptions, settingsFrom } from "./options.js";
 import { note } from "./terminal.js";

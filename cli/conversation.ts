@@ -1,6 +1,6 @@
 import type { Session, Turn } from "../client/index.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
-import type { SessionEvent } from "../workflows/protocol.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
+import type { SessionEvent } from "../protocol/events.js";
 import { EXIT } from "./exit-codes.js";
 import { isYes, Prompter } from "./prompter.js";
 import { note } from "./terminal.js";

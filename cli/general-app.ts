@@ -1,6 +1,6 @@
 import { createAssistant, type EverloopOptions } from "../index.js";
+import { EverloopError } from "../protocol/errors.js";
 import { calculate, dateTime, todoTools } from "../tools/index.js";
-import { EverloopError } from "../workflows/errors.js";
 import { defaultModel, hasProvider } from "./model-settings.js";
 
 /** What `everloop dev` runs without an app. None of its tools reaches files or the network. */

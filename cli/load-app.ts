@@ -3,7 +3,7 @@ import { register } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
 import type { EverloopOptions } from "../index.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 
 const FORM = "An app is a .ts or .js module with `export default { assistants: [...] }`.";
 

@@ -1,6 +1,6 @@
 #!/usr/bin/env node
 import { CommanderError } from "commander";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { EXIT } from "./exit-codes.js";
 import { program } from "./program.js";
 import { note, printJson } from "./terminal.js";

@@ -1,7 +1,7 @@
 // Declares the commands. Each is loaded only when it runs, which keeps --help quick.
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { MODES } from "../workflows/protocol.js";
+import { MODES } from "../protocol/state.js";
 
 const { version } = createRequire(import.meta.url)("everloop/package.json") as { version: string };
 

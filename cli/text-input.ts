@@ -1,7 +1,7 @@
 import { readFileSync } from "node:fs";
 import { open } from "node:fs/promises";
 import type { Readable } from "node:stream";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 
 /** Windows PowerShell saves UTF-16. Every decoder drops the byte order mark. */
 function decoderFor(start: Uint8Array): InstanceType<typeof TextDecoder> {

@@ -1,5 +1,5 @@
 import { preview } from "../conversation/text.js";
-import type { EventBody } from "../workflows/protocol.js";
+import type { EventBody } from "../protocol/events.js";
 import { note, oneLine, write } from "./terminal.js";
 
 const LINE_LENGTH = 160;

@@ -2,8 +2,9 @@
 import { z } from "zod";
 import { findTranscriptFault, messageSchema } from "../conversation/transcript.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
-import { ERROR_CODES, EverloopError, messageOf } from "../workflows/errors.js";
-import { LIMITS, MODES } from "../workflows/protocol.js";
+import { ERROR_CODES, EverloopError, messageOf } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
+import { MODES } from "../protocol/state.js";
 
 export const FORMAT = 1;
 // A message at the limit, written with the longest escapes that are likely.

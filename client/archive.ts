@@ -8,7 +8,7 @@ import type { Scope } from "../prisma/store/scope.js";
 import { insertSession, readEnv, type SessionRecord, writeEnv } from "../prisma/store/sessions.js";
 import { insertSteps, listSteps, newStep } from "../prisma/store/steps.js";
 import { insertTurns, isOpen, listTurns, type TurnRecord } from "../prisma/store/turns.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { type Archive, FORMAT, sessionLine, stepLine, turnLine } from "./archive-format.js";
 import { readTranscript } from "./history.js";
 import { requireTurn, type SessionLink } from "./session-link.js";

@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { idSchema, validate } from "../conversation/validate.js";
 import { decideApproval, findOwnApproval } from "../prisma/store/approvals.js";
-import { EverloopError } from "../workflows/errors.js";
-import type { ApprovalSignal } from "../workflows/protocol.js";
+import { EverloopError } from "../protocol/errors.js";
+import type { ApprovalSignal } from "../protocol/signals.js";
 import type { SessionLink } from "./session-link.js";
 
 const decisionSchema = z.object({ id: idSchema, approved: z.boolean(), reason: z.string().max(2000).optional() });

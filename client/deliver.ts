@@ -5,8 +5,8 @@ import { refuseIfTooLarge } from "../conversation/validate.js";
 import { applyEdit } from "../prisma/store/edits.js";
 import { enqueue, type NewTurn, withdraw } from "../prisma/store/queue.js";
 import { type HistoryEdit, listOpenTurns, refOf, type TurnRecord } from "../prisma/store/turns.js";
-import { messageOf } from "../workflows/errors.js";
-import type { StoredMessageSignal } from "../workflows/protocol.js";
+import { messageOf } from "../protocol/errors.js";
+import type { StoredMessageSignal } from "../protocol/signals.js";
 import type { SessionLink } from "./session-link.js";
 
 /** Tells the workflow of a stored turn. If that fails the turn is taken back, so a rejected send is never answered. */

@@ -2,8 +2,8 @@ import { closeOpenTurns } from "../prisma/store/ending.js";
 import { eraseSession } from "../prisma/store/erase.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
 import { listOpenTurns, listTurnRefs } from "../prisma/store/turns.js";
-import { hasCode } from "../workflows/errors.js";
-import type { CancelSignal } from "../workflows/protocol.js";
+import { hasCode } from "../protocol/errors.js";
+import type { CancelSignal } from "../protocol/signals.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
 

@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 
 /** Supports `await using`. Disposing a handle ends its waits, and nothing else. */
 export class Handle implements AsyncDisposable {

@@ -11,19 +11,12 @@ export type {
   MemoryVersion,
 } from "../memory/index.js";
 export type { WorkerInfo } from "../prisma/store/workers.js";
-export { type ErrorCode, EverloopError, type Failure } from "../workflows/errors.js";
-export {
-  type Json,
-  type LastTurn,
-  LIMITS,
-  type Mode,
-  type Outcome,
-  type PendingApproval,
-  type RetryNotice,
-  type SessionEvent,
-  type SessionState,
-  type Usage,
-} from "../workflows/protocol.js";
+export { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.js";
+export type { SessionEvent } from "../protocol/events.js";
+export type { Json } from "../protocol/json.js";
+export { LIMITS } from "../protocol/limits.js";
+export type { LastTurn, Mode, Outcome, PendingApproval, RetryNotice, SessionState } from "../protocol/state.js";
+export type { Usage } from "../protocol/usage.js";
 export { type Client, connect, type StartOptions } from "./client.js";
 export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";

@@ -7,7 +7,7 @@ import {
   type MemoryService,
 } from "../memory/index.js";
 import { type Database, openDatabase } from "../prisma/database.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { type ConnectOptions, connectOptionsSchema, resolveSettings, type Settings } from "./settings.js";
 import type { Temporal } from "./temporal/index.js";
 

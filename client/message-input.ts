@@ -6,8 +6,8 @@ import { bytesOf, type Content, type ContentPart, imagesOf, type Message, textOf
 import { contentSchema, parseTranscript } from "../conversation/transcript.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { NewTurn } from "../prisma/store/queue.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
-import { MODES, type Mode } from "../workflows/protocol.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
+import { MODES, type Mode } from "../protocol/state.js";
 import { toImageUrl } from "./read-image.js";
 import type { WaitOptions } from "./watch.js";
 

@@ -1,7 +1,7 @@
 import { readFile, stat } from "node:fs/promises";
 import { fileURLToPath } from "node:url";
 import { refuseIfTooLarge } from "../conversation/validate.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 
 /** By first bytes, since a file's name often lies. */
 const SIGNATURES: Record<string, RegExp> = {

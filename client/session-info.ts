@@ -4,7 +4,8 @@ import type { Database } from "../prisma/database.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { listSessions, type SessionRecord } from "../prisma/store/sessions.js";
 import { readState } from "../prisma/store/standing.js";
-import type { SessionState, Usage } from "../workflows/protocol.js";
+import type { SessionState } from "../protocol/state.js";
+import type { Usage } from "../protocol/usage.js";
 
 /** A session as the database has it. Times are ISO 8601. */
 export interface SessionSummary extends Pick<SessionState, "status" | "queued" | "usage" | "lastTurn"> {

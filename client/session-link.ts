@@ -2,8 +2,8 @@ import { readSession, type Scope } from "../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../prisma/store/session-transaction.js";
 import { keyOf, requireSession, type SessionRecord } from "../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../prisma/store/turns.js";
-import type { SessionKey } from "../workflows/decisions.js";
-import { EverloopError, hasCode } from "../workflows/errors.js";
+import type { SessionKey } from "../protocol/decisions.js";
+import { EverloopError, hasCode } from "../protocol/errors.js";
 import type { Link } from "./link.js";
 import { SessionWorkflow } from "./session-workflow.js";
 

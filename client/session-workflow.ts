@@ -1,6 +1,6 @@
 import type { Client, WorkflowOptions } from "@temporalio/client";
-import { EverloopError, hasCode, messageOf } from "../workflows/errors.js";
-import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../workflows/protocol.js";
+import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
+import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../protocol/signals.js";
 import type { Link } from "./link.js";
 
 const QUERY_PATIENCE_MS = 2000;

@@ -4,8 +4,8 @@ import type { TLSConfig } from "@temporalio/client";
 import { loadClientConnectConfig } from "@temporalio/envconfig";
 import { z } from "zod";
 import { validate } from "../conversation/validate.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
-import { DEFAULT_TASK_QUEUE } from "../workflows/protocol.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
+import { DEFAULT_TASK_QUEUE } from "../protocol/signals.js";
 
 /** How to reach a Temporal server. Each falls back on Temporal's own `TEMPORAL_*` variables and profiles. */
 export interface TemporalOptions {

@@ -1,5 +1,5 @@
 import { readState } from "../prisma/store/standing.js";
-import type { SessionState } from "../workflows/protocol.js";
+import type { SessionState } from "../protocol/state.js";
 import type { SessionLink } from "./session-link.js";
 
 /**

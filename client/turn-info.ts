@@ -3,8 +3,10 @@ import { findMessage } from "../prisma/store/messages.js";
 import type { Scope } from "../prisma/store/scope.js";
 import { listSteps, MODEL_CALL, type StepRecord } from "../prisma/store/steps.js";
 import type { TurnRecord, TurnStatus } from "../prisma/store/turns.js";
-import type { Failure } from "../workflows/errors.js";
-import type { Json, Mode, Outcome, Usage } from "../workflows/protocol.js";
+import type { Failure } from "../protocol/errors.js";
+import type { Json } from "../protocol/json.js";
+import type { Mode, Outcome } from "../protocol/state.js";
+import type { Usage } from "../protocol/usage.js";
 
 /** A message or a history edit, and what became of it. Times are ISO 8601. */
 export interface TurnInfo {

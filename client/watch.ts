@@ -7,7 +7,8 @@ import { listEvents } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
 import { findTurn, listTurnRefs, type Pulse, readPulse } from "../prisma/store/turns.js";
-import type { SessionEvent, StoredMessageSignal } from "../workflows/protocol.js";
+import type { SessionEvent } from "../protocol/events.js";
+import type { StoredMessageSignal } from "../protocol/signals.js";
 import { type SessionLink, turnNotFound } from "./session-link.js";
 
 export interface WaitOptions {

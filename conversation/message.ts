@@ -1,4 +1,4 @@
-import type { Json } from "../workflows/protocol.js";
+import type { Json } from "../protocol/json.js";
 
 export interface TextPart {
   type: "text";

@@ -1,5 +1,5 @@
 import { Environment, Interpreter, Template } from "@huggingface/jinja";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 
 /** The few fields of the library's syntax tree that are read here. */
 interface Node {

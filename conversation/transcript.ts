@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { type Content, callsOf, type Message, textOf } from "./message.js";
 import { describeIssues } from "./validate.js";
 

@@ -1,4 +1,4 @@
-import type { Usage } from "../workflows/protocol.js";
+import type { Usage } from "../protocol/usage.js";
 
 export function addUsage(a: Usage, b: Usage): Usage {
   const sum: Usage = {

@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { type ErrorCode, EverloopError } from "../workflows/errors.js";
-import { LIMITS } from "../workflows/protocol.js";
+import { type ErrorCode, EverloopError } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
 
 export function describeIssues(error: z.ZodError): string {
   return error.issues

@@ -3,7 +3,7 @@ import type { Entry } from "../prisma/memory/entries.js";
 import { setMetadata } from "../prisma/memory/entry-writes.js";
 import type { Owner } from "../prisma/memory/owners.js";
 import type { Tables } from "../prisma/memory/tables.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { appendTurns, deriveId, supersede } from "./changes.js";
 import type { ParsedTurn } from "./input.js";
 

@@ -1,7 +1,7 @@
 import { setMaxListeners } from "node:events";
 import { cleanText, cutToBytes, sliceText } from "../conversation/text.js";
 import type { PackedVector } from "../prisma/memory/vectors.js";
-import { messageOf } from "../workflows/errors.js";
+import { messageOf } from "../protocol/errors.js";
 import { withDeadline } from "./deadline.js";
 import type { EmbeddingProvider } from "./embedding-provider.js";
 import { packVector } from "./vector-math.js";

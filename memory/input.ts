@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { cleanJson, cleanText } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import type { MemoryMetadata } from "./types.js";
 
 const MAX_CONTENT_LENGTH = 1_000_000;

@@ -1,4 +1,4 @@
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import type { Database, Queries } from "./database.js";
 import type { Prisma } from "./generated/sqlite/client.js";
 import { sqlOn } from "./sql.js";

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { hasCode } from "../workflows/errors.js";
+import { hasCode } from "../protocol/errors.js";
 import { ChangeFeed } from "./change-feed.js";
 import { explainDatabaseError } from "./database-errors.js";
 import type { Prisma } from "./generated/sqlite/client.js";

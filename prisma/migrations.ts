@@ -1,5 +1,5 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import type { DatabaseOptions, Dialect } from "./database.js";
 
 export interface Migration {

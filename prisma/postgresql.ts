@@ -1,6 +1,6 @@
 import { PrismaPg } from "@prisma/adapter-pg";
 import pg from "pg";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { type DatabaseOptions, type Driver, patiently, type Queries } from "./database.js";
 import { PrismaClient } from "./generated/postgresql/client.js";
 import { pendingMigrations } from "./migrations.js";

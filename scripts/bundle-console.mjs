@@ -6,7 +6,7 @@ import { join } from "node:path";
 const source = "server/console";
 const cache = "node_modules/.cache/everloop";
 // Beside its own, the console imports code only from these.
-const inputs = [source, "conversation", "workflows/errors.ts", "package-lock.json", "scripts/bundle-console.mjs"];
+const inputs = [source, "conversation", "protocol", "package-lock.json", "scripts/bundle-console.mjs"];
 
 function filesOf(path) {
   if (!statSync(path).isDirectory()) return [path];

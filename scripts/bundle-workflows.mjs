@@ -6,9 +6,9 @@ import { join } from "node:path";
 const cache = "node_modules/.cache/everloop";
 
 export async function bundleWorkflows() {
-  const modules = readdirSync("dist/workflows", { recursive: true })
-    .filter((file) => file.endsWith(".js"))
-    .map((file) => join("dist/workflows", file));
+  const modules = ["dist/workflows", "dist/protocol"]
+    .flatMap((folder) => readdirSync(folder, { recursive: true }).map((file) => join(folder, file)))
+    .filter((file) => file.endsWith(".js"));
   const hash = createHash("sha256");
   for (const file of [...modules.sort(), "dist/worker/bundle.js", "node_modules/@temporalio/worker/package.json"]) {
     hash.update(readFileSync(file));

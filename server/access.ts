@@ -3,7 +3,7 @@ import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
 import type { Client, ListOptions, Memory, Session, SessionSummary, WorkerInfo } from "../client/index.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 
 /** `true` admits a caller to everything. An object confines them to one user's sessions and memory. */
 export type Access =

@@ -1,4 +1,4 @@
-import type { Failure } from "../workflows/errors.js";
+import type { Failure } from "../protocol/errors.js";
 import { failureOf } from "./failures.js";
 
 export interface Frame {

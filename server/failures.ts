@@ -1,5 +1,5 @@
 import { preview } from "../conversation/text.js";
-import { type ErrorCode, EverloopError, type Failure } from "../workflows/errors.js";
+import { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.js";
 
 /** A message may quote the request, whose size the caller chooses. */
 const MESSAGE_LENGTH = 4000;

@@ -1,7 +1,7 @@
 import type { MiddlewareHandler } from "hono";
 import { cors } from "hono/cors";
 import { z } from "zod";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 
 export const originSchema = z
   .url({ protocol: /^https?$/, error: 'Use an origin, such as "https://app.example.com"' })

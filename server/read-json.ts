@@ -1,5 +1,5 @@
 // Hono's bodyLimit copies the request, which fails on Node unless the global Request is replaced.
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 
 function tooLarge(maxBytes: number): EverloopError {
   return new EverloopError("TOO_LARGE", `The body is over ${maxBytes} bytes. Send less, or an image by its URL.`);

@@ -2,8 +2,8 @@
 import { z } from "zod";
 import type * as client from "../client/index.js";
 import { contentPartSchema } from "../conversation/transcript.js";
-import { ERROR_CODES } from "../workflows/errors.js";
-import { MODES } from "../workflows/protocol.js";
+import { ERROR_CODES } from "../protocol/errors.js";
+import { MODES } from "../protocol/state.js";
 
 const text = z.string();
 const count = z.int();

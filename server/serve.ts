@@ -5,7 +5,7 @@ import { getRequestListener } from "@hono/node-server";
 import { z } from "zod";
 import type { Client } from "../client/index.js";
 import { validate } from "../conversation/validate.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 import { type AppOptions, createApp } from "./app.js";
 import { failureResponse } from "./failures.js";
 import { bearerToken, resolveToken } from "./token.js";

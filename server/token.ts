@@ -4,7 +4,7 @@ import { dirname, join } from "node:path";
 import { z } from "zod";
 import { randomId } from "../conversation/ids.js";
 import { validate } from "../conversation/validate.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 
 const tokenSchema = z
   .string()

@@ -5,7 +5,7 @@ import { dirname, join, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { stripVTControlCharacters } from "node:util";
 import { type BundleOptions, bundleWorkflowCode, DefaultLogger } from "@temporalio/worker";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
 
 export const ownPath = (path: string): string => fileURLToPath(new URL(path, import.meta.url));

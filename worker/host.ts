@@ -9,7 +9,7 @@ import { delegateOf } from "../activities/tools/as-tool.js";
 import { DeltaWriter } from "../activities/turn/delta-writer.js";
 import type { Link } from "../client/link.js";
 import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
-import { EverloopError, messageOf } from "../workflows/errors.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
 import type { WorkerSettings } from "./options.js";
 import { RateLimiter } from "./rate-limits.js";

@@ -4,7 +4,7 @@ import { HEARTBEAT_THROTTLE_MS } from "../activities/durable.js";
 import { Link } from "../client/link.js";
 import { randomId } from "../conversation/ids.js";
 import { validate } from "../conversation/validate.js";
-import { EverloopError } from "../workflows/errors.js";
+import { EverloopError } from "../protocol/errors.js";
 import { workflowBundle } from "./bundle.js";
 import { Host, loopsOf } from "./host.js";
 import { type EverloopOptions, everloopOptionsSchema, type WorkerSettings } from "./options.js";

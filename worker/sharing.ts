@@ -5,8 +5,8 @@ import { join } from "node:path";
 import type { DataConverter, PayloadCodec, SerializationContext } from "@temporalio/common";
 import type { BundleOptions } from "@temporalio/worker";
 import { dataConverterFor } from "../client/temporal/encryption.js";
+import { WORKFLOW_ID_PREFIX } from "../protocol/signals.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
-import { WORKFLOW_ID_PREFIX } from "../workflows/protocol.js";
 import { fileOf, ownPath, withLoops } from "./bundle.js";
 
 const load = (path: string): string => `require(${JSON.stringify(path)})`;

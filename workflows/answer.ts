@@ -1,8 +1,8 @@
 import { CancellationScope, condition } from "@temporalio/workflow";
+import type { Closing, TurnEnd, TurnKey } from "../protocol/decisions.js";
+import { ERROR_CODES, EverloopError, type Failure } from "../protocol/errors.js";
 import { reportedBy, run } from "./activities.js";
-import type { Closing, TurnEnd, TurnKey } from "./decisions.js";
 import { signalSession } from "./delegates.js";
-import { ERROR_CODES, EverloopError, type Failure } from "./errors.js";
 import type { QueuedTurn } from "./inbox.js";
 import type { LiveSession } from "./live-session.js";
 import { runTurn } from "./turn.js";

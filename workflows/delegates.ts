@@ -7,8 +7,8 @@ import {
   startChild,
   workflowInfo,
 } from "@temporalio/workflow";
+import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../protocol/signals.js";
 import type { LiveSession } from "./live-session.js";
-import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "./protocol.js";
 
 /** The database has what the signal would tell, so a workflow that has ended misses nothing. */
 export async function signalSession(sessionId: string, name: string, payload?: unknown): Promise<void> {

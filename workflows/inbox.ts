@@ -1,5 +1,6 @@
-import type { Failure } from "./errors.js";
-import { LIMITS, type TurnRef } from "./protocol.js";
+import type { Failure } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { TurnRef } from "../protocol/signals.js";
 
 export interface QueuedTurn extends TurnRef {
   /** It was cancelled or interrupted, and only needs closing. */

@@ -1,3 +1,7 @@
+export type { SessionEvent } from "../protocol/events.js";
+export type { Json } from "../protocol/json.js";
+export type { SessionInput } from "../protocol/signals.js";
+export type { SessionState } from "../protocol/state.js";
 export {
   type Done,
   defineLoop,
@@ -9,5 +13,4 @@ export {
   type Strategy,
   type StrategyResult,
 } from "./loop/define-loop.js";
-export type { Json, SessionEvent, SessionInput, SessionState } from "./protocol.js";
 export { session } from "./session.js";

@@ -1,9 +1,10 @@
 import { condition } from "@temporalio/workflow";
+import type { Admitted, Submission } from "../protocol/decisions.js";
+import { LIMITS } from "../protocol/limits.js";
+import type { ApprovalSignal } from "../protocol/signals.js";
 import { run } from "./activities.js";
-import type { Admitted, Submission } from "./decisions.js";
 import { signalSession } from "./delegates.js";
 import type { Arrival, LiveSession } from "./live-session.js";
-import { type ApprovalSignal, LIMITS } from "./protocol.js";
 
 const SUBMISSIONS_PER_ACTIVITY = 100;
 

@@ -1,14 +1,9 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
-import type { SessionKey, Standing, Submission, Wait } from "./decisions.js";
+import type { SessionKey, Standing, Submission, Wait } from "../protocol/decisions.js";
+import type { ApprovalSignal, StoredMessageSignal, TurnRef } from "../protocol/signals.js";
+import type { PendingApproval, SessionState } from "../protocol/state.js";
+import { NO_USAGE } from "../protocol/usage.js";
 import { Inbox, type QueuedTurn } from "./inbox.js";
-import {
-  type ApprovalSignal,
-  NO_USAGE,
-  type PendingApproval,
-  type SessionState,
-  type StoredMessageSignal,
-  type TurnRef,
-} from "./protocol.js";
 
 /** A signal or a timer that has not been acted on yet. They are taken strictly in order. */
 export type Arrival =

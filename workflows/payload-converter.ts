@@ -1,5 +1,5 @@
 import { defaultPayloadConverter, inWorkflowContext, type PayloadConverter, workflowInfo } from "@temporalio/workflow";
-import { WORKFLOW_TYPE } from "./protocol.js";
+import { WORKFLOW_TYPE } from "../protocol/signals.js";
 
 /** A session reads a payload that cannot be decoded as nothing. Otherwise one such signal would stop it for good. */
 export function forgiving(converter: PayloadConverter): PayloadConverter {

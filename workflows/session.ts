@@ -6,12 +6,12 @@ import {
   isCancellation,
   workflowInfo,
 } from "@temporalio/workflow";
+import { type SessionInput, WORKFLOW_ID_PREFIX } from "../protocol/signals.js";
 import { run } from "./activities.js";
 import { answerTurns, failureOf } from "./answer.js";
 import { nudgeParent, reportApprovals } from "./delegates.js";
 import { takeArrivals } from "./intake.js";
 import { type Carried, LiveSession, NOTHING_CARRIED } from "./live-session.js";
-import { type SessionInput, WORKFLOW_ID_PREFIX } from "./protocol.js";
 import { handleSignals } from "./signals.js";
 
 /** One assistant session. `carried` is set only by the session's own previous run. */

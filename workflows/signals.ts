@@ -1,7 +1,8 @@
 // Signals come from any Temporal client, so nothing here trusts their shape, and no handler throws.
 import { defineQuery, defineSignal, log, setHandler, uuid4 } from "@temporalio/workflow";
+import { LIMITS } from "../protocol/limits.js";
+import { MODES, type SessionState } from "../protocol/state.js";
 import type { Arrival, LiveSession } from "./live-session.js";
-import { LIMITS, MODES, type SessionState } from "./protocol.js";
 
 const REASON_LENGTH = 2000;
 

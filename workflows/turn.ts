@@ -1,6 +1,6 @@
 import { condition } from "@temporalio/workflow";
+import type { Decision, PlannedCall, StepKey, ToolCalls, TurnEnd, TurnKey } from "../protocol/decisions.js";
 import { run, runLocally } from "./activities.js";
-import type { Decision, PlannedCall, StepKey, ToolCalls, TurnEnd, TurnKey } from "./decisions.js";
 import { startDelegate } from "./delegates.js";
 import type { LiveSession } from "./live-session.js";
 import { runLoop } from "./loop/run-loop.js";

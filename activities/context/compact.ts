@@ -1,6 +1,6 @@
 import { cleanText } from "../../conversation/text.js";
 import { readSession } from "../../prisma/store/scope.js";
-import type { TurnKey } from "../../workflows/decisions.js";
+import type { TurnKey } from "../../protocol/decisions.js";
 import type { Runtime } from "../runtime.js";
 import { readTurn, TurnScope } from "../turn-scope.js";
 import { buildPrompt } from "./build-prompt.js";

@@ -1,7 +1,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { callsOf, imagesOf, type StoredMessage, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
-import { NO_USAGE, type Usage } from "../../workflows/protocol.js";
+import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { ModelError } from "../model/types.js";
 import { targetOf } from "../turn/model-attempt.js";
 import type { TurnScope } from "../turn-scope.js";

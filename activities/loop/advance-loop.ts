@@ -8,7 +8,7 @@ import type { SessionTransaction } from "../../prisma/store/session-transaction.
 import type { LoopRecord } from "../../prisma/store/sessions.js";
 import { readDecision } from "../../prisma/store/standing.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
-import type { LoopOperation, LoopReply, StepKey } from "../../workflows/decisions.js";
+import type { LoopOperation, LoopReply, StepKey } from "../../protocol/decisions.js";
 import type { Runtime } from "../runtime.js";
 import { conclude, say, screenReply } from "../turn/conclude.js";
 import { ModelAttempt } from "../turn/model-attempt.js";

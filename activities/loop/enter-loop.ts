@@ -2,10 +2,11 @@
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import type { SessionRecord } from "../../prisma/store/sessions.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
-import type { JournalEntry } from "../../workflows/decisions.js";
-import { EverloopError } from "../../workflows/errors.js";
+import type { JournalEntry } from "../../protocol/decisions.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { Loop } from "../../workflows/loop/define-loop.js";
-import { type Json, LIMITS } from "../../workflows/protocol.js";
 
 /** Whether the turn's next move is the loop's. */
 export function isInLoop({ loop }: SessionRecord, turn: TurnRecord): boolean {

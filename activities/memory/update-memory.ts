@@ -6,8 +6,8 @@ import { isDatabaseOutage } from "../../prisma/database-errors.js";
 import { dropOwed, finishClaim, nextOwed, releaseClaim } from "../../prisma/memory/owed.js";
 import { dropOwnerIfEmpty, lockOrCreateOwner } from "../../prisma/memory/owners.js";
 import { readTables, tablesOn, writeTables } from "../../prisma/memory/tables.js";
-import { EverloopError, type Failure, messageOf } from "../../workflows/errors.js";
-import type { EventBody } from "../../workflows/events.js";
+import { EverloopError, type Failure, messageOf } from "../../protocol/errors.js";
+import type { EventBody } from "../../protocol/events.js";
 import { type ClaimedTurn, claimTurn, holding } from "./claim.js";
 import { Extraction, type MemoryConfig } from "./extract-facts.js";
 

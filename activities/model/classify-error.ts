@@ -1,6 +1,6 @@
 import { APIError } from "openai";
 import { cleanText, preview } from "../../conversation/text.js";
-import { type ErrorCode, messageOf } from "../../workflows/errors.js";
+import { type ErrorCode, messageOf } from "../../protocol/errors.js";
 import { type Endpoint, withoutSecrets } from "./endpoint.js";
 import { isRecord, recordIn, stringIn } from "./loose-json.js";
 import { ModelError, type ModelErrorKind } from "./types.js";

@@ -1,6 +1,6 @@
 import { textOf } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
-import type { Usage } from "../../workflows/protocol.js";
+import type { Usage } from "../../protocol/usage.js";
 import type { RawReply } from "./adapter.js";
 import type { GenerationRequest } from "./types.js";
 

@@ -1,5 +1,5 @@
+import type { JsonSchema } from "../../protocol/json.js";
 import { type Fields, isRecord, recordIn, recordsIn } from "./loose-json.js";
-import type { JsonSchema } from "./types.js";
 
 const PLAIN_KEYWORDS = new Set(
   "type title description enum const $ref pattern minimum maximum exclusiveMinimum exclusiveMaximum multipleOf minItems maxItems".split(

@@ -5,9 +5,9 @@ import { enqueue, queueDue } from "../../prisma/store/queue.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
 import { readStanding } from "../../prisma/store/standing.js";
 import { findTurn, listTurnRefs, refOf, type TurnRecord } from "../../prisma/store/turns.js";
-import type { Admitted, SessionKey, Submission } from "../../workflows/decisions.js";
-import { type Failure, hasCode } from "../../workflows/errors.js";
-import { MODES } from "../../workflows/protocol.js";
+import type { Admitted, SessionKey, Submission } from "../../protocol/decisions.js";
+import { type Failure, hasCode } from "../../protocol/errors.js";
+import { MODES } from "../../protocol/state.js";
 import type { Runtime } from "../runtime.js";
 
 const inlineSchema = z.object({

@@ -7,8 +7,8 @@ import { writeSession } from "../../prisma/store/session-transaction.js";
 import { requireSession } from "../../prisma/store/sessions.js";
 import { readTurnEnd } from "../../prisma/store/standing.js";
 import { findTurn } from "../../prisma/store/turns.js";
-import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../workflows/decisions.js";
-import type { ApprovalSignal } from "../../workflows/protocol.js";
+import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../protocol/decisions.js";
+import type { ApprovalSignal } from "../../protocol/signals.js";
 import type { Runtime } from "../runtime.js";
 
 /** Where a `beforeTurn` hook may block or redact a message, none may enter the transcript past it. */

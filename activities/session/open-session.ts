@@ -5,8 +5,8 @@ import { findSession } from "../../prisma/store/sessions.js";
 import { readStanding } from "../../prisma/store/standing.js";
 import { createOrLoadSession } from "../../prisma/store/starting.js";
 import { listTurnRefs } from "../../prisma/store/turns.js";
-import type { OpenedSession } from "../../workflows/decisions.js";
-import type { SessionInput } from "../../workflows/protocol.js";
+import type { OpenedSession } from "../../protocol/decisions.js";
+import type { SessionInput } from "../../protocol/signals.js";
 import type { Runtime } from "../runtime.js";
 
 const inputSchema = z.object({ assistant: idSchema, userId: idSchema.optional() }, 'Pass { "assistant": "name" }');

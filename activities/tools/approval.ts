@@ -7,8 +7,10 @@ import {
   requestApproval,
 } from "../../prisma/store/approvals.js";
 import { updateStep } from "../../prisma/store/steps.js";
-import type { Wait } from "../../workflows/decisions.js";
-import { type Json, LIMITS, type PendingApproval } from "../../workflows/protocol.js";
+import type { Wait } from "../../protocol/decisions.js";
+import type { Json } from "../../protocol/json.js";
+import { LIMITS } from "../../protocol/limits.js";
+import type { PendingApproval } from "../../protocol/state.js";
 import type { Tool } from "./define-tool.js";
 import type { OpenCall } from "./open-call.js";
 

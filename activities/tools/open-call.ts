@@ -10,7 +10,7 @@ import {
   type StepRecord,
   settleCall,
 } from "../../prisma/store/steps.js";
-import type { Json } from "../../workflows/protocol.js";
+import type { Json } from "../../protocol/json.js";
 import type { TurnScope } from "../turn-scope.js";
 
 /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */

@@ -1,8 +1,8 @@
 import { Context } from "@temporalio/activity";
 import { readSession } from "../../prisma/store/scope.js";
 import { findStep, isSettled } from "../../prisma/store/steps.js";
-import type { CallKey, Wait } from "../../workflows/decisions.js";
-import { messageOf } from "../../workflows/errors.js";
+import type { CallKey, Wait } from "../../protocol/decisions.js";
+import { messageOf } from "../../protocol/errors.js";
 import { windowOf } from "../context/build-prompt.js";
 import { READ_RESULT } from "../context/clip.js";
 import { readResultTool } from "../context/read-result.js";

@@ -10,7 +10,7 @@ import {
   settleCall,
   updateStep,
 } from "../../prisma/store/steps.js";
-import { hasCode, messageOf } from "../../workflows/errors.js";
+import { hasCode, messageOf } from "../../protocol/errors.js";
 import { crashesOf, releaseStep, takeStep } from "../attempts.js";
 import { tryAgain } from "../durable.js";
 import { untilAborted } from "../until-aborted.js";

@@ -3,7 +3,7 @@ import { bytesOf, type Content } from "../../conversation/message.js";
 import { contentPartSchema } from "../../conversation/transcript.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
 import { type CallResult, errorResult } from "../../prisma/store/steps.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 
 const partsSchema = z.array(contentPartSchema).min(1);
 

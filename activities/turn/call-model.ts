@@ -1,8 +1,8 @@
 import { isDatabaseOutage } from "../../prisma/database-errors.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { hasQueuedSteer, listTurnRefs } from "../../prisma/store/turns.js";
-import type { Decision, ToolCalls, TurnKey } from "../../workflows/decisions.js";
-import { EverloopError } from "../../workflows/errors.js";
+import type { Decision, ToolCalls, TurnKey } from "../../protocol/decisions.js";
+import { EverloopError } from "../../protocol/errors.js";
 import type { Runtime } from "../runtime.js";
 import { runTool } from "../tools/run-tool.js";
 import type { TurnScope } from "../turn-scope.js";

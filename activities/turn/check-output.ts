@@ -1,6 +1,6 @@
 import { type Schema, Validator } from "@cfworker/json-schema";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
-import type { JsonSchema } from "../model/types.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
+import type { JsonSchema } from "../../protocol/json.js";
 
 const FENCED = /^\s*```(?:json)?\s*\n([\s\S]*?)\n\s*```\s*$/i;
 const FAULTS_SHOWN = 8;

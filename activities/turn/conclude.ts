@@ -6,7 +6,7 @@ import { appendMessage, listUserContent } from "../../prisma/store/messages.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import type { SessionRecord } from "../../prisma/store/sessions.js";
 import { type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
-import { NO_USAGE, type Usage } from "../../workflows/protocol.js";
+import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { answerLoop } from "../loop/enter-loop.js";
 import type { TurnScope } from "../turn-scope.js";
 import { noteProgress } from "./model-attempt.js";

@@ -3,9 +3,9 @@ import type { SessionTransaction } from "../../prisma/store/session-transaction.
 import { readDecision } from "../../prisma/store/standing.js";
 import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
 import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
-import type { Decision } from "../../workflows/decisions.js";
-import { EverloopError } from "../../workflows/errors.js";
-import type { Usage } from "../../workflows/protocol.js";
+import type { Decision } from "../../protocol/decisions.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { Usage } from "../../protocol/usage.js";
 import { crashesOf, releaseStep, takeStep } from "../attempts.js";
 import { tryAgain } from "../durable.js";
 import type { ModelTarget } from "../model/types.js";

@@ -3,7 +3,7 @@ import { readSession } from "../../prisma/store/scope.js";
 import { readDecision } from "../../prisma/store/standing.js";
 import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
-import type { Decision, StepKey } from "../../workflows/decisions.js";
+import type { Decision, StepKey } from "../../protocol/decisions.js";
 import { buildPrompt } from "../context/build-prompt.js";
 import { isInLoop } from "../loop/enter-loop.js";
 import type { Delta } from "../model/types.js";

@@ -4,7 +4,7 @@ import { resetDeltas } from "../../prisma/store/deltas.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { BEFORE_ALL, withholdMessages } from "../../prisma/store/messages.js";
 import { updateStep } from "../../prisma/store/steps.js";
-import { NO_USAGE } from "../../workflows/protocol.js";
+import { NO_USAGE } from "../../protocol/usage.js";
 import type { TurnPrompt } from "../context/build-prompt.js";
 import type { ModelError } from "../model/types.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";

@@ -3,7 +3,7 @@ import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { type DevServer, kill, untilReady } from "../../client/temporal/dev-server.js";
 import { LOOPBACK } from "../../client/temporal/ports.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import type { Setting } from "./child/contender.ts";
 import type { DriverMethods } from "./child/driver.ts";
 import type { ModelMethods } from "./child/model.ts";

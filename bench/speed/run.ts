@@ -4,7 +4,7 @@ import { availableParallelism, cpus, totalmem } from "node:os";
 import { dirname, join, resolve } from "node:path";
 import { parseArgs } from "node:util";
 import { ensureTemporalBin } from "../../client/temporal/binary.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { ENTRANTS, isPeer, NAMES, type Name } from "./entrants.ts";
 import { chartOf } from "./report/chart.ts";
 import { markdownOf } from "./report/tables.ts";

@@ -1,6 +1,6 @@
 import { join } from "node:path";
 import Database from "better-sqlite3";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import type { Setting, Variant } from "./child/contender.ts";
 import type { DriverMethods, Timed } from "./child/driver.ts";
 import type { ModelMethods, Seen } from "./child/model.ts";

@@ -1,6 +1,6 @@
 import type { Session } from "../../client/index.js";
-import { EverloopError } from "../../workflows/errors.js";
-import type { PendingApproval } from "../../workflows/protocol.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { PendingApproval } from "../../protocol/state.js";
 import { withSession } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
 import { print } from "../terminal.js";

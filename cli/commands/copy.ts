@@ -6,7 +6,7 @@ import { resolveSettings } from "../../client/settings.js";
 import { reindexMemory } from "../../memory/reindex.js";
 import { copyDatabase, listBusySessions, listForeignTables } from "../../prisma/copy.js";
 import { type Database, openDatabase } from "../../prisma/database.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
 import { note, print } from "../terminal.js";
 

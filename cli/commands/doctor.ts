@@ -5,7 +5,7 @@ import { openTemporal } from "../../client/temporal/index.js";
 import { openDatabase } from "../../prisma/database.js";
 import { MigrationNeededError } from "../../prisma/migrations.js";
 import { listWorkers } from "../../prisma/store/workers.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { EXIT } from "../exit-codes.js";
 import { hasProvider } from "../model-settings.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";

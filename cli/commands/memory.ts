@@ -1,5 +1,5 @@
 import type { Memory, MemoryEntry, MemoryFilter } from "../../memory/types.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { withClient } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
 import { isYes, Prompter } from "../prompter.js";

@@ -1,5 +1,5 @@
 import { type Everloop, type EverloopOptions, startEverloop } from "../../index.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { untilStopped } from "../connection.js";
 import { loadApp } from "../load-app.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";

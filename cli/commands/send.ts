@@ -1,6 +1,6 @@
 import type { Turn } from "../../client/index.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
-import type { Mode } from "../../workflows/protocol.js";
+import type { Mode } from "../../protocol/state.js";
 import { type NewSessionOptions, openSession, withClient } from "../connection.js";
 import { EXIT } from "../exit-codes.js";
 import { print, printJson } from "../terminal.js";

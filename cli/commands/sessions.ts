@@ -1,5 +1,5 @@
 import { callsOf, imagesOf, type Message, textOf } from "../../conversation/message.js";
-import type { Usage } from "../../workflows/protocol.js";
+import type { Usage } from "../../protocol/usage.js";
 import { withClient, withSession } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
 import { note, print, printJson, printTable } from "../terminal.js";

@@ -1,6 +1,6 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { withClient, withSession } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
 import { harmless, note, print } from "../terminal.js";

@@ -5,7 +5,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 
 const run = promisify(execFile);
 const INSTALL_TIMEOUT_MS = 300_000;

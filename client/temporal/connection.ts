@@ -6,7 +6,7 @@ import {
   makeGrpcRetryInterceptor,
   NamespaceNotFoundError,
 } from "@temporalio/client";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import type { TemporalOptions } from "../settings.js";
 
 /** What both a client's `Connection` and a worker's `NativeConnection` connect with. */

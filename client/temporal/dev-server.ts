@@ -4,7 +4,7 @@ import { closeSync, existsSync, openSync, readFileSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { Connection } from "@temporalio/client";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { isListening, LOOPBACK } from "./ports.js";
 
 /** One process of `temporal server start-dev`. */

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { FileLock } from "../../prisma/file-lock.js";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { Settings } from "../settings.js";
 import { ensureTemporalBin } from "./binary.js";
 import { type DevServer, isRunning, kill, launch, untilReady } from "./dev-server.js";

@@ -1,7 +1,7 @@
 import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import type { DataConverter, Payload, PayloadCodec } from "@temporalio/common";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 
 const ENCODING = "binary/encrypted";
 const CIPHER = "aes-256-gcm";

@@ -1,4 +1,4 @@
-import type { Json } from "../../workflows/protocol.js";
+import type { Json } from "../../protocol/json.js";
 import type { SqlValue } from "../sql.js";
 import { conditionOf, type EntryFilter, type Kind, type Origin, originOf, sourceOf } from "./filter.js";
 import { type Owner, ownsKey } from "./owners.js";

@@ -1,5 +1,6 @@
 import { cleanText } from "../../conversation/text.js";
-import type { Json, PendingApproval } from "../../workflows/protocol.js";
+import type { Json } from "../../protocol/json.js";
+import type { PendingApproval } from "../../protocol/state.js";
 import type { Database } from "../database.js";
 import type { Approval as Row } from "../generated/sqlite/client.js";
 import { readSession, type Scope } from "./scope.js";

@@ -1,6 +1,6 @@
 // Streamed tokens: written in batches while a model call runs, and folded away when it ends.
-import type { StepKey } from "../../workflows/decisions.js";
-import type { SessionEvent } from "../../workflows/protocol.js";
+import type { StepKey } from "../../protocol/decisions.js";
+import type { SessionEvent } from "../../protocol/events.js";
 import type { Database, Queries } from "../database.js";
 import { runStatement } from "../statements.js";
 import { deleteEvents, insertEvents, listEvents, type NewEvent } from "./events.js";

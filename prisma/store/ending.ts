@@ -1,8 +1,8 @@
 // Every way in which a turn gets its final row.
 import type { Content } from "../../conversation/message.js";
-import type { Closing, TurnKey } from "../../workflows/decisions.js";
-import type { Failure } from "../../workflows/errors.js";
-import type { Outcome } from "../../workflows/protocol.js";
+import type { Closing, TurnKey } from "../../protocol/decisions.js";
+import type { Failure } from "../../protocol/errors.js";
+import type { Outcome } from "../../protocol/state.js";
 import type { Database } from "../database.js";
 import { withdrawApprovals } from "./approvals.js";
 import { foldDeltas, resetDeltas } from "./deltas.js";

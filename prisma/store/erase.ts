@@ -1,4 +1,4 @@
-import { hasCode } from "../../workflows/errors.js";
+import { hasCode } from "../../protocol/errors.js";
 import type { Database } from "../database.js";
 import { eraseSessionMemory } from "../memory/erase.js";
 import { eraseSessionTasks } from "../tasks.js";

@@ -1,5 +1,6 @@
 import { preview } from "../../conversation/text.js";
-import type { EventBody, Json, SessionEvent } from "../../workflows/protocol.js";
+import type { EventBody, SessionEvent } from "../../protocol/events.js";
+import type { Json } from "../../protocol/json.js";
 import type { Event as Row } from "../generated/sqlite/client.js";
 import { readRecalled } from "../memory/recalled.js";
 import type { Scope } from "./scope.js";

@@ -2,8 +2,9 @@
 import { digestOf } from "../../conversation/ids.js";
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
-import { EverloopError, type Failure } from "../../workflows/errors.js";
-import { LIMITS, NO_USAGE } from "../../workflows/protocol.js";
+import { EverloopError, type Failure } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { NO_USAGE } from "../../protocol/usage.js";
 import { endTurn } from "./ending.js";
 import { PREVIEW_LENGTH } from "./events.js";
 import { appendMessage, findMessage, hasMessagesOfOthers, withholdMessages } from "./messages.js";

@@ -1,6 +1,7 @@
 import { addUsage } from "../../conversation/usage.js";
-import type { SessionKey } from "../../workflows/decisions.js";
-import type { EventBody, Usage } from "../../workflows/protocol.js";
+import type { SessionKey } from "../../protocol/decisions.js";
+import type { EventBody } from "../../protocol/events.js";
+import type { Usage } from "../../protocol/usage.js";
 import type { Database, Dialect, Queries } from "../database.js";
 import { insertEvents, type NewEvent } from "./events.js";
 import type { Scope } from "./scope.js";

@@ -1,8 +1,9 @@
 import { randomId } from "../../conversation/ids.js";
 import { cleanJson } from "../../conversation/text.js";
-import type { JournalEntry, SessionKey } from "../../workflows/decisions.js";
-import { EverloopError } from "../../workflows/errors.js";
-import { type Json, NO_USAGE, type Usage } from "../../workflows/protocol.js";
+import type { JournalEntry, SessionKey } from "../../protocol/decisions.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
+import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import type { Queries } from "../database.js";
 import type { Session as Row, SessionEnv } from "../generated/sqlite/client.js";
 import type { Scope } from "./scope.js";

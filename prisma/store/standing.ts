@@ -1,7 +1,8 @@
 // A session's state as the database has it, for the workflow and for clients.
 import { cutToBytes } from "../../conversation/text.js";
-import type { Decision, Standing, TurnEnd } from "../../workflows/decisions.js";
-import { type LastTurn, LIMITS, type SessionState } from "../../workflows/protocol.js";
+import type { Decision, Standing, TurnEnd } from "../../protocol/decisions.js";
+import { LIMITS } from "../../protocol/limits.js";
+import type { LastTurn, SessionState } from "../../protocol/state.js";
 import { hasOwedMemory } from "../memory/owed.js";
 import { listPendingApprovals, pendingOf } from "./approvals.js";
 import type { Scope } from "./scope.js";

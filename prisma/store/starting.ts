@@ -1,5 +1,5 @@
-import { EverloopError } from "../../workflows/errors.js";
-import type { Json } from "../../workflows/protocol.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
 import type { Database } from "../database.js";
 import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";

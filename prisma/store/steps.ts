@@ -1,7 +1,7 @@
 import type { Content } from "../../conversation/message.js";
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
-import type { Usage } from "../../workflows/protocol.js";
+import type { Usage } from "../../protocol/usage.js";
 import type { Step as Row } from "../generated/sqlite/client.js";
 import { PREVIEW_LENGTH } from "./events.js";
 import { insertMessages } from "./messages.js";

@@ -1,8 +1,10 @@
 import type { Content, Message } from "../../conversation/message.js";
 import { cleanText } from "../../conversation/text.js";
-import type { TurnKey } from "../../workflows/decisions.js";
-import type { Failure } from "../../workflows/errors.js";
-import type { Mode, Outcome, RetryNotice, TurnRef, Usage } from "../../workflows/protocol.js";
+import type { TurnKey } from "../../protocol/decisions.js";
+import type { Failure } from "../../protocol/errors.js";
+import type { TurnRef } from "../../protocol/signals.js";
+import type { Mode, Outcome, RetryNotice } from "../../protocol/state.js";
+import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
 import { runStatement } from "../statements.js";

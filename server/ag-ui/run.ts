@@ -1,6 +1,6 @@
 // A turn as one AG-UI run. It ends with the turn, or with an interrupt when a call waits for approval.
 import type { PendingApproval, Session, StepInfo, Turn } from "../../client/index.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { DECISION_SCHEMA, type RunInput } from "./input.js";
 import { type AgUiEvent, Thread } from "./thread.js";
 

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Session, Turn } from "../../client/index.js";
 import { textOf } from "../../conversation/message.js";
-import { EverloopError, hasCode } from "../../workflows/errors.js";
+import { EverloopError, hasCode } from "../../protocol/errors.js";
 import { contentOf, historyOf, type RunInput, runInputSchema, type ThreadMessage } from "../ag-ui/input.js";
 import { runEvents } from "../ag-ui/run.js";
 import { eventStream, type Frame } from "../event-stream.js";

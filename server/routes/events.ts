@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { Session } from "../../client/index.js";
 import { validate } from "../../conversation/validate.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { eventStream, type Frame } from "../event-stream.js";
 import { wholeNumber } from "../paging.js";
 import { type Route, route } from "../route.js";

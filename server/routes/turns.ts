@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { ContentPart, Turn } from "../../client/index.js";
 import { idSchema } from "../../conversation/validate.js";
-import { MODES } from "../../workflows/protocol.js";
+import { MODES } from "../../protocol/state.js";
 import type { Caller } from "../access.js";
 import { failureResponse } from "../failures.js";
 import { pageSchema, rangeQuery, readRange } from "../paging.js";

@@ -1,6 +1,6 @@
 import { digestOf } from "../../conversation/ids.js";
 import { validate } from "../../conversation/validate.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { type CrashSettings, type CrashTestOptions, crashTestSchema } from "./options.js";
 import { type CrashCase, type CrashReport, CrashTestError, type Fault, reportOn } from "./report.js";
 import { type Plan, Run } from "./run.js";

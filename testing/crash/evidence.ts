@@ -6,7 +6,7 @@ import { readSession } from "../../prisma/store/scope.js";
 import { findSession, type SessionRecord } from "../../prisma/store/sessions.js";
 import { listSteps, type StepRecord } from "../../prisma/store/steps.js";
 import { listTurns, type TurnRecord } from "../../prisma/store/turns.js";
-import type { SessionEvent } from "../../workflows/protocol.js";
+import type { SessionEvent } from "../../protocol/events.js";
 import type { ScriptedRequest } from "../model/request.js";
 import type { Note, ToolWork } from "./notes.js";
 import { placeOf, stepAt } from "./places.js";

@@ -3,7 +3,7 @@ import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { findTranscriptFault } from "../../conversation/transcript.js";
-import type { SessionEvent } from "../../workflows/protocol.js";
+import type { SessionEvent } from "../../protocol/events.js";
 import { faultOf } from "../model/request-rules.js";
 import { type Evidence, groupBy, repeatedRuns, type SessionEvidence, storedStepOf, toolNotes } from "./evidence.js";
 import type { Note, Work } from "./notes.js";

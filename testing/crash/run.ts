@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { randomId } from "../../conversation/ids.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { BoundaryNames } from "./boundaries.js";
 import { compareEffects } from "./effects.js";
 import { repeatedRuns } from "./evidence.js";

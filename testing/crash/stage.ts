@@ -7,7 +7,7 @@ import { Link } from "../../client/link.js";
 import { ensureTemporalBin } from "../../client/temporal/binary.js";
 import { createLedger, dropSchema } from "../../prisma/crash-ledger.js";
 import { sqlOn } from "../../prisma/sql.js";
-import { DEFAULT_TASK_QUEUE, workflowIdOf } from "../../workflows/protocol.js";
+import { DEFAULT_TASK_QUEUE, workflowIdOf } from "../../protocol/signals.js";
 import { type ScriptedModel, startScriptedModel } from "../model/scripted-model.js";
 import type { WorkerSetup } from "./notes.js";
 import type { CrashRun, CrashSettings } from "./options.js";

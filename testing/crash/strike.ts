@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { workflowIdOf } from "../../workflows/protocol.js";
+import { workflowIdOf } from "../../protocol/signals.js";
 import type { Note } from "./notes.js";
 import type { Fault } from "./report.js";
 import type { Stage } from "./stage.js";

@@ -3,8 +3,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Client } from "../../client/client.js";
 import type { Link } from "../../client/link.js";
 import type { Session } from "../../client/session.js";
-import { EverloopError } from "../../workflows/errors.js";
-import { type SessionEvent, workflowIdOf } from "../../workflows/protocol.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { SessionEvent } from "../../protocol/events.js";
+import { workflowIdOf } from "../../protocol/signals.js";
 import { readEvidence, type SessionEvidence } from "./evidence.js";
 
 const POLL_MS = 50;

@@ -1,6 +1,6 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import type { FromWorker, Note, ToWorker, WorkerSetup } from "./notes.js";
 
 const LOG_LENGTH = 3000;

@@ -1,7 +1,7 @@
 import { EventEmitter, once } from "node:events";
 import { createServer, type IncomingMessage, type ServerResponse } from "node:http";
 import type { AddressInfo } from "node:net";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { play, sendJson } from "./play.js";
 import { fails, type Reply } from "./replies.js";
 import { promptTokensOf, readRequest, type ScriptedRequest } from "./request.js";

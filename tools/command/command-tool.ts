@@ -8,7 +8,7 @@ import {
 } from "../../activities/tools/define-tool.js";
 import type { ToolContext } from "../../activities/tools/tool-context.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
-import { LIMITS } from "../../workflows/protocol.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { GRACE_MS, runCommand } from "./run-command.js";
 
 /** How a program is run, whatever it is asked to do. */

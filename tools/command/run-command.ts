@@ -3,7 +3,7 @@ import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
 import { ToolError } from "../../activities/tools/define-tool.js";
 import type { ToolContext } from "../../activities/tools/tool-context.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { redactorFor } from "../secrets.js";
 import { signalGroup, watchOver } from "./process-group.js";
 import { lastOf, ProgressLines } from "./progress-lines.js";

@@ -3,7 +3,7 @@ import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import MiniSearch from "minisearch";
 import { termsOf } from "../../memory/terms.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { decodeText, type Passage, splitIntoPassages } from "./passages.js";
 
 export interface Found {

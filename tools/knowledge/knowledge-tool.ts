@@ -4,7 +4,7 @@ import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { defineTool, type Tool } from "../../activities/tools/define-tool.js";
 import { validate } from "../../conversation/validate.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { FolderIndex } from "./folder-index.js";
 
 export interface KnowledgeOptions {

@@ -10,7 +10,7 @@ import {
 } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { ToolError } from "../../activities/tools/define-tool.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { lastOf } from "../command/progress-lines.js";
 import type { McpOptions } from "./options.js";
 

@@ -1,7 +1,7 @@
 import { ProtocolError, type Tool as ServerTool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../activities/tools/define-tool.js";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { type Redact, redactorFor } from "../secrets.js";
 import { McpConnection } from "./connection.js";
 import type { McpOptions } from "./options.js";

@@ -5,7 +5,7 @@ import { type ProviderName, presetNameFor } from "../../activities/model/provide
 import type { Generation, GenerationRequest, ProviderOptions } from "../../activities/model/types.js";
 import { callsOf, type Message, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
-import type { Usage } from "../../workflows/protocol.js";
+import type { Usage } from "../../protocol/usage.js";
 
 /** Collectors drop a whole batch that is too large. */
 const TEXT_LENGTH = 8000;

@@ -1,4 +1,4 @@
-import type { EventBody } from "../../workflows/protocol.js";
+import type { EventBody } from "../../protocol/events.js";
 import type { LogEntry } from "./log.js";
 
 type Line = [level: LogEntry["level"], fields?: Record<string, unknown>];

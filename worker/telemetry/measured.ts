@@ -1,5 +1,5 @@
 import type { Generation } from "../../activities/model/types.js";
-import { EverloopError } from "../../workflows/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 
 /** How a model call or a tool call ended. */
 export type Measured<T> = { seconds: number } & ({ value: T } | { error: unknown });

@@ -4,7 +4,7 @@ import type { Origin, ToolRun } from "../../activities/runtime.js";
 import type { Database } from "../../prisma/database.js";
 import { readBacklog } from "../../prisma/store/backlog.js";
 import type { SessionRecord } from "../../prisma/store/sessions.js";
-import type { EventBody } from "../../workflows/protocol.js";
+import type { EventBody } from "../../protocol/events.js";
 import type { EndedTurn } from "./ended-turn.js";
 import { inTime } from "./in-time.js";
 import type { Measured, MeasuredModelCall } from "./measured.js";

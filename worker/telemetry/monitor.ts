@@ -5,7 +5,7 @@ import type { Worker } from "@temporalio/worker";
 import { Registry } from "prom-client";
 import type { Database } from "../../prisma/database.js";
 import { readBacklog } from "../../prisma/store/backlog.js";
-import { EverloopError, messageOf } from "../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { inTime, PATIENCE_MS } from "./in-time.js";
 import type { Metrics } from "./metrics.js";
 

@@ -1,8 +1,8 @@
 import { DefaultLogger, Runtime, type LogEntry as TemporalEntry } from "@temporalio/worker";
 import { LRUCache } from "lru-cache";
 import { preview } from "../../conversation/text.js";
-import { messageOf } from "../../workflows/errors.js";
-import { WORKFLOW_ID_PREFIX } from "../../workflows/protocol.js";
+import { messageOf } from "../../protocol/errors.js";
+import { WORKFLOW_ID_PREFIX } from "../../protocol/signals.js";
 import { Log, type LogEntry, type LogSettings } from "./log.js";
 
 /** What follows from a cancel, a rollover, an erase or a restart, and needs nobody's attention. */

@@ -15,7 +15,7 @@ import {
 import type { GenerationRequest } from "../../activities/model/types.js";
 import type { Origin, ToolRun } from "../../activities/runtime.js";
 import { digestOf } from "../../conversation/ids.js";
-import { messageOf } from "../../workflows/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { aboutReply, aboutRequest, aboutUsage, asText, messagesIn, messagesOut } from "./attributes.js";
 import type { EndedTurn } from "./ended-turn.js";
 import { inTime } from "./in-time.js";

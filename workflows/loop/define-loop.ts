@@ -1,8 +1,9 @@
 import type { Duration } from "@temporalio/common/time";
 import { inWorkflowContext } from "@temporalio/workflow";
 import type { z } from "zod";
-import { EverloopError } from "../errors.js";
-import type { Json, Outcome } from "../protocol.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
+import type { Outcome } from "../../protocol/state.js";
 
 /** A named prompt, and the functions of which the model must choose one. */
 export interface Strategy {

@@ -1,10 +1,11 @@
 import { msToNumber } from "@temporalio/common/time";
 import { sleep } from "@temporalio/workflow";
+import type { LoopOperation, LoopPosition, LoopReply, ToolCalls, TurnEnd, TurnKey } from "../../protocol/decisions.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { run } from "../activities.js";
-import type { LoopOperation, LoopPosition, LoopReply, ToolCalls, TurnEnd, TurnKey } from "../decisions.js";
-import { EverloopError, messageOf } from "../errors.js";
 import type { LiveSession } from "../live-session.js";
-import { type Json, LIMITS } from "../protocol.js";
 import { Done, findLoop, type Loop, type LoopContext } from "./define-loop.js";
 
 type Exit = Exclude<LoopReply, { type: "value" }>;

@@ -1,5 +1,5 @@
 import { signal } from "@preact/signals";
-import { EverloopError, messageOf } from "../../../workflows/errors.js";
+import { EverloopError, messageOf } from "../../../protocol/errors.js";
 
 export type { Page } from "../../paging.js";
 

@@ -2,7 +2,7 @@
 import { signal } from "@preact/signals";
 import type { z } from "zod";
 import type { SessionSummary } from "../../../client/index.js";
-import { messageOf } from "../../../workflows/errors.js";
+import { messageOf } from "../../../protocol/errors.js";
 import type { Status } from "../../schemas.js";
 import { get, isSignedOut, type Page, path } from "./api.js";
 import { pause } from "./follow-events.js";

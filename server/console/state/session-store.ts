@@ -2,7 +2,7 @@
 // that is not stored yet, so a missed or repeated event cannot leave the page different from the stored conversation.
 import { batch, signal } from "@preact/signals";
 import type { HistoryEntry, SessionEvent, SessionInfo, TurnInfo } from "../../../client/index.js";
-import { hasCode, messageOf } from "../../../workflows/errors.js";
+import { hasCode, messageOf } from "../../../protocol/errors.js";
 import { get, type Page, path } from "./api.js";
 import { type Draft, redraft } from "./drafts.js";
 import { followEvents, isFinal, pause, RETRY_MS } from "./follow-events.js";

@@ -1,5 +1,7 @@
 import type { Failure } from "./errors.js";
-import type { Json, Mode, Outcome, PendingApproval, RetryNotice, Usage } from "./protocol.js";
+import type { Json } from "./json.js";
+import type { Mode, Outcome, PendingApproval, RetryNotice } from "./state.js";
+import type { Usage } from "./usage.js";
 
 /** Names a tool call within its turn. `callId` is the id that the transcript uses. */
 interface ToolCallRef {

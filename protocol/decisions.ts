@@ -1,6 +1,9 @@
 // What the workflow and its activities tell each other: keys and decisions, never conversation content.
 import type { Failure } from "./errors.js";
-import type { Json, LastTurn, Outcome, PendingApproval, TurnRef, Usage } from "./protocol.js";
+import type { Json } from "./json.js";
+import type { TurnRef } from "./signals.js";
+import type { LastTurn, Outcome, PendingApproval } from "./state.js";
+import type { Usage } from "./usage.js";
 
 export interface SessionKey {
   sessionId: string;

@@ -1,0 +1,19 @@
+export const LIMITS = {
+  /** A message, an image, a tool result, or one message of a history edit. */
+  contentBytes: 32 * 1024 * 1024,
+  /** Text in a signal from a plain Temporal client. It must fit one activity input. */
+  inlineBytes: 1536 * 1024,
+  /** Session, user and message ids. */
+  idBytes: 200,
+  /** Waiting messages. Their ids must fit one continue-as-new input. */
+  queuedMessages: 5000,
+  /** A reply or an approval's input in the `state` query. */
+  queryPreviewBytes: 2048,
+  /** A custom loop's state, and each value that its `ctx` returns. */
+  loopValueBytes: 256 * 1024,
+  /** All that a custom loop's `ctx` returns within one step. */
+  loopJournalBytes: 1024 * 1024,
+  /** Tool calls in one step. */
+  parallelCalls: 256,
+  delegationDepth: 3,
+} as const;

@@ -1,0 +1,51 @@
+// How a session's workflow is addressed, started and signalled.
+import type { Mode } from "./state.js";
+
+export const DEFAULT_TASK_QUEUE = "everloop";
+export const WORKFLOW_TYPE = "session";
+export const WORKFLOW_ID_PREFIX = "session/";
+
+export function workflowIdOf(sessionId: string): string {
+  return WORKFLOW_ID_PREFIX + sessionId;
+}
+
+/** The workflow's input. A plain Temporal client needs only `assistant`. */
+export interface SessionInput {
+  assistant: string;
+  userId?: string;
+  /** Set by Everloop's client, which has stored the session: a workflow that finds it erased must not create it. */
+  stored?: true;
+}
+
+/** The `message` signal from a plain Temporal client. */
+export interface InlineMessage {
+  text: string;
+  id?: string;
+  mode?: Mode;
+}
+
+/** What the workflow knows of a queued message or history edit: its content is in the database. */
+export interface TurnRef {
+  id: string;
+  mode: Mode;
+  edit?: true;
+}
+
+/** The `message` signal from Everloop's client. */
+export interface StoredMessageSignal {
+  stored: TurnRef;
+  /** Set for a failed turn that is tried again, which the workflow may still take for the running one. */
+  again?: true;
+}
+
+/** The `cancel` signal. Without `turnId` it stops the running turn. */
+export interface CancelSignal {
+  turnId?: string;
+}
+
+/** The `approval` signal. */
+export interface ApprovalSignal {
+  id: string;
+  approved: boolean;
+  reason?: string;
+}
