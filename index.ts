@@ -2,13 +2,13 @@ export { type Assistant, type AssistantOptions, createAssistant, type ToolChoose
 export type { Budget, Price } from "./activities/budget.js";
 export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from "./activities/hooks.js";
 export type { MemoryOptions } from "./activities/memory/options.js";
-export type { Quirks } from "./activities/model/quirks.js";
-export type { ModelTarget, ProviderOptions } from "./activities/model/types.js";
 export { asTool, type DelegateOptions } from "./activities/tools/as-tool.js";
 export { type Duration, defineTool, type Tool, ToolError, type ToolOptions } from "./activities/tools/define-tool.js";
 export type { Env, ToolContext } from "./activities/tools/tool-context.js";
 export * from "./client/index.js";
 export { estimateTokens } from "./conversation/tokens.js";
+export type { Quirks } from "./models/openai/quirks.js";
+export type { ModelTarget, ProviderOptions } from "./models/types.js";
 export type { SqlTransaction, SqlValue } from "./prisma/sql.js";
 export type { EverloopOptions } from "./worker/options.js";
 export { type EverloopPlugin, everloopPlugin, type PluginOptions } from "./worker/plugin.js";

@@ -1,14 +1,14 @@
 import { z } from "zod";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
+import { providerSchema } from "../models/provider-options.js";
+import type { ModelTarget } from "../models/types.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Loop, Strategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";
 import { type Hooks, hooksSchema } from "./hooks.js";
 import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./loop/strategies.js";
 import { type MemoryOptions, memoryOptionsSchema } from "./memory/options.js";
-import { providerSchema } from "./model/provider-options.js";
-import type { ModelTarget } from "./model/types.js";
 import { type Duration, durationSchema, type Tool } from "./tools/define-tool.js";
 import type { Env } from "./tools/tool-context.js";
 

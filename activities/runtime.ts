@@ -1,4 +1,5 @@
 import type { MemoryService } from "../memory/index.js";
+import type { Generation, GenerationRequest } from "../models/types.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/store/sessions.js";
 import type { StepRecord } from "../prisma/store/steps.js";
@@ -6,7 +7,6 @@ import type { TurnRecord } from "../prisma/store/turns.js";
 import type { Json } from "../protocol/json.js";
 import type { Assistant } from "./assistant.js";
 import type { LiveContexts } from "./context/live-contexts.js";
-import type { Generation, GenerationRequest } from "./model/types.js";
 import type { DeltaWriter } from "./turn/delta-writer.js";
 
 /** For whom a call is made. A memory update has no turn, and only a delegate has a parent. */

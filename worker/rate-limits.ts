@@ -1,6 +1,6 @@
 import { z } from "zod";
-import type { Generation, GenerationRequest } from "../activities/model/types.js";
 import { weighMessage, weighText } from "../conversation/tokens.js";
+import type { Generation, GenerationRequest } from "../models/types.js";
 
 export interface RateLimit {
   requestsPerMinute?: number;

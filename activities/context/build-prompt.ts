@@ -1,9 +1,9 @@
 import type { StoredMessage } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
+import { contextWindowOf } from "../../models/context-window.js";
+import { maxTokensOf } from "../../models/openai/prompt.js";
+import type { ToolSpec } from "../../models/types.js";
 import { findMessage } from "../../prisma/store/messages.js";
-import { contextWindowOf } from "../model/context-window.js";
-import { maxTokensOf } from "../model/prompt.js";
-import type { ToolSpec } from "../model/types.js";
 import type { Tool } from "../tools/define-tool.js";
 import { targetOf } from "../turn/model-attempt.js";
 import type { TurnScope } from "../turn-scope.js";

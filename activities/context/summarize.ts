@@ -1,8 +1,8 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { callsOf, imagesOf, type StoredMessage, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
+import { ModelError } from "../../models/types.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import { ModelError } from "../model/types.js";
 import { targetOf } from "../turn/model-attempt.js";
 import type { TurnScope } from "../turn-scope.js";
 import { clipText } from "./clip.js";

@@ -1,12 +1,12 @@
 import { callsOf, type StoredMessage } from "../../conversation/message.js";
 import { addUsage } from "../../conversation/usage.js";
 import { describeIssues } from "../../conversation/validate.js";
+import type { Generation } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import { endTurn } from "../../prisma/store/ending.js";
 import { EverloopError, type Failure } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import type { Generation } from "../model/types.js";
 import { askModel } from "../turn/ask-model.js";
 import { commitReply } from "../turn/commit-generation.js";
 import { conclude, limitReached, say } from "../turn/conclude.js";

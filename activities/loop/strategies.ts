@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { compileTemplate, type Render } from "../../conversation/template.js";
+import type { ToolSpec } from "../../models/types.js";
 import type { Strategies, Strategy } from "../../workflows/loop/define-loop.js";
-import type { ToolSpec } from "../model/types.js";
 import { parametersOf, toolNameSchema } from "../tools/define-tool.js";
 
 export interface CompiledStrategy {

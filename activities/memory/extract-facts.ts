@@ -4,9 +4,9 @@ import { addUsage } from "../../conversation/usage.js";
 import { deriveId } from "../../memory/changes.js";
 import { type FactChange, withoutRepeats } from "../../memory/learning.js";
 import type { Memory, MemoryEntry } from "../../memory/types.js";
+import { type Generation, type GenerationRequest, ModelError, type ModelTarget } from "../../models/types.js";
 import type { OwedTurn } from "../../prisma/memory/owed.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import { type Generation, type GenerationRequest, ModelError, type ModelTarget } from "../model/types.js";
 import { type Evidence, OPERATIONS_SCHEMA, promptFor, readChanges, unusable } from "./extraction-prompt.js";
 import type { MemoryOptions } from "./options.js";
 

@@ -5,8 +5,8 @@ import { describeIssues } from "../../conversation/validate.js";
 import type { FactChange } from "../../memory/learning.js";
 import { wordsOf } from "../../memory/terms.js";
 import type { MemoryEntry } from "../../memory/types.js";
+import { ModelError } from "../../models/types.js";
 import type { JsonSchema } from "../../protocol/json.js";
-import { ModelError } from "../model/types.js";
 
 /** What the extracting model sees. The reply is left out: it repeats recalled memories and tool output. */
 export interface Evidence {

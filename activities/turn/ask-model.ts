@@ -1,9 +1,9 @@
 import { digestOf } from "../../conversation/ids.js";
 import { callsOf } from "../../conversation/message.js";
+import { type Generation, type GenerationRequest, ModelError } from "../../models/types.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { tryAgain } from "../durable.js";
-import { type Generation, type GenerationRequest, ModelError } from "../model/types.js";
 import { type ModelAttempt, noteProgress } from "./model-attempt.js";
 
 export type Prompt = Pick<

@@ -1,4 +1,5 @@
 import { cleanText } from "../../conversation/text.js";
+import type { Generation } from "../../models/types.js";
 import { completeDeltas, resetDeltas } from "../../prisma/store/deltas.js";
 import { endTurn, type Reply } from "../../prisma/store/ending.js";
 import { appendMessage, withholdMessages } from "../../prisma/store/messages.js";
@@ -12,7 +13,6 @@ import {
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
-import type { Generation } from "../model/types.js";
 import { conclude, say, screenReply } from "./conclude.js";
 import type { Verdict } from "./judge.js";
 import { finishModelCall, type ModelAttempt, type Next } from "./model-attempt.js";

@@ -1,6 +1,6 @@
+import type { Delta } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
 import { type DeltaBatch, publishDeltas } from "../../prisma/store/deltas.js";
-import type { Delta } from "../model/types.js";
 
 const BATCH_MS = 30;
 // Under load the batches grow, so that writing them takes at most this share of the time.

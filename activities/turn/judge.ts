@@ -1,9 +1,9 @@
 // What a model's output means for its turn: run tools, try again, or end.
 import { callsOf, type ToolCall } from "../../conversation/message.js";
+import type { Generation, ToolSpec } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import type { Failure } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import type { Generation, ToolSpec } from "../model/types.js";
 import type { TurnScope } from "../turn-scope.js";
 import { checkOutput } from "./check-output.js";
 import { limitReached } from "./conclude.js";

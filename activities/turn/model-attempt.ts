@@ -1,3 +1,4 @@
+import type { ModelTarget } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { readDecision } from "../../prisma/store/standing.js";
@@ -8,7 +9,6 @@ import { EverloopError } from "../../protocol/errors.js";
 import type { Usage } from "../../protocol/usage.js";
 import { crashesOf, releaseStep, takeStep } from "../attempts.js";
 import { tryAgain } from "../durable.js";
-import type { ModelTarget } from "../model/types.js";
 import type { TurnScope } from "../turn-scope.js";
 
 // High, because a model call is rarely what kills a worker.

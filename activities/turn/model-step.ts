@@ -1,4 +1,5 @@
 import { randomId } from "../../conversation/ids.js";
+import type { Delta } from "../../models/types.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { readDecision } from "../../prisma/store/standing.js";
 import { deleteStep } from "../../prisma/store/steps.js";
@@ -6,7 +7,6 @@ import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
 import { buildPrompt } from "../context/build-prompt.js";
 import { isInLoop } from "../loop/enter-loop.js";
-import type { Delta } from "../model/types.js";
 import type { Runtime } from "../runtime.js";
 import { readTurn, type StoredTurn, TurnScope } from "../turn-scope.js";
 import { askModel } from "./ask-model.js";

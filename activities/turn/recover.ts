@@ -1,12 +1,12 @@
 // What a turn does when the provider rejects its request.
 import { imagesOf } from "../../conversation/message.js";
+import type { ModelError } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { BEFORE_ALL, withholdMessages } from "../../prisma/store/messages.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import type { TurnPrompt } from "../context/build-prompt.js";
-import type { ModelError } from "../model/types.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
 import { finishModelCall, type ModelAttempt, type Next, noteProgress } from "./model-attempt.js";

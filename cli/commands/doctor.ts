@@ -1,7 +1,7 @@
-import { endpointOf } from "../../activities/model/endpoint.js";
 import { resolveSettings, type Settings } from "../../client/settings.js";
 import { findTemporalBin } from "../../client/temporal/binary.js";
 import { openTemporal } from "../../client/temporal/index.js";
+import { endpointOf } from "../../models/openai/endpoint.js";
 import { openDatabase } from "../../prisma/database.js";
 import { MigrationNeededError } from "../../prisma/migrations.js";
 import { listWorkers } from "../../prisma/store/workers.js";

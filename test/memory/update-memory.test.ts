@@ -2,7 +2,7 @@ import { fails, type Reply, type ScriptedRequest, says, startScriptedModel } fro
 import { describe, expect, onTestFinished, test } from "vitest";
 import type { MemoryOptions } from "../../activities/memory/options.js";
 import { type MemoryEvent, settleOwedMemory } from "../../activities/memory/update-memory.js";
-import { generate } from "../../activities/model/generate.js";
+import { generate } from "../../models/generate.js";
 import { hasOwedMemory, recordOwedMemory } from "../../prisma/memory/owed.js";
 import { gate } from "../support/app.js";
 import { dialects } from "../support/database.js";

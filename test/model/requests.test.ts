@@ -1,9 +1,9 @@
 import { startScriptedModel } from "everloop/testing";
 import { afterEach, describe, expect, test, vi } from "vitest";
-import { clientFor } from "../../activities/model/client.js";
-import { contextWindowOf } from "../../activities/model/context-window.js";
-import { endpointOf } from "../../activities/model/endpoint.js";
-import { providerSchema } from "../../activities/model/provider-options.js";
+import { contextWindowOf } from "../../models/context-window.js";
+import { clientFor } from "../../models/openai/client.js";
+import { endpointOf } from "../../models/openai/endpoint.js";
+import { providerSchema } from "../../models/provider-options.js";
 import { errorOf, generateAt, generateFrom, serveRaw, tool } from "./support.js";
 
 afterEach(() => vi.unstubAllEnvs());

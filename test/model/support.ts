@@ -1,7 +1,7 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { startScriptedModel, streams } from "everloop/testing";
-import { generate } from "../../activities/model/generate.js";
+import { generate } from "../../models/generate.js";
 
 export const APIS = ["chat", "responses"] as const;
 export const HELLO = [{ role: "user", content: "Hello" }];

@@ -1,5 +1,5 @@
 import { afterEach, beforeEach, expect, test, vi } from "vitest";
-import type { Generation, GenerationRequest } from "../../activities/model/types.js";
+import type { Generation, GenerationRequest } from "../../models/types.js";
 import { type RateLimit, RateLimiter } from "../../worker/rate-limits.js";
 
 beforeEach(() => void vi.useFakeTimers());

@@ -1,10 +1,10 @@
 // Everloop's values under the names and in the shapes of OpenTelemetry's conventions for generative AI.
 import type { Attributes } from "@opentelemetry/api";
-import { baseUrlOf } from "../../activities/model/endpoint.js";
-import { type ProviderName, presetNameFor } from "../../activities/model/providers.js";
-import type { Generation, GenerationRequest, ProviderOptions } from "../../activities/model/types.js";
 import { callsOf, type Message, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
+import { baseUrlOf } from "../../models/openai/endpoint.js";
+import { type ProviderName, presetNameFor } from "../../models/openai/providers.js";
+import type { Generation, GenerationRequest, ProviderOptions } from "../../models/types.js";
 import type { Usage } from "../../protocol/usage.js";
 
 /** Collectors drop a whole batch that is too large. */

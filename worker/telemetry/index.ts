@@ -1,5 +1,5 @@
-import type { Generation, GenerationRequest } from "../../activities/model/types.js";
 import type { Origin, ToolRun } from "../../activities/runtime.js";
+import type { Generation, GenerationRequest } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
 import type { NewEvent } from "../../prisma/store/events.js";
 import type { SessionRecord } from "../../prisma/store/sessions.js";

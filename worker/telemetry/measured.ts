@@ -1,4 +1,4 @@
-import type { Generation } from "../../activities/model/types.js";
+import type { Generation } from "../../models/types.js";
 import { EverloopError } from "../../protocol/errors.js";
 
 /** How a model call or a tool call ended. */

@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { GenerationRequest } from "../../activities/model/types.js";
 import type { Origin, ToolRun } from "../../activities/runtime.js";
+import type { GenerationRequest } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
 import { readBacklog } from "../../prisma/store/backlog.js";
 import type { SessionRecord } from "../../prisma/store/sessions.js";

@@ -12,9 +12,9 @@ import {
   type Tracer,
   trace,
 } from "@opentelemetry/api";
-import type { GenerationRequest } from "../../activities/model/types.js";
 import type { Origin, ToolRun } from "../../activities/runtime.js";
 import { digestOf } from "../../conversation/ids.js";
+import type { GenerationRequest } from "../../models/types.js";
 import { messageOf } from "../../protocol/errors.js";
 import { aboutReply, aboutRequest, aboutUsage, asText, messagesIn, messagesOut } from "./attributes.js";
 import type { EndedTurn } from "./ended-turn.js";

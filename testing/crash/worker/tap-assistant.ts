@@ -1,8 +1,8 @@
 import type { Assistant } from "../../../activities/assistant.js";
-import type { ProviderOptions } from "../../../activities/model/types.js";
 import { delegateOf } from "../../../activities/tools/as-tool.js";
 import type { Tool } from "../../../activities/tools/define-tool.js";
 import type { ToolContext } from "../../../activities/tools/tool-context.js";
+import type { ProviderOptions } from "../../../models/types.js";
 import { addToLedger } from "../../../prisma/crash-ledger.js";
 import { currentReach } from "./attempts.js";
 

@@ -1,6 +1,6 @@
+import { countIn, type Fields, recordIn, recordsIn, stringIn } from "../loose-json.js";
 import type { Assembler, RawReply } from "./adapter.js";
 import { replyError } from "./classify-error.js";
-import { countIn, type Fields, recordIn, recordsIn, stringIn } from "./loose-json.js";
 import type { ReplyText } from "./reply-text.js";
 
 /** One output item, with what its deltas have brought so far. */

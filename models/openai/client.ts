@@ -1,8 +1,8 @@
 import { LRUCache } from "lru-cache";
 import OpenAI, { type APIError } from "openai";
+import { recordIn } from "../loose-json.js";
+import type { ProviderOptions } from "../types.js";
 import { type Endpoint, endpointOf } from "./endpoint.js";
-import { recordIn } from "./loose-json.js";
-import type { ProviderOptions } from "./types.js";
 
 class Client extends OpenAI {
   // The base class keeps only `body.error`, which loses Gemini's array and Mistral's flat body.

@@ -1,4 +1,4 @@
-import type { JsonSchema } from "../../protocol/json.js";
+import type { JsonSchema } from "../protocol/json.js";
 import { type Fields, isRecord, recordIn, recordsIn } from "./loose-json.js";
 
 const PLAIN_KEYWORDS = new Set(

@@ -1,5 +1,5 @@
-import { baseUrlOf } from "./endpoint.js";
-import { presetNameFor } from "./providers.js";
+import { baseUrlOf } from "./openai/endpoint.js";
+import { presetNameFor } from "./openai/providers.js";
 import type { ModelTarget } from "./types.js";
 
 // Input tokens, at the low end of each family. The first match is used.

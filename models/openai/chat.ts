@@ -1,6 +1,6 @@
+import type { Fields } from "../loose-json.js";
 import type { Adapter } from "./adapter.js";
 import { ChatAssembler } from "./chat-reply.js";
-import type { Fields } from "./loose-json.js";
 import type { Quirks } from "./quirks.js";
 import type { OutgoingAssistant } from "./transcript.js";
 

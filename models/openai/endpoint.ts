@@ -1,6 +1,6 @@
-import { BASE_URL_FORM, isBaseUrl } from "./provider-options.js";
+import { BASE_URL_FORM, isBaseUrl } from "../provider-options.js";
+import { ModelError, type ProviderOptions } from "../types.js";
 import { PRESETS, type ProviderName, presetNameFor } from "./providers.js";
-import { ModelError, type ProviderOptions } from "./types.js";
 
 /** Where requests go, once options and environment are put together. */
 export interface Endpoint {

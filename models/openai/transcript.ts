@@ -10,9 +10,9 @@ import {
   textOf,
   type UserMessage,
 } from "../../conversation/message.js";
+import { WireIds } from "../call-ids.js";
+import type { Fields } from "../loose-json.js";
 import type { RawCall } from "./adapter.js";
-import { WireIds } from "./call-ids.js";
-import type { Fields } from "./loose-json.js";
 import type { Quirks } from "./quirks.js";
 
 /** The `data` of a stored message's `replay`. */

@@ -1,9 +1,9 @@
-import type { AssistantMessage, Replay, StoredMessage } from "../../conversation/message.js";
-import { type ErrorCode, EverloopError } from "../../protocol/errors.js";
-import type { JsonSchema } from "../../protocol/json.js";
-import type { Usage } from "../../protocol/usage.js";
-import type { ProviderName } from "./providers.js";
-import type { Quirks } from "./quirks.js";
+import type { AssistantMessage, Replay, StoredMessage } from "../conversation/message.js";
+import { type ErrorCode, EverloopError } from "../protocol/errors.js";
+import type { JsonSchema } from "../protocol/json.js";
+import type { Usage } from "../protocol/usage.js";
+import type { ProviderName } from "./openai/providers.js";
+import type { Quirks } from "./openai/quirks.js";
 
 export interface ProviderOptions {
   /** Default: `OPENAI_BASE_URL`, else OpenAI. */

@@ -1,4 +1,5 @@
 import { cleanJson } from "../../conversation/text.js";
+import type { Delta, Generation, GenerationRequest } from "../types.js";
 import type { Adapter, Prompt } from "./adapter.js";
 import { chat } from "./chat.js";
 import { replyError } from "./classify-error.js";
@@ -13,7 +14,6 @@ import { ReplyText } from "./reply-text.js";
 import { responses } from "./responses.js";
 import { settleReply } from "./settle-reply.js";
 import { type OutputPlan, planOutput } from "./structured-output.js";
-import type { Delta, Generation, GenerationRequest } from "./types.js";
 
 const ADAPTERS: Record<Endpoint["api"], Adapter> = { chat, responses };
 const FIRST_CHUNK_MS = 300_000;

@@ -1,7 +1,7 @@
+import { countIn, type Fields, isRecord, recordIn, recordsIn, stringIn } from "../loose-json.js";
 import type { Assembler, RawReply } from "./adapter.js";
 import { ChatCalls } from "./chat-calls.js";
 import { replyError } from "./classify-error.js";
-import { countIn, type Fields, isRecord, recordIn, recordsIn, stringIn } from "./loose-json.js";
 import type { EchoField, Quirks } from "./quirks.js";
 import type { ReplyText } from "./reply-text.js";
 

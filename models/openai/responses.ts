@@ -1,7 +1,7 @@
 import type { Content } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
+import { countIn, type Fields, isRecord, recordIn, recordsIn } from "../loose-json.js";
 import type { Adapter, Prompt, RawCall } from "./adapter.js";
-import { countIn, type Fields, isRecord, recordIn, recordsIn } from "./loose-json.js";
 import { ResponsesAssembler } from "./responses-reply.js";
 import type { OutgoingAssistant, OutgoingMessage } from "./transcript.js";
 
