@@ -1,10 +1,4 @@
-export { type Assistant, type AssistantOptions, createAssistant, type ToolChooser } from "./activities/assistant.js";
-export type { Budget, Price } from "./activities/budget.js";
-export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from "./activities/hooks.js";
-export type { MemoryOptions } from "./activities/memory/options.js";
-export { asTool, type DelegateOptions } from "./activities/tools/as-tool.js";
-export { type Duration, defineTool, type Tool, ToolError, type ToolOptions } from "./activities/tools/define-tool.js";
-export type { Env, ToolContext } from "./activities/tools/tool-context.js";
+export * from "./assistant/index.js";
 export * from "./client/index.js";
 export { estimateTokens } from "./conversation/tokens.js";
 export type { Quirks } from "./models/openai/quirks.js";

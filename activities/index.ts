@@ -1,15 +1,15 @@
 import type { TurnKey } from "../protocol/decisions.js";
 import { compact } from "./context/compact.js";
-import { durable } from "./durable.js";
 import { advanceLoop } from "./loop/advance-loop.js";
-import type { Runtime } from "./runtime.js";
+import { updateMemory } from "./memory/settle-memory.js";
 import { admit, admitDue } from "./session/admit.js";
 import { closeTurn, editHistory, recordDecision } from "./session/control.js";
 import { openSession } from "./session/open-session.js";
-import { updateMemory } from "./session/settle-memory.js";
+import { durable } from "./step/durable.js";
+import type { Runtime } from "./step/runtime.js";
+import { TurnWatch } from "./step/turn-watch.js";
 import { runTool } from "./tools/run-tool.js";
 import { callModel } from "./turn/call-model.js";
-import { TurnWatch } from "./turn-watch.js";
 
 type Work<Input, Output> = (runtime: Runtime, input: Input, signal: AbortSignal) => Promise<Output>;
 type Activity<W> = W extends Work<infer Input, infer Output> ? (input: Input) => Promise<Output> : never;

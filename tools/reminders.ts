@@ -1,7 +1,7 @@
 import { DateTime } from "luxon";
 import { z } from "zod";
-import { defineTool, type Tool, ToolError } from "../activities/tools/define-tool.js";
-import type { ToolContext } from "../activities/tools/tool-context.js";
+import { defineTool, type Tool, ToolError } from "../assistant/define-tool.js";
+import type { ToolContext } from "../assistant/tool-context.js";
 import { listScheduledMessages, type ScheduledMessage } from "../prisma/scheduled.js";
 import { addSpan, describeTime, parseTime, spanSchema, timeZoneSchema, zoneOf } from "./time.js";
 

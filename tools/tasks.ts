@@ -1,7 +1,7 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { defineTool, type Tool, ToolError } from "../activities/tools/define-tool.js";
-import type { ToolContext } from "../activities/tools/tool-context.js";
+import { defineTool, type Tool, ToolError } from "../assistant/define-tool.js";
+import type { ToolContext } from "../assistant/tool-context.js";
 import { cleanText } from "../conversation/text.js";
 import {
   addTask,

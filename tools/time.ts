@@ -1,7 +1,7 @@
 import { DateTime, Info, type Zone } from "luxon";
 import { z } from "zod";
-import { ToolError } from "../activities/tools/define-tool.js";
-import type { ToolContext } from "../activities/tools/tool-context.js";
+import { ToolError } from "../assistant/define-tool.js";
+import type { ToolContext } from "../assistant/tool-context.js";
 
 const amount = z.number().min(-1e9).max(1e9).optional();
 

@@ -1,11 +1,11 @@
 import type { Worker } from "@temporalio/worker";
-import type { Assistant } from "../activities/assistant.js";
-import { LiveContexts } from "../activities/context/live-contexts.js";
 import { type Activities, createActivities } from "../activities/index.js";
-import type { Runtime } from "../activities/runtime.js";
-import { settleMemory } from "../activities/session/settle-memory.js";
-import { delegateOf } from "../activities/tools/as-tool.js";
-import { DeltaWriter } from "../activities/turn/delta-writer.js";
+import { settleMemory } from "../activities/memory/settle-memory.js";
+import { createContextCache } from "../activities/step/context-cache.js";
+import { DeltaWriter } from "../activities/step/delta-writer.js";
+import type { Runtime } from "../activities/step/runtime.js";
+import { delegateOf } from "../assistant/as-tool.js";
+import type { Assistant } from "../assistant/assistant.js";
 import type { Link } from "../client/link.js";
 import { generate } from "../models/generate.js";
 import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
@@ -57,7 +57,7 @@ export class Host {
       assistants: new Map(assistants.map((assistant) => [assistant.name, assistant])),
       workerId,
       taskQueue,
-      contexts: new LiveContexts(),
+      contexts: createContextCache(),
       deltas: new DeltaWriter(db),
       memoryDebtors: new Set(),
       stopped: this.stopped.signal,

@@ -1,7 +1,7 @@
 import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { z } from "zod";
-import { Assistant } from "../activities/assistant.js";
-import { type Duration, durationSchema } from "../activities/tools/define-tool.js";
+import { Assistant } from "../assistant/assistant.js";
+import { type Duration, durationSchema } from "../assistant/define-tool.js";
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { type RateLimit, rateLimitsSchema } from "./rate-limits.js";

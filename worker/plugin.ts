@@ -1,6 +1,6 @@
 import { hostname } from "node:os";
 import type { BundleOptions, BundlerPlugin, Worker, WorkerOptions, WorkerPlugin } from "@temporalio/worker";
-import { HEARTBEAT_THROTTLE_MS } from "../activities/durable.js";
+import { HEARTBEAT_THROTTLE_MS } from "../activities/step/durable.js";
 import { Link } from "../client/link.js";
 import { randomId } from "../conversation/ids.js";
 import { validate } from "../conversation/validate.js";

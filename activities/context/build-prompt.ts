@@ -1,13 +1,15 @@
+import type { Tool } from "../../assistant/define-tool.js";
 import type { StoredMessage } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { contextWindowOf } from "../../models/context-window.js";
 import { maxTokensOf } from "../../models/openai/prompt.js";
 import type { ToolSpec } from "../../models/types.js";
 import { findMessage } from "../../prisma/store/messages.js";
-import type { Tool } from "../tools/define-tool.js";
-import { targetOf } from "../turn/model-attempt.js";
-import type { TurnScope } from "../turn-scope.js";
-import { type Entry, READ_RESULT, toEntry } from "./clip.js";
+import type { Entry } from "../step/context-cache.js";
+import { targetOf } from "../step/model-attempt.js";
+import type { TurnScope } from "../step/turn-scope.js";
+import { READ_RESULT, toEntry } from "./clip.js";
+import { readLiveContext } from "./live-context.js";
 import { readResultTool } from "./read-result.js";
 
 /** The share of the window that is kept free for the reply. Within these bounds it is the assistant's `max_tokens`. */
@@ -73,7 +75,7 @@ async function pinnedOpening(scope: TurnScope, window: number): Promise<Entry[]>
 export async function buildPrompt(scope: TurnScope, system: string): Promise<TurnPrompt> {
   const { session, turn } = scope;
   const window = windowOf(scope);
-  const live = await scope.runtime.contexts.read(scope, window);
+  const live = await readLiveContext(scope, window);
   const entries = [...(await pinnedOpening(scope, window)), ...live];
 
   const tools = [...(await scope.tools())];

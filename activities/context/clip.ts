@@ -3,6 +3,7 @@ import { type Content, type ContentPart, imagesOf, type StoredMessage, textOf } 
 import { sliceText } from "../../conversation/text.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import type { MessageRecord } from "../../prisma/store/messages.js";
+import type { Entry } from "../step/context-cache.js";
 
 export const READ_RESULT = "read_result";
 
@@ -11,13 +12,6 @@ const RESULTS_SHARE = 0.3;
 // Even in a huge window, more than this of one result is rarely worth its price at every later step.
 const RESULT_TOKENS = { least: 100, most: 50_000 };
 const SVG = /^data:image\/svg/i;
-
-export interface Entry {
-  position: number;
-  message: StoredMessage;
-  tokens: number;
-  clipped: boolean;
-}
 
 /** The results of one step share their part of the window. */
 export function resultAllowance(window: number, calls: number): number {

@@ -1,10 +1,10 @@
 import { cleanText } from "../../conversation/text.js";
 import { readSession } from "../../prisma/store/scope.js";
 import type { TurnKey } from "../../protocol/decisions.js";
-import type { Runtime } from "../runtime.js";
-import { readTurn, TurnScope } from "../turn-scope.js";
+import type { Entry } from "../step/context-cache.js";
+import type { Runtime } from "../step/runtime.js";
+import { readTurn, TurnScope } from "../step/turn-scope.js";
 import { buildPrompt } from "./build-prompt.js";
-import type { Entry } from "./clip.js";
 import { describe, shorten, summarize } from "./summarize.js";
 
 // Shares of the window, for one request to the summarising model.

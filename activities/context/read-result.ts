@@ -1,10 +1,10 @@
 import { z } from "zod";
+import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js";
 import { toJsonSchema } from "../../conversation/json-schema.js";
 import { textOf } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import { findMessage } from "../../prisma/store/messages.js";
-import { defineTool, type Tool, ToolError } from "../tools/define-tool.js";
-import type { TurnScope } from "../turn-scope.js";
+import type { TurnScope } from "../step/turn-scope.js";
 import { READ_RESULT, resultAllowance } from "./clip.js";
 
 const PAGE_LENGTH = 16_000;

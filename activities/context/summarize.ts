@@ -3,8 +3,8 @@ import { callsOf, imagesOf, type StoredMessage, textOf } from "../../conversatio
 import { preview } from "../../conversation/text.js";
 import { ModelError } from "../../models/types.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import { targetOf } from "../turn/model-attempt.js";
-import type { TurnScope } from "../turn-scope.js";
+import { targetOf } from "../step/model-attempt.js";
+import type { TurnScope } from "../step/turn-scope.js";
 import { clipText } from "./clip.js";
 
 const TRIES = 3;

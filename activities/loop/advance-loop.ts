@@ -9,11 +9,11 @@ import type { LoopRecord } from "../../prisma/store/sessions.js";
 import { readDecision } from "../../prisma/store/standing.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { LoopOperation, LoopReply, StepKey } from "../../protocol/decisions.js";
-import type { Runtime } from "../runtime.js";
+import { answerLoop, isInLoop } from "../step/loop-journal.js";
+import { ModelAttempt } from "../step/model-attempt.js";
+import type { Runtime } from "../step/runtime.js";
+import { readTurn, type StoredTurn, TurnScope } from "../step/turn-scope.js";
 import { conclude, say, screenReply } from "../turn/conclude.js";
-import { ModelAttempt } from "../turn/model-attempt.js";
-import { readTurn, type StoredTurn, TurnScope } from "../turn-scope.js";
-import { answerLoop, isInLoop } from "./enter-loop.js";
 import { executeStrategy } from "./execute-strategy.js";
 
 /** `step` is the loop's step here, and `index` counts its `ctx` calls. */

@@ -1,3 +1,4 @@
+import type { CompiledStrategy } from "../../assistant/strategies.js";
 import { callsOf, type StoredMessage } from "../../conversation/message.js";
 import { addUsage } from "../../conversation/usage.js";
 import { describeIssues } from "../../conversation/validate.js";
@@ -7,13 +8,12 @@ import { endTurn } from "../../prisma/store/ending.js";
 import { EverloopError, type Failure } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
+import { answerLoop } from "../step/loop-journal.js";
+import { finishModelCall, type ModelAttempt, type Next } from "../step/model-attempt.js";
 import { askModel } from "../turn/ask-model.js";
 import { commitReply } from "../turn/commit-generation.js";
 import { conclude, limitReached, say } from "../turn/conclude.js";
 import { MAX_CORRECTIONS } from "../turn/judge.js";
-import { finishModelCall, type ModelAttempt, type Next } from "../turn/model-attempt.js";
-import { answerLoop } from "./enter-loop.js";
-import type { CompiledStrategy } from "./strategies.js";
 
 type Choice = { parsedResult: Json } | Reply | { error: Failure };
 

@@ -1,4 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
+import type { MemoryOptions } from "../../assistant/memory-options.js";
 import { weighText } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
 import { deriveId } from "../../memory/changes.js";
@@ -8,7 +9,6 @@ import { type Generation, type GenerationRequest, ModelError, type ModelTarget }
 import type { OwedTurn } from "../../prisma/memory/owed.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { type Evidence, OPERATIONS_SCHEMA, promptFor, readChanges, unusable } from "./extraction-prompt.js";
-import type { MemoryOptions } from "./options.js";
 
 export interface MemoryConfig {
   /** The assistant's model. */

@@ -8,7 +8,7 @@ import { findTurn, listTurnRefs, refOf, type TurnRecord } from "../../prisma/sto
 import type { Admitted, SessionKey, Submission } from "../../protocol/decisions.js";
 import { type Failure, hasCode } from "../../protocol/errors.js";
 import { MODES } from "../../protocol/state.js";
-import type { Runtime } from "../runtime.js";
+import type { Runtime } from "../step/runtime.js";
 
 const inlineSchema = z.object({
   text: z.string().regex(/\S/, "Expected some text"),

@@ -9,7 +9,7 @@ import { readTurnEnd } from "../../prisma/store/standing.js";
 import { findTurn } from "../../prisma/store/turns.js";
 import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../protocol/decisions.js";
 import type { ApprovalSignal } from "../../protocol/signals.js";
-import type { Runtime } from "../runtime.js";
+import type { Runtime } from "../step/runtime.js";
 
 /** Where a `beforeTurn` hook may block or redact a message, none may enter the transcript past it. */
 async function isUnguarded({ db, assistants }: Runtime, { sessionId }: SessionKey): Promise<boolean> {

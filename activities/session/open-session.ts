@@ -7,7 +7,7 @@ import { createOrLoadSession } from "../../prisma/store/starting.js";
 import { listTurnRefs } from "../../prisma/store/turns.js";
 import type { OpenedSession } from "../../protocol/decisions.js";
 import type { SessionInput } from "../../protocol/signals.js";
-import type { Runtime } from "../runtime.js";
+import type { Runtime } from "../step/runtime.js";
 
 const inputSchema = z.object({ assistant: idSchema, userId: idSchema.optional() }, 'Pass { "assistant": "name" }');
 

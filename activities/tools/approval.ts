@@ -1,3 +1,4 @@
+import type { Tool } from "../../assistant/define-tool.js";
 import { cutToBytes } from "../../conversation/text.js";
 import {
   type ApprovalRecord,
@@ -11,7 +12,6 @@ import type { Wait } from "../../protocol/decisions.js";
 import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { PendingApproval } from "../../protocol/state.js";
-import type { Tool } from "./define-tool.js";
 import type { OpenCall } from "./open-call.js";
 
 /** An approval as the workflow holds it, with no more of its input than the `state` query shows. */

@@ -1,10 +1,10 @@
+import type { Tool } from "../../assistant/define-tool.js";
 import { callsOf } from "../../conversation/message.js";
 import { cleanJson } from "../../conversation/text.js";
 import { describeIssues } from "../../conversation/validate.js";
 import { findMessage } from "../../prisma/store/messages.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
-import type { Tool } from "./define-tool.js";
 import type { OpenCall } from "./open-call.js";
 
 export interface CallInput {

@@ -1,3 +1,4 @@
+import type { Assistant } from "../../assistant/assistant.js";
 import { listPendingApprovals } from "../../prisma/store/approvals.js";
 import { previewJson } from "../../prisma/store/events.js";
 import { insertFirstTurn } from "../../prisma/store/queue.js";
@@ -7,7 +8,6 @@ import { type CallResult, callRefOf, errorResult, updateStep } from "../../prism
 import { findTurn, isOpen, type TurnRecord } from "../../prisma/store/turns.js";
 import type { Wait } from "../../protocol/decisions.js";
 import { LIMITS } from "../../protocol/limits.js";
-import type { Assistant } from "../assistant.js";
 import { previewApproval } from "./approval.js";
 import type { CallInput } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";

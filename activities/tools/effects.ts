@@ -1,5 +1,7 @@
 // What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result.
 import { z } from "zod";
+import { ToolError } from "../../assistant/define-tool.js";
+import type { ToolContext } from "../../assistant/tool-context.js";
 import { digestOf } from "../../conversation/ids.js";
 import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
 import { type SqlTransaction, sqlOn } from "../../prisma/sql.js";
@@ -10,10 +12,8 @@ import { writeEnv } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
-import { noteProgress } from "../turn/model-attempt.js";
-import { ToolError } from "./define-tool.js";
+import { noteProgress } from "../step/model-attempt.js";
 import type { OpenCall } from "./open-call.js";
-import type { ToolContext } from "./tool-context.js";
 
 // Temporal's timers reach about a hundred years.
 const FURTHEST_MS = 50 * 365 * 24 * 3600_000;

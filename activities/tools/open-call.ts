@@ -11,7 +11,7 @@ import {
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { Json } from "../../protocol/json.js";
-import type { TurnScope } from "../turn-scope.js";
+import type { TurnScope } from "../step/turn-scope.js";
 
 /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
 export function idempotencyKeyOf({ id, incarnation }: SessionRecord, { turnId, step, position }: StepPlace): string {

@@ -1,3 +1,5 @@
+import type { Tool } from "../../assistant/define-tool.js";
+import type { ToolContext } from "../../assistant/tool-context.js";
 import { randomId } from "../../conversation/ids.js";
 import { preview } from "../../conversation/text.js";
 import { isDatabaseOutage } from "../../prisma/database-errors.js";
@@ -11,15 +13,13 @@ import {
   updateStep,
 } from "../../prisma/store/steps.js";
 import { hasCode, messageOf } from "../../protocol/errors.js";
-import { crashesOf, releaseStep, takeStep } from "../attempts.js";
-import { tryAgain } from "../durable.js";
-import { untilAborted } from "../until-aborted.js";
+import { crashesOf, releaseStep, takeStep } from "../step/attempts.js";
+import { tryAgain } from "../step/durable.js";
+import { untilAborted } from "../step/until-aborted.js";
 import type { CallInput } from "./call-input.js";
-import type { Tool } from "./define-tool.js";
 import { CallbackFailed, Effects } from "./effects.js";
 import type { OpenCall } from "./open-call.js";
 import { Progress } from "./progress.js";
-import type { ToolContext } from "./tool-context.js";
 import { toCallResult } from "./tool-result.js";
 
 /** Crashes are rarely a tool's own fault, so it gets this many more of them than failures. */

@@ -3,8 +3,8 @@ import { callsOf } from "../../conversation/message.js";
 import { type Generation, type GenerationRequest, ModelError } from "../../models/types.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
-import { tryAgain } from "../durable.js";
-import { type ModelAttempt, noteProgress } from "./model-attempt.js";
+import { tryAgain } from "../step/durable.js";
+import { type ModelAttempt, noteProgress } from "../step/model-attempt.js";
 
 export type Prompt = Pick<
   GenerationRequest,

@@ -3,9 +3,9 @@ import { readSession } from "../../prisma/store/scope.js";
 import { hasQueuedSteer, listTurnRefs } from "../../prisma/store/turns.js";
 import type { Decision, ToolCalls, TurnKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
-import type { Runtime } from "../runtime.js";
+import type { Runtime } from "../step/runtime.js";
+import type { TurnScope } from "../step/turn-scope.js";
 import { runTool } from "../tools/run-tool.js";
-import type { TurnScope } from "../turn-scope.js";
 import { type ModelCallInput, takeModelStep } from "./model-step.js";
 
 /** Takes a turn's next step, or with `stepsPerActivity` several, and tells the workflow what is left to do. */

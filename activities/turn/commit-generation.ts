@@ -13,9 +13,9 @@ import {
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
+import { finishModelCall, type ModelAttempt, type Next } from "../step/model-attempt.js";
 import { conclude, say, screenReply } from "./conclude.js";
 import type { Verdict } from "./judge.js";
-import { finishModelCall, type ModelAttempt, type Next } from "./model-attempt.js";
 
 export function appendFeedback(tx: SessionTransaction, turn: TurnRecord, content: string): Promise<number> {
   return appendMessage(tx, { turnId: turn.id, source: "everloop", message: { role: "user", content } });

@@ -7,9 +7,9 @@ import type { SessionTransaction } from "../../prisma/store/session-transaction.
 import type { SessionRecord } from "../../prisma/store/sessions.js";
 import { type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import { answerLoop } from "../loop/enter-loop.js";
-import type { TurnScope } from "../turn-scope.js";
-import { noteProgress } from "./model-attempt.js";
+import { answerLoop } from "../step/loop-journal.js";
+import { noteProgress } from "../step/model-attempt.js";
+import type { TurnScope } from "../step/turn-scope.js";
 
 /** A reply inside a custom loop's `runTurn` goes back to the loop. A limit ends the turn even there. */
 function returnsToLoop({ loop }: SessionRecord, turn: TurnRecord, { outcome }: Reply): boolean {

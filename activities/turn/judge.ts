@@ -4,7 +4,7 @@ import type { Generation, ToolSpec } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import type { Failure } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import type { TurnScope } from "../turn-scope.js";
+import type { TurnScope } from "../step/turn-scope.js";
 import { checkOutput } from "./check-output.js";
 import { limitReached } from "./conclude.js";
 

@@ -6,14 +6,14 @@ import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
 import { buildPrompt } from "../context/build-prompt.js";
-import { isInLoop } from "../loop/enter-loop.js";
-import type { Runtime } from "../runtime.js";
-import { readTurn, type StoredTurn, TurnScope } from "../turn-scope.js";
+import { isInLoop } from "../step/loop-journal.js";
+import { ModelAttempt } from "../step/model-attempt.js";
+import type { Runtime } from "../step/runtime.js";
+import { readTurn, type StoredTurn, TurnScope } from "../step/turn-scope.js";
 import { askModel } from "./ask-model.js";
 import { commitGeneration, commitReply } from "./commit-generation.js";
 import { limitReached } from "./conclude.js";
 import { judge } from "./judge.js";
-import { ModelAttempt } from "./model-attempt.js";
 import { prepareMessages, receiveMessages } from "./receive.js";
 import { recover } from "./recover.js";
 

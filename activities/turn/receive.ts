@@ -1,4 +1,6 @@
 // How a user's messages enter a turn: screened by the hook, with memories recalled for the first.
+
+import { DEFAULT_BUDGET_TOKENS } from "../../assistant/memory-options.js";
 import { type Content, textOf } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import type { Recall } from "../../memory/index.js";
@@ -6,10 +8,9 @@ import { moveToTranscript } from "../../prisma/store/ending.js";
 import { findOldestMessage } from "../../prisma/store/messages.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { findTurn, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
-import { enterLoop } from "../loop/enter-loop.js";
-import { DEFAULT_BUDGET_TOKENS } from "../memory/options.js";
-import type { TurnScope } from "../turn-scope.js";
-import { noteProgress } from "./model-attempt.js";
+import { enterLoop } from "../step/loop-journal.js";
+import { noteProgress } from "../step/model-attempt.js";
+import type { TurnScope } from "../step/turn-scope.js";
 
 const QUERY_LENGTH = 2000;
 

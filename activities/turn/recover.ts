@@ -7,9 +7,9 @@ import { BEFORE_ALL, withholdMessages } from "../../prisma/store/messages.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import type { TurnPrompt } from "../context/build-prompt.js";
+import { finishModelCall, type ModelAttempt, type Next, noteProgress } from "../step/model-attempt.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
-import { finishModelCall, type ModelAttempt, type Next, noteProgress } from "./model-attempt.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;

@@ -1,7 +1,7 @@
 import { fails, type Reply, type ScriptedRequest, says, startScriptedModel } from "everloop/testing";
 import { describe, expect, onTestFinished, test } from "vitest";
-import type { MemoryOptions } from "../../activities/memory/options.js";
 import { type MemoryEvent, settleOwedMemory } from "../../activities/memory/update-memory.js";
+import type { MemoryOptions } from "../../assistant/memory-options.js";
 import { generate } from "../../models/generate.js";
 import { hasOwedMemory, recordOwedMemory } from "../../prisma/memory/owed.js";
 import { gate } from "../support/app.js";

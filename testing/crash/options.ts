@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Duration, durationSchema } from "../../activities/tools/define-tool.js";
+import { type Duration, durationSchema } from "../../assistant/define-tool.js";
 import type { Client } from "../../client/client.js";
 import { functionSchema } from "../../conversation/validate.js";
 import type { SqlTransaction } from "../../prisma/sql.js";

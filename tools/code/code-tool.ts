@@ -1,7 +1,7 @@
 import { availableParallelism } from "node:os";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { type Duration, defineTool, durationSchema, type Tool } from "../../activities/tools/define-tool.js";
+import { type Duration, defineTool, durationSchema, type Tool } from "../../assistant/define-tool.js";
 import { validate } from "../../conversation/validate.js";
 import { requirePeer } from "../optional-peer.js";
 import { runInSandbox } from "./sandbox.js";

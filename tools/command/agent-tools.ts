@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Tool } from "../../activities/tools/define-tool.js";
+import type { Tool } from "../../assistant/define-tool.js";
 import { cleanText, preview } from "../../conversation/text.js";
 import { validate } from "../../conversation/validate.js";
 import { listTasks, updateTask } from "../../prisma/tasks.js";

@@ -1,12 +1,6 @@
 import { z } from "zod";
-import {
-  type Duration,
-  defineTool,
-  durationSchema,
-  type Tool,
-  type ToolOptions,
-} from "../../activities/tools/define-tool.js";
-import type { ToolContext } from "../../activities/tools/tool-context.js";
+import { type Duration, defineTool, durationSchema, type Tool, type ToolOptions } from "../../assistant/define-tool.js";
+import type { ToolContext } from "../../assistant/tool-context.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { GRACE_MS, runCommand } from "./run-command.js";

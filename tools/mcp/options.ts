@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { type Duration, durationSchema } from "../../activities/tools/define-tool.js";
+import { type Duration, durationSchema } from "../../assistant/define-tool.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
 
 /** A server that the worker starts, and talks to over stdio. */

@@ -1,4 +1,4 @@
-import type { Origin } from "../../activities/runtime.js";
+import type { Origin } from "../../activities/step/runtime.js";
 import type { Database } from "../../prisma/database.js";
 import { listEvents } from "../../prisma/store/events.js";
 import { readSession } from "../../prisma/store/scope.js";

@@ -1,4 +1,4 @@
-import type { Origin, ToolRun } from "../../activities/runtime.js";
+import type { Origin, ToolRun } from "../../activities/step/runtime.js";
 import type { Generation, GenerationRequest } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
 import type { NewEvent } from "../../prisma/store/events.js";

@@ -1,5 +1,5 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
-import type { Origin, ToolRun } from "../../activities/runtime.js";
+import type { Origin, ToolRun } from "../../activities/step/runtime.js";
 import type { GenerationRequest } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
 import { readBacklog } from "../../prisma/store/backlog.js";

@@ -12,7 +12,7 @@ import {
   type Tracer,
   trace,
 } from "@opentelemetry/api";
-import type { Origin, ToolRun } from "../../activities/runtime.js";
+import type { Origin, ToolRun } from "../../activities/step/runtime.js";
 import { digestOf } from "../../conversation/ids.js";
 import type { GenerationRequest } from "../../models/types.js";
 import { messageOf } from "../../protocol/errors.js";

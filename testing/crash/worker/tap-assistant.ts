@@ -1,7 +1,7 @@
-import type { Assistant } from "../../../activities/assistant.js";
-import { delegateOf } from "../../../activities/tools/as-tool.js";
-import type { Tool } from "../../../activities/tools/define-tool.js";
-import type { ToolContext } from "../../../activities/tools/tool-context.js";
+import { delegateOf } from "../../../assistant/as-tool.js";
+import type { Assistant } from "../../../assistant/assistant.js";
+import type { Tool } from "../../../assistant/define-tool.js";
+import type { ToolContext } from "../../../assistant/tool-context.js";
 import type { ProviderOptions } from "../../../models/types.js";
 import { addToLedger } from "../../../prisma/crash-ledger.js";
 import { currentReach } from "./attempts.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Assistant } from "../assistant.js";
+import type { Assistant } from "./assistant.js";
 import { defineTool, type Tool, ToolError, type ToolOptions } from "./define-tool.js";
 
 const input = z.object({

@@ -1,5 +1,5 @@
-import type { SessionTransaction } from "../prisma/store/session-transaction.js";
-import { findStep, type StepPlace, type StepRecord, updateStep } from "../prisma/store/steps.js";
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import { findStep, type StepPlace, type StepRecord, updateStep } from "../../prisma/store/steps.js";
 import type { TurnScope } from "./turn-scope.js";
 
 /** How often the step's attempts have died without a word, counting one that still holds it. */

@@ -1,13 +1,11 @@
 import { z } from "zod";
 import type { AssistantMessage, Content, Message } from "../conversation/message.js";
 import { contentSchema, findTranscriptFault, messageSchema } from "../conversation/transcript.js";
-import { describeIssues, functionSchema } from "../conversation/validate.js";
-import { EverloopError, messageOf } from "../protocol/errors.js";
+import { functionSchema } from "../conversation/validate.js";
 import type { Json } from "../protocol/json.js";
 import type { Outcome } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
-import type { Env } from "./tools/tool-context.js";
-import { untilAborted } from "./until-aborted.js";
+import type { Env } from "./tool-context.js";
 
 export interface HookContext {
   sessionId: string;
@@ -53,7 +51,7 @@ const transcript = z.array(messageSchema).superRefine((messages, ctx) => {
   if (fault) ctx.addIssue(fault);
 });
 
-const CHANGES: Record<keyof HookEvents, z.ZodRawShape> = {
+export const HOOK_CHANGES: Record<keyof HookEvents, z.ZodRawShape> = {
   beforeTurn: { message: contentSchema },
   afterTurn: { response: z.string() },
   beforeModel: { messages: transcript, params: z.record(z.string(), z.unknown()) },
@@ -63,32 +61,5 @@ const CHANGES: Record<keyof HookEvents, z.ZodRawShape> = {
 };
 
 export const hooksSchema: z.ZodType = z.strictObject(
-  Object.fromEntries(Object.keys(CHANGES).map((name) => [name, functionSchema().optional()])),
+  Object.fromEntries(Object.keys(HOOK_CHANGES).map((name) => [name, functionSchema().optional()])),
 );
-
-/** @throws EverloopError `HOOK_FAILED`: a guard that breaks must not let its input through. */
-export async function runHook<Name extends keyof HookEvents>(
-  hooks: Hooks,
-  name: Name,
-  event: HookEvents[Name],
-  ctx: HookContext,
-): Promise<HookVerdict<Name>> {
-  const hook = hooks[name];
-  if (!hook) return {};
-  try {
-    // A copy, because the messages are shared with later steps.
-    const returned: unknown = await untilAborted(ctx.signal, () => hook(structuredClone(event), ctx));
-    if (typeof returned !== "object" || returned === null) return {};
-    const parsed = z
-      .strictObject({ ...CHANGES[name], block: z.string() })
-      .partial()
-      .safeParse(returned);
-    if (!parsed.success) throw new Error(`It returned something it may not. ${describeIssues(parsed.error)}`);
-    // As returned, not as parsed, which would drop what a provider needs back with its messages.
-    return returned;
-  } catch (cause) {
-    ctx.signal.throwIfAborted();
-    const message = `The ${name} hook failed: ${messageOf(cause)}. Fix the hook, then retry the turn.`;
-    throw new EverloopError("HOOK_FAILED", message, { cause });
-  }
-}

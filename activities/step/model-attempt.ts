@@ -7,9 +7,9 @@ import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/sto
 import type { Decision } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { Usage } from "../../protocol/usage.js";
-import { crashesOf, releaseStep, takeStep } from "../attempts.js";
-import { tryAgain } from "../durable.js";
-import type { TurnScope } from "../turn-scope.js";
+import { crashesOf, releaseStep, takeStep } from "./attempts.js";
+import { tryAgain } from "./durable.js";
+import type { TurnScope } from "./turn-scope.js";
 
 // High, because a model call is rarely what kills a worker.
 const CRASH_LIMIT = 25;

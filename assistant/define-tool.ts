@@ -1,9 +1,9 @@
 import { type Duration, msToNumber } from "@temporalio/common/time";
 import { z } from "zod";
-import { toJsonSchema } from "../../conversation/json-schema.js";
-import { functionSchema, validate } from "../../conversation/validate.js";
-import { EverloopError, messageOf } from "../../protocol/errors.js";
-import type { JsonSchema } from "../../protocol/json.js";
+import { toJsonSchema } from "../conversation/json-schema.js";
+import { functionSchema, validate } from "../conversation/validate.js";
+import { EverloopError, messageOf } from "../protocol/errors.js";
+import type { JsonSchema } from "../protocol/json.js";
 import type { ToolContext } from "./tool-context.js";
 
 /** Milliseconds, or text such as "30s" or "2 days". */

@@ -6,11 +6,11 @@ import type { ModelTarget } from "../models/types.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Loop, Strategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";
+import { type Duration, durationSchema, type Tool } from "./define-tool.js";
 import { type Hooks, hooksSchema } from "./hooks.js";
-import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./loop/strategies.js";
-import { type MemoryOptions, memoryOptionsSchema } from "./memory/options.js";
-import { type Duration, durationSchema, type Tool } from "./tools/define-tool.js";
-import type { Env } from "./tools/tool-context.js";
+import { type MemoryOptions, memoryOptionsSchema } from "./memory-options.js";
+import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./strategies.js";
+import type { Env } from "./tool-context.js";
 
 /** Chooses a session's tools. It runs at every step, so keep it quick. */
 export type ToolChooser = (session: {

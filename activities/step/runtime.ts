@@ -1,13 +1,13 @@
-import type { MemoryService } from "../memory/index.js";
-import type { Generation, GenerationRequest } from "../models/types.js";
-import type { Database } from "../prisma/database.js";
-import type { SessionRecord } from "../prisma/store/sessions.js";
-import type { StepRecord } from "../prisma/store/steps.js";
-import type { TurnRecord } from "../prisma/store/turns.js";
-import type { Json } from "../protocol/json.js";
-import type { Assistant } from "./assistant.js";
-import type { LiveContexts } from "./context/live-contexts.js";
-import type { DeltaWriter } from "./turn/delta-writer.js";
+import type { Assistant } from "../../assistant/assistant.js";
+import type { MemoryService } from "../../memory/index.js";
+import type { Generation, GenerationRequest } from "../../models/types.js";
+import type { Database } from "../../prisma/database.js";
+import type { SessionRecord } from "../../prisma/store/sessions.js";
+import type { StepRecord } from "../../prisma/store/steps.js";
+import type { TurnRecord } from "../../prisma/store/turns.js";
+import type { Json } from "../../protocol/json.js";
+import type { ContextCache } from "./context-cache.js";
+import type { DeltaWriter } from "./delta-writer.js";
 
 /** For whom a call is made. A memory update has no turn, and only a delegate has a parent. */
 export interface Origin {
@@ -30,7 +30,7 @@ export interface Runtime {
   readonly assistants: ReadonlyMap<string, Assistant>;
   readonly workerId: string;
   readonly taskQueue: string;
-  readonly contexts: LiveContexts;
+  readonly contexts: ContextCache;
   readonly deltas: DeltaWriter;
   /** Users for whom this worker has recorded a memory update that it has not seen done. */
   readonly memoryDebtors: Set<string>;

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import { compileTemplate, type Render } from "../../conversation/template.js";
-import type { ToolSpec } from "../../models/types.js";
-import type { Strategies, Strategy } from "../../workflows/loop/define-loop.js";
-import { parametersOf, toolNameSchema } from "../tools/define-tool.js";
+import { compileTemplate, type Render } from "../conversation/template.js";
+import type { ToolSpec } from "../models/types.js";
+import type { Strategies, Strategy } from "../workflows/loop/define-loop.js";
+import { parametersOf, toolNameSchema } from "./define-tool.js";
 
 export interface CompiledStrategy {
   render: Render;

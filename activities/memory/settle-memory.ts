@@ -4,9 +4,9 @@ import { writeSession } from "../../prisma/store/session-transaction.js";
 import { findSession } from "../../prisma/store/sessions.js";
 import type { SessionKey } from "../../protocol/decisions.js";
 import { hasCode } from "../../protocol/errors.js";
-import { settleOwedMemory } from "../memory/update-memory.js";
-import type { Runtime } from "../runtime.js";
-import { passOnIf } from "../turn-scope.js";
+import type { Runtime } from "../step/runtime.js";
+import { passOnIf } from "../step/turn-scope.js";
+import { settleOwedMemory } from "./update-memory.js";
 
 /** Works off the memory updates that are owed for a user. Only a stopping worker interrupts it; a rollover does not. */
 export async function settleMemory(runtime: Runtime, userId: string): Promise<void> {

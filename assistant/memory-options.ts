@@ -1,6 +1,6 @@
 import { z } from "zod";
-import { providerSchema } from "../../models/provider-options.js";
-import type { ProviderOptions } from "../../models/types.js";
+import { providerSchema } from "../models/provider-options.js";
+import type { ProviderOptions } from "../models/types.js";
 
 export interface MemoryOptions {
   /** The model that extracts facts, often a cheaper one. Default: the assistant's. */

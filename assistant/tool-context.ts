@@ -1,6 +1,6 @@
-import type { Memory } from "../../memory/index.js";
-import type { SqlTransaction } from "../../prisma/sql.js";
-import type { Json } from "../../protocol/json.js";
+import type { Memory } from "../memory/index.js";
+import type { SqlTransaction } from "../prisma/sql.js";
+import type { Json } from "../protocol/json.js";
 
 /** The assistant's values overlaid with the session's. */
 export interface Env {

@@ -1,6 +1,6 @@
-import type { Database } from "../prisma/database.js";
-import { findEndedTurns } from "../prisma/store/turns.js";
-import type { TurnKey } from "../protocol/decisions.js";
+import type { Database } from "../../prisma/database.js";
+import { findEndedTurns } from "../../prisma/store/turns.js";
+import type { TurnKey } from "../../protocol/decisions.js";
 import { tryAgain } from "./durable.js";
 
 const LOOK_MS = 200;

@@ -3,9 +3,9 @@ import { setTimeout as delay } from "node:timers/promises";
 import { Context } from "@temporalio/activity";
 import { ApplicationFailure, ApplicationFailureCategory } from "@temporalio/common";
 import { LRUCache } from "lru-cache";
-import { preview } from "../conversation/text.js";
-import { isDatabaseOutage } from "../prisma/database-errors.js";
-import { EverloopError, messageOf } from "../protocol/errors.js";
+import { preview } from "../../conversation/text.js";
+import { isDatabaseOutage } from "../../prisma/database-errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 
 const HEARTBEAT_MS = 500;
 /** How often one of those goes to the server. The SDK sends it from its own thread, also while this one is busy. */
