@@ -3,7 +3,7 @@ import { createHash } from "node:crypto";
 import { cpSync, existsSync, readdirSync, readFileSync, renameSync, rmSync, statSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
-const source = "server/console";
+const source = "console";
 const cache = "node_modules/.cache/everloop";
 // Beside its own, the console imports code only from these.
 const inputs = [source, "conversation", "protocol", "package-lock.json", "scripts/bundle-console.mjs"];

@@ -52,7 +52,7 @@ function lastChange(path) {
 }
 
 function isBuilt() {
-  const sources = [...readJson("tsconfig.json").include, "scripts", "tsconfig.json", "package-lock.json"];
+  const sources = [...readJson("tsconfig.json").include, "console", "scripts", "tsconfig.json", "package-lock.json"];
   return lastChange(BUILD_STAMP) > Math.max(...sources.map(lastChange));
 }
 

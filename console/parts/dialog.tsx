@@ -1,6 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
-import { messageOf } from "../../../protocol/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 
 interface Props {
   title: string;

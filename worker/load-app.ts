@@ -2,8 +2,8 @@ import { statSync } from "node:fs";
 import { register } from "node:module";
 import { resolve } from "node:path";
 import { pathToFileURL } from "node:url";
-import type { EverloopOptions } from "../index.js";
 import { EverloopError } from "../protocol/errors.js";
+import type { EverloopOptions } from "./options.js";
 
 const FORM = "An app is a .ts or .js module with `export default { assistants: [...] }`.";
 

@@ -1,5 +1,5 @@
 import { useEffect, useState } from "preact/hooks";
-import { messageOf } from "../../../protocol/errors.js";
+import { messageOf } from "../../protocol/errors.js";
 import { get } from "./api.js";
 
 /** Reads an address, and again whenever `revision` changes. The old value stays on the page meanwhile. */

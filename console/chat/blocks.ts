@@ -1,4 +1,4 @@
-import type { HistoryEntry, TurnInfo } from "../../../client/index.js";
+import type { HistoryEntry, TurnInfo } from "../../client/index.js";
 
 /** A turn with its messages, or a run of messages that belong to none. */
 export interface Block {

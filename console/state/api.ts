@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
-import { EverloopError, messageOf } from "../../../protocol/errors.js";
+import { EverloopError, messageOf } from "../../protocol/errors.js";
 
-export type { Page } from "../../paging.js";
+export type { Page } from "../../server/paging.js";
 
 const TOKEN_KEY = "everloop.token";
 
