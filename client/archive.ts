@@ -2,10 +2,11 @@
 import { withoutReplay } from "../conversation/message.js";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
+import type { SessionRecord } from "../prisma/records.js";
 import { findLastPosition, insertMessages } from "../prisma/store/messages.js";
 import { BLANK_TURN } from "../prisma/store/queue.js";
 import type { Scope } from "../prisma/store/scope.js";
-import { insertSession, readEnv, type SessionRecord, writeEnv } from "../prisma/store/sessions.js";
+import { insertSession, readEnv, writeEnv } from "../prisma/store/sessions.js";
 import { insertSteps, listSteps, newStep } from "../prisma/store/steps.js";
 import { insertTurns, isOpen, listTurns, type TurnRecord } from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";

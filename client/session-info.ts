@@ -1,8 +1,9 @@
 import { z } from "zod";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
+import type { SessionRecord } from "../prisma/records.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
-import { listSessions, type SessionRecord } from "../prisma/store/sessions.js";
+import { listSessions } from "../prisma/store/sessions.js";
 import { readState } from "../prisma/store/standing.js";
 import type { SessionState } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";

@@ -1,6 +1,7 @@
+import type { SessionRecord } from "../prisma/records.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../prisma/store/session-transaction.js";
-import { keyOf, requireSession, type SessionRecord } from "../prisma/store/sessions.js";
+import { keyOf, requireSession } from "../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../prisma/store/turns.js";
 import type { SessionKey } from "../protocol/decisions.js";
 import { EverloopError, hasCode } from "../protocol/errors.js";

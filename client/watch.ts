@@ -2,7 +2,7 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { validate } from "../conversation/validate.js";
-import { isDatabaseOutage } from "../prisma/database-errors.js";
+import { isDatabaseOutage } from "../prisma/drivers/database-errors.js";
 import { listEvents } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";

@@ -1,5 +1,5 @@
-import type { Driver, Queries } from "./database.js";
-import { runStatement } from "./statements.js";
+import type { Driver, Queries } from "./drivers/driver.js";
+import { runStatement } from "./drivers/statements.js";
 
 interface Watcher {
   sessionId: string;

@@ -1,5 +1,6 @@
 import { EverloopError } from "../protocol/errors.js";
-import type { Database, Queries } from "./database.js";
+import type { Database } from "./database.js";
+import type { Queries } from "./drivers/driver.js";
 import type { Prisma } from "./generated/sqlite/client.js";
 import { sqlOn } from "./sql.js";
 import { countWorkers } from "./store/workers.js";

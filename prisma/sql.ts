@@ -1,4 +1,4 @@
-import type { Dialect, Queries } from "./database.js";
+import type { Dialect, Queries } from "./drivers/driver.js";
 
 export type SqlValue = string | number | bigint | boolean | null | Date | Uint8Array;
 

@@ -11,7 +11,7 @@ import {
   type Task,
   type TaskList,
   updateTask,
-} from "../prisma/tasks.js";
+} from "../prisma/toolbox/tasks.js";
 
 type Kind = TaskList["kind"];
 

@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { randomId } from "../../conversation/ids.js";
 import { validate } from "../../conversation/validate.js";
+import type { LoopRecord } from "../../prisma/records.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import { appendMessage } from "../../prisma/store/messages.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import type { LoopRecord } from "../../prisma/store/sessions.js";
 import { readDecision } from "../../prisma/store/standing.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { LoopOperation, LoopReply, StepKey } from "../../protocol/decisions.js";

@@ -1,8 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { MemoryService } from "../../memory/index.js";
 import { applyChanges, type FactChange } from "../../memory/learning.js";
-import type { Database, Queries } from "../../prisma/database.js";
-import { isDatabaseOutage } from "../../prisma/database-errors.js";
+import type { Database } from "../../prisma/database.js";
+import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
+import type { Queries } from "../../prisma/drivers/driver.js";
 import { dropOwed, finishClaim, nextOwed, releaseClaim } from "../../prisma/memory/owed.js";
 import { dropOwnerIfEmpty, lockOrCreateOwner } from "../../prisma/memory/owners.js";
 import { readTables, tablesOn, writeTables } from "../../prisma/memory/tables.js";

@@ -4,7 +4,7 @@ import { Context } from "@temporalio/activity";
 import { ApplicationFailure, ApplicationFailureCategory } from "@temporalio/common";
 import { LRUCache } from "lru-cache";
 import { preview } from "../../conversation/text.js";
-import { isDatabaseOutage } from "../../prisma/database-errors.js";
+import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 
 const HEARTBEAT_MS = 500;

@@ -1,6 +1,7 @@
 // How answers reach a custom loop's journal.
+
+import type { SessionRecord } from "../../prisma/records.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import type { SessionRecord } from "../../prisma/store/sessions.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { JournalEntry } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";

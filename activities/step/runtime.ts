@@ -2,7 +2,7 @@ import type { Assistant } from "../../assistant/assistant.js";
 import type { MemoryService } from "../../memory/index.js";
 import type { Generation, GenerationRequest } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
-import type { SessionRecord } from "../../prisma/store/sessions.js";
+import type { SessionRecord } from "../../prisma/records.js";
 import type { StepRecord } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Json } from "../../protocol/json.js";

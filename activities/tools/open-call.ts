@@ -1,6 +1,6 @@
 import { digestOf } from "../../conversation/ids.js";
+import type { SessionRecord } from "../../prisma/records.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import type { SessionRecord } from "../../prisma/store/sessions.js";
 import {
   type CallResult,
   errorResult,

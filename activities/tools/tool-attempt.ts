@@ -2,7 +2,7 @@ import type { Tool } from "../../assistant/define-tool.js";
 import type { ToolContext } from "../../assistant/tool-context.js";
 import { randomId } from "../../conversation/ids.js";
 import { preview } from "../../conversation/text.js";
-import { isDatabaseOutage } from "../../prisma/database-errors.js";
+import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { PREVIEW_LENGTH, previewJson } from "../../prisma/store/events.js";
 import {
   type CallResult,

@@ -1,4 +1,4 @@
-import { isDatabaseOutage } from "../../prisma/database-errors.js";
+import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { hasQueuedSteer, listTurnRefs } from "../../prisma/store/turns.js";
 import type { Decision, ToolCalls, TurnKey } from "../../protocol/decisions.js";

@@ -1,10 +1,10 @@
 import { textOf } from "../../conversation/message.js";
 import { addUsage } from "../../conversation/usage.js";
 import { recordOwedMemory } from "../../prisma/memory/owed.js";
+import type { SessionRecord } from "../../prisma/records.js";
 import { endTurn, type Reply } from "../../prisma/store/ending.js";
 import { appendMessage, listUserContent } from "../../prisma/store/messages.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import type { SessionRecord } from "../../prisma/store/sessions.js";
 import { type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { answerLoop } from "../step/loop-journal.js";

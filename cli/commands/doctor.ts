@@ -3,7 +3,7 @@ import { findTemporalBin } from "../../client/temporal/binary.js";
 import { openTemporal } from "../../client/temporal/index.js";
 import { endpointOf } from "../../models/openai/endpoint.js";
 import { openDatabase } from "../../prisma/database.js";
-import { MigrationNeededError } from "../../prisma/migrations.js";
+import { MigrationNeededError } from "../../prisma/drivers/migrations.js";
 import { listWorkers } from "../../prisma/store/workers.js";
 import { messageOf } from "../../protocol/errors.js";
 import { EXIT } from "../exit-codes.js";

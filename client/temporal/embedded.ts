@@ -2,7 +2,7 @@ import { mkdirSync, readFileSync, realpathSync, renameSync, writeFileSync } from
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
-import { FileLock } from "../../prisma/file-lock.js";
+import { FileLock } from "../../prisma/drivers/file-lock.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { Settings } from "../settings.js";
 import { ensureTemporalBin } from "./binary.js";

@@ -1,4 +1,4 @@
-import type { Dialect, Queries } from "../database.js";
+import type { Dialect, Queries } from "../drivers/driver.js";
 import type { SqlValue } from "../sql.js";
 import { removeEntries } from "./entry-writes.js";
 import { sourceOf } from "./filter.js";

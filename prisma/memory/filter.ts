@@ -1,4 +1,4 @@
-import type { Dialect } from "../database.js";
+import type { Dialect } from "../drivers/driver.js";
 import type { SqlValue } from "../sql.js";
 
 export type Kind = "fact" | "turn";

@@ -1,6 +1,6 @@
 import { cleanText, sliceText } from "../../conversation/text.js";
-import type { Queries } from "../database.js";
-import { runStatement } from "../statements.js";
+import type { Queries } from "../drivers/driver.js";
+import { runStatement } from "../drivers/statements.js";
 import type { Tables } from "./tables.js";
 
 export interface OwedTurn {

@@ -1,6 +1,6 @@
 // What sessions keep of the memories that they recalled: as little as lets a forgotten one vanish from them too.
 import { preview } from "../../conversation/text.js";
-import type { Queries } from "../database.js";
+import type { Queries } from "../drivers/driver.js";
 import type { Tables } from "./tables.js";
 
 const PREVIEW_LENGTH = 600;

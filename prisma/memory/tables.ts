@@ -1,4 +1,5 @@
-import type { Database, Dialect, Queries } from "../database.js";
+import type { Database } from "../database.js";
+import type { Dialect, Queries } from "../drivers/driver.js";
 import { type SqlTransaction, type SqlValue, sqlOn } from "../sql.js";
 
 /** A reader or a transaction on the memory tables. Keys and other numbers of our own are written into the SQL. */

@@ -1,9 +1,11 @@
 // Streamed tokens: written in batches while a model call runs, and folded away when it ends.
 import type { StepKey } from "../../protocol/decisions.js";
 import type { SessionEvent } from "../../protocol/events.js";
-import type { Database, Queries } from "../database.js";
-import { runStatement } from "../statements.js";
-import { deleteEvents, insertEvents, listEvents, type NewEvent } from "./events.js";
+import type { Database } from "../database.js";
+import type { Queries } from "../drivers/driver.js";
+import { runStatement } from "../drivers/statements.js";
+import type { NewEvent } from "../records.js";
+import { deleteEvents, insertEvents, listEvents } from "./events.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { MODEL_CALL, type StepRecord } from "./steps.js";
 

@@ -1,7 +1,7 @@
 import { hasCode } from "../../protocol/errors.js";
 import type { Database } from "../database.js";
 import { eraseSessionMemory } from "../memory/erase.js";
-import { eraseSessionTasks } from "../tasks.js";
+import { eraseSessionTasks } from "../toolbox/tasks.js";
 import { writeSession } from "./session-transaction.js";
 
 /** Removes every row of a session and all that was derived from it. */

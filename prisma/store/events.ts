@@ -3,19 +3,12 @@ import type { EventBody, SessionEvent } from "../../protocol/events.js";
 import type { Json } from "../../protocol/json.js";
 import type { Event as Row } from "../generated/sqlite/client.js";
 import { readRecalled } from "../memory/recalled.js";
+import type { NewEvent } from "../records.js";
 import type { Scope } from "./scope.js";
 import { Table } from "./table.js";
 
 /** Events hold this much of a long value, which is stored whole elsewhere. */
 export const PREVIEW_LENGTH = 400;
-
-export interface NewEvent {
-  sessionId: string;
-  cursor: number;
-  turnId: string;
-  /** `ends` marks a row that stands for several deltas: where each one's text ends. The last is at `cursor`. */
-  body: EventBody & { ends?: number[] };
-}
 
 const eventTable = new Table<Row>("events");
 

@@ -1,4 +1,5 @@
-import type { Database, Dialect, Queries } from "../database.js";
+import type { Database } from "../database.js";
+import type { Dialect, Queries } from "../drivers/driver.js";
 
 /** One session's rows, inside or outside a transaction. */
 export interface Scope {

@@ -2,10 +2,12 @@ import { addUsage } from "../../conversation/usage.js";
 import type { SessionKey } from "../../protocol/decisions.js";
 import type { EventBody } from "../../protocol/events.js";
 import type { Usage } from "../../protocol/usage.js";
-import type { Database, Dialect, Queries } from "../database.js";
-import { insertEvents, type NewEvent } from "./events.js";
+import type { Database } from "../database.js";
+import type { Dialect, Queries } from "../drivers/driver.js";
+import type { NewEvent, SessionRecord } from "../records.js";
+import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
-import { type SessionRecord, sessionErased, sessionTable } from "./sessions.js";
+import { sessionErased, sessionTable } from "./sessions.js";
 import { findTurn, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */

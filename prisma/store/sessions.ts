@@ -1,35 +1,14 @@
 import { randomId } from "../../conversation/ids.js";
 import { cleanJson } from "../../conversation/text.js";
-import type { JournalEntry, SessionKey } from "../../protocol/decisions.js";
+import type { SessionKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
-import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import type { Queries } from "../database.js";
+import { NO_USAGE } from "../../protocol/usage.js";
+import type { Queries } from "../drivers/driver.js";
 import type { Session as Row, SessionEnv } from "../generated/sqlite/client.js";
+import type { SessionRecord } from "../records.js";
 import type { Scope } from "./scope.js";
 import { Table } from "./table.js";
-
-export interface LoopRecord {
-  name: string;
-  /** `answering`: inside `runTurn`. `waiting`: inside `ask`. `stopped`: cancelled or failed. */
-  status: "running" | "answering" | "waiting" | "done" | "stopped";
-  /** The turn that the loop last ran in. */
-  turnId: string;
-  /** How many states have been saved. */
-  step: number;
-  state?: Json;
-  result?: Json;
-  /** The text that started the loop. */
-  message: string;
-  journal: JournalEntry[];
-}
-
-export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "memoryUsage" | "loop"> {
-  templateParams: Record<string, Json>;
-  usage: Usage;
-  memoryUsage: Usage;
-  loop: LoopRecord | null;
-}
 
 export const sessionTable = new Table<SessionRecord, Row>("sessions", [
   "templateParams",

@@ -4,9 +4,10 @@ import type { Decision, Standing, TurnEnd } from "../../protocol/decisions.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { LastTurn, SessionState } from "../../protocol/state.js";
 import { hasOwedMemory } from "../memory/owed.js";
+import type { SessionRecord } from "../records.js";
 import { listPendingApprovals, pendingOf } from "./approvals.js";
 import type { Scope } from "./scope.js";
-import { rootIdOf, type SessionRecord } from "./sessions.js";
+import { rootIdOf } from "./sessions.js";
 import { listOpenCalls } from "./steps.js";
 import { countTurns, findTurn, isOpen, listTurnRefs, type TurnRecord } from "./turns.js";
 

@@ -1,9 +1,10 @@
 import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import type { Database } from "../database.js";
+import type { SessionRecord } from "../records.js";
 import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
-import { findSession, insertSession, type SessionRecord, writeEnv } from "./sessions.js";
+import { findSession, insertSession, writeEnv } from "./sessions.js";
 import { findTurn } from "./turns.js";
 
 export interface SessionStart {

@@ -1,6 +1,6 @@
 import { cleanJson } from "../../conversation/text.js";
+import { type Fields, runStatement } from "../drivers/statements.js";
 import type { SqlValue } from "../sql.js";
-import { type Fields, runStatement } from "../statements.js";
 import type { Scope } from "./scope.js";
 
 type Reach = Pick<Scope, "queries">;

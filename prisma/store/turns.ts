@@ -6,8 +6,8 @@ import type { TurnRef } from "../../protocol/signals.js";
 import type { Mode, Outcome, RetryNotice } from "../../protocol/state.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
+import { runStatement } from "../drivers/statements.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
-import { runStatement } from "../statements.js";
 import type { Scope } from "./scope.js";
 import { Table } from "./table.js";
 

@@ -81,7 +81,7 @@ describe.each(dialects)("on %s", (dialect) => {
     const databaseUrl = freshDatabaseUrl(dialect);
     // Each loads everything first, and opens the database only when all are ready.
     const script = `import { connect } from "everloop/client";
-      await import("./dist/prisma/${dialect}.js");
+      await import("./dist/prisma/drivers/${dialect}.js");
       console.log("ready");
       await process.stdin.toArray();
       await (await connect({ databaseUrl: process.argv[1] })).close();`;

@@ -1,5 +1,5 @@
 import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
-import type { SessionRecord } from "../../prisma/store/sessions.js";
+import type { SessionRecord } from "../../prisma/records.js";
 import { MODEL_CALL, type StepPlace, type StepRecord } from "../../prisma/store/steps.js";
 import type { Note } from "./notes.js";
 

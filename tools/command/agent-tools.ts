@@ -2,7 +2,7 @@ import { z } from "zod";
 import type { Tool } from "../../assistant/define-tool.js";
 import { cleanText, preview } from "../../conversation/text.js";
 import { validate } from "../../conversation/validate.js";
-import { listTasks, updateTask } from "../../prisma/tasks.js";
+import { listTasks, updateTask } from "../../prisma/toolbox/tasks.js";
 import { addTasks, LONGEST_NOTE, subtaskTools, taskIdSchema, taskNotFound, titleSchema } from "../tasks.js";
 import { commandTool, type ProgramOptions } from "./command-tool.js";
 import { parsePlan } from "./parse-plan.js";

@@ -1,8 +1,9 @@
 import type { Origin } from "../../activities/step/runtime.js";
 import type { Database } from "../../prisma/database.js";
+import type { SessionRecord } from "../../prisma/records.js";
 import { listEvents } from "../../prisma/store/events.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { findSession, type SessionRecord } from "../../prisma/store/sessions.js";
+import { findSession } from "../../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../../prisma/store/turns.js";
 
 export interface EndedTurn extends Origin {

@@ -1,8 +1,7 @@
 import type { Origin, ToolRun } from "../../activities/step/runtime.js";
 import type { Generation, GenerationRequest } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
-import type { NewEvent } from "../../prisma/store/events.js";
-import type { SessionRecord } from "../../prisma/store/sessions.js";
+import type { NewEvent, SessionRecord } from "../../prisma/records.js";
 import type { WorkerSettings } from "../options.js";
 import { readEndedTurn } from "./ended-turn.js";
 import { lineFor } from "./event-log.js";

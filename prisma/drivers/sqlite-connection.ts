@@ -1,7 +1,7 @@
 import { PrismaBetterSqlite3 } from "@prisma/adapter-better-sqlite3";
 import type Sqlite from "better-sqlite3";
 import { LRUCache } from "lru-cache";
-import { PrismaClient } from "./generated/sqlite/client.js";
+import { PrismaClient } from "../generated/sqlite/client.js";
 import { type Fields, routeDirectly } from "./statements.js";
 
 const KEPT_STATEMENTS = 200;

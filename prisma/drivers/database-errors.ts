@@ -1,4 +1,4 @@
-import { EverloopError, hasCode } from "../protocol/errors.js";
+import { EverloopError, hasCode } from "../../protocol/errors.js";
 
 interface DriverError {
   code?: unknown;

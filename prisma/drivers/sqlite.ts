@@ -2,8 +2,9 @@ import { mkdirSync } from "node:fs";
 import { dirname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import Sqlite from "better-sqlite3";
-import { type DatabaseOptions, type Driver, patiently, type Queries } from "./database.js";
+import type { DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
+import { patiently } from "./retry-while-locked.js";
 import { connectSqlite, type SqliteConnection } from "./sqlite-connection.js";
 
 // Short, because waiting inside SQLite blocks the event loop. `patiently` does the long wait.

@@ -1,5 +1,5 @@
-import { type Content, textOf } from "../conversation/message.js";
-import type { SqlTransaction } from "./sql.js";
+import { type Content, textOf } from "../../conversation/message.js";
+import type { SqlTransaction } from "../sql.js";
 
 export interface ScheduledMessage {
   id: string;

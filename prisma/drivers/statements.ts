@@ -1,4 +1,4 @@
-import type { Queries } from "./database.js";
+import type { Queries } from "./driver.js";
 
 export type Fields = Record<string, unknown>;
 export type RunDirectly = (sql: string, values: unknown[]) => Fields[];

@@ -1,5 +1,5 @@
-import type { Queries } from "./database.js";
-import type { SqlTransaction } from "./sql.js";
+import type { Queries } from "../drivers/driver.js";
+import type { SqlTransaction } from "../sql.js";
 
 export const TASK_STATUSES = ["open", "in_progress", "done"] as const;
 export type TaskStatus = (typeof TASK_STATUSES)[number];

@@ -1,9 +1,10 @@
 import { PrismaPg } from "@prisma/adapter-pg";
 import pg from "pg";
-import { EverloopError } from "../protocol/errors.js";
-import { type DatabaseOptions, type Driver, patiently, type Queries } from "./database.js";
-import { PrismaClient } from "./generated/postgresql/client.js";
+import { EverloopError } from "../../protocol/errors.js";
+import { PrismaClient } from "../generated/postgresql/client.js";
+import type { DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
+import { patiently } from "./retry-while-locked.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const TRANSACTION_TIMEOUT_MS = 120_000;

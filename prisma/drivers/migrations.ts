@@ -1,6 +1,6 @@
 import { readdirSync, readFileSync } from "node:fs";
-import { EverloopError } from "../protocol/errors.js";
-import type { DatabaseOptions, Dialect } from "./database.js";
+import { EverloopError } from "../../protocol/errors.js";
+import type { DatabaseOptions, Dialect } from "./driver.js";
 
 export interface Migration {
   name: string;
@@ -29,7 +29,7 @@ export function pendingMigrations(
   location: string,
   { migrate = true }: DatabaseOptions,
 ): Migration[] {
-  const folder = new URL(`./migrations/${dialect}/`, import.meta.url);
+  const folder = new URL(`../migrations/${dialect}/`, import.meta.url);
   const known = readdirSync(folder)
     .sort()
     .map((file) => file.replace(/\.sql$/, ""));

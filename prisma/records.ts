@@ -1,0 +1,36 @@
+// The rows that a database's observer is told of. They are apart from the store, which is built on the database.
+import type { JournalEntry } from "../protocol/decisions.js";
+import type { EventBody } from "../protocol/events.js";
+import type { Json } from "../protocol/json.js";
+import type { Usage } from "../protocol/usage.js";
+import type { Session as Row } from "./generated/sqlite/client.js";
+
+export interface LoopRecord {
+  name: string;
+  /** `answering`: inside `runTurn`. `waiting`: inside `ask`. `stopped`: cancelled or failed. */
+  status: "running" | "answering" | "waiting" | "done" | "stopped";
+  /** The turn that the loop last ran in. */
+  turnId: string;
+  /** How many states have been saved. */
+  step: number;
+  state?: Json;
+  result?: Json;
+  /** The text that started the loop. */
+  message: string;
+  journal: JournalEntry[];
+}
+
+export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "memoryUsage" | "loop"> {
+  templateParams: Record<string, Json>;
+  usage: Usage;
+  memoryUsage: Usage;
+  loop: LoopRecord | null;
+}
+
+export interface NewEvent {
+  sessionId: string;
+  cursor: number;
+  turnId: string;
+  /** `ends` marks a row that stands for several deltas: where each one's text ends. The last is at `cursor`. */
+  body: EventBody & { ends?: number[] };
+}
