@@ -1,6 +1,6 @@
 import { callsOf, type Message, withoutReplay } from "../conversation/message.js";
 import { BEFORE_ALL, listMessages, type MessageRecord, messagesBetween } from "../prisma/store/messages.js";
-import type { Page } from "../prisma/store/turns.js";
+import type { Page } from "../prisma/store/page.js";
 import type { SessionLink } from "./session-link.js";
 
 /** A message with its place in the conversation. `turnId` is `null` for one that an edit put there. */

@@ -1,6 +1,6 @@
 import { callsOf, imagesOf } from "../../conversation/message.js";
 import { BEFORE_ALL, listMessages, messagesBetween } from "../../prisma/store/messages.js";
-import type { Page } from "../../prisma/store/turns.js";
+import type { Page } from "../../prisma/store/page.js";
 import type { Entry } from "../step/context-cache.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { toEntry } from "./clip.js";

@@ -11,7 +11,7 @@ export function routeDirectly(client: Queries, run: RunDirectly): void {
 }
 
 /**
- * One of the few statements that every step makes. On SQLite, Prisma's client takes several times as long over each
+ * One of the store's statements. On SQLite, Prisma's client takes several times as long over each
  * as the database does, so they go around it. `sql` is Everloop's own, with no "?" other than its placeholders.
  */
 export async function runStatement<Row = Fields>(queries: Queries, sql: string, values: unknown[]): Promise<Row[]> {

@@ -13,7 +13,7 @@ export interface ApprovalRecord extends Omit<Row, "status" | "input"> {
   input: Json;
 }
 
-const approvalTable = new Table<ApprovalRecord, Row>("approvals", ["input"]);
+export const approvalTable = new Table<ApprovalRecord, Row>("approvals", ["input"]);
 const EXPIRED = "Nobody decided in time.";
 
 export function pendingOf({ id, tool, input, expiresAt, sessionId, rootId }: ApprovalRecord): PendingApproval {
@@ -26,9 +26,8 @@ export function pendingOf({ id, tool, input, expiresAt, sessionId, rootId }: App
   };
 }
 
-export async function findApproval({ queries }: Scope, id: string): Promise<ApprovalRecord | undefined> {
-  const row = await queries.approval.findUnique({ where: { id } });
-  return row ? approvalTable.fromRow(row) : undefined;
+export async function findApproval(scope: Scope, id: string): Promise<ApprovalRecord | undefined> {
+  return (await approvalTable.select(scope, { id }))[0];
 }
 
 /** Only if it belongs to this session, or to a delegate below it. */
@@ -38,19 +37,16 @@ export async function findOwnApproval(scope: Scope, id: string): Promise<Approva
 }
 
 export async function requestApproval(tx: SessionTransaction, approval: ApprovalRecord): Promise<void> {
-  await tx.queries.approval.createMany({ data: [approvalTable.toRow(approval)] });
+  await approvalTable.insert(tx, [approval]);
   tx.emit(approval.turnId, { type: "approval.requested", approval: pendingOf(approval) });
 }
 
 /** Those of a session and of its delegates, oldest first. */
 export async function listPendingApprovals(scope: Scope, rootId: string): Promise<ApprovalRecord[]> {
-  const rows = await scope.queries.approval.findMany({
-    where: { rootId, status: "pending" },
-    orderBy: [{ createdAt: "asc" }, { id: "asc" }],
-  });
-  if (rootId === scope.sessionId || rows.length === 0) return rows.map(approvalTable.fromRow);
+  const pending = await approvalTable.select(scope, { rootId, status: "pending" }, "ORDER BY created_at, id");
+  if (rootId === scope.sessionId || pending.length === 0) return pending;
   const own = new Set([scope.sessionId, ...(await listDelegates(scope)).map((key) => key.sessionId)]);
-  return rows.filter((row) => own.has(row.sessionId)).map(approvalTable.fromRow);
+  return pending.filter((approval) => own.has(approval.sessionId));
 }
 
 async function settle(
@@ -61,7 +57,7 @@ async function settle(
 ): Promise<void> {
   const data = { status, reason: reason ? cleanText(reason) : null };
   Object.assign(approval, data);
-  await tx.queries.approval.updateMany({ where: { id: approval.id }, data });
+  await approvalTable.update(tx, { id: approval.id }, data);
   const approved = status === "approved";
   tx.emit(approval.turnId, { type: "approval.decided", approvalId: approval.id, approved, reason });
 }
@@ -73,8 +69,8 @@ export async function expireIfDue(tx: SessionTransaction, approval: ApprovalReco
 }
 
 export async function withdrawApprovals(tx: SessionTransaction, rootId: string): Promise<void> {
-  const rows = await tx.queries.approval.findMany({ where: { rootId, status: "pending", sessionId: tx.sessionId } });
-  for (const row of rows) await settle(tx, approvalTable.fromRow(row), "withdrawn", "The turn ended.");
+  const pending = await approvalTable.select(tx, { rootId, status: "pending", sessionId: tx.sessionId });
+  for (const approval of pending) await settle(tx, approval, "withdrawn", "The turn ended.");
 }
 
 /**

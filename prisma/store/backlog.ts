@@ -1,5 +1,5 @@
 import type { Database } from "../database.js";
-import { sqlOn } from "../sql.js";
+import { turnTable } from "./turns.js";
 
 export interface Backlog {
   queued: number;
@@ -8,9 +8,9 @@ export interface Backlog {
 
 /** The open turns of every session. The condition is written out, so that it matches the index `turns_open`. */
 export async function readBacklog(db: Database): Promise<Backlog> {
-  const rows = await db.read(
-    (reader) => sqlOn(reader, db.dialect).query<{ status: keyof Backlog; turns: number | bigint }>`
-      SELECT status, COUNT(*) AS turns FROM turns WHERE status IN ('queued', 'running') GROUP BY status`,
+  const sql = "SELECT status, COUNT(*) AS turns FROM turns WHERE status IN ('queued', 'running') GROUP BY status";
+  const rows = await db.read((queries) =>
+    turnTable.query<{ status: keyof Backlog; turns: number | bigint }>({ queries }, sql),
   );
   return { queued: 0, running: 0, ...Object.fromEntries(rows.map(({ status, turns }) => [status, Number(turns)])) };
 }

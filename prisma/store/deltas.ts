@@ -3,11 +3,11 @@ import type { StepKey } from "../../protocol/decisions.js";
 import type { SessionEvent } from "../../protocol/events.js";
 import type { Database } from "../database.js";
 import type { Queries } from "../drivers/driver.js";
-import { runStatement } from "../drivers/statements.js";
 import type { NewEvent } from "../records.js";
-import { deleteEvents, insertEvents, listEvents } from "./events.js";
+import { eventTable, insertEvents, listEvents } from "./events.js";
 import type { SessionTransaction } from "./session-transaction.js";
-import { MODEL_CALL, type StepRecord } from "./steps.js";
+import { sessionTable } from "./sessions.js";
+import { MODEL_CALL, type StepRecord, stepTable } from "./steps.js";
 
 export interface Streamed {
   text: string;
@@ -24,15 +24,15 @@ const STREAMS_PER_STATEMENT = 200;
 
 /** Writes each stream's delta at `index`. The statements are few however many stream, since each is a round trip. */
 async function writeDeltas(queries: Queries, streams: DeltaBatch[], index: number): Promise<NewEvent[]> {
-  const advanced = await runStatement<{ id: string; cursor: number }>(
-    queries,
+  const advanced = await sessionTable.query<{ id: string; cursor: number }>(
+    { queries },
     `UPDATE sessions SET cursor = cursor + 1 WHERE id IN (${streams.map(() => "?")}) RETURNING id, cursor`,
     streams.map(({ sessionId }) => sessionId),
   );
   // After that update, which locks the sessions: no other attempt can take a step between this look and the commit.
   const isStep = `(session_id = ? AND turn_id = ? AND step = ? AND position = ${MODEL_CALL})`;
-  const steps = await runStatement<{ holder: string | null }>(
-    queries,
+  const steps = await stepTable.query<{ holder: string | null }>(
+    { queries },
     `SELECT holder FROM steps WHERE ${streams.map(() => isStep).join(" OR ")}`,
     streams.flatMap(({ sessionId, turnId, step }) => [sessionId, turnId, step]),
   );
@@ -71,10 +71,15 @@ async function listDeltas(tx: SessionTransaction, call: StepRecord): Promise<Del
   return events.filter((event) => event.type === "text.delta" || event.type === "reasoning.delta");
 }
 
+async function deleteDeltas(tx: SessionTransaction, { sessionId, turnId, streamFrom }: StepRecord): Promise<void> {
+  if (streamFrom === null) return;
+  const type = ["text.delta", "reasoning.delta"];
+  await eventTable.delete(tx, { sessionId, cursor: { above: streamFrom }, turnId, type });
+}
+
 /** Takes back what a model call has streamed, before it starts again or when it fails. */
 export async function resetDeltas(tx: SessionTransaction, call: StepRecord): Promise<void> {
-  const cursors = (await listDeltas(tx, call)).map((event) => event.cursor);
-  await deleteEvents(tx, cursors);
+  await deleteDeltas(tx, call);
   tx.emit(call.turnId, { type: "text.reset", step: call.step });
 }
 
@@ -96,8 +101,7 @@ export async function foldDeltas(tx: SessionTransaction, call: StepRecord): Prom
     }
   }
   if (runs.length < deltas.length) {
-    const cursors = deltas.map((event) => event.cursor);
-    await deleteEvents(tx, cursors);
+    await deleteDeltas(tx, call);
     await insertEvents(tx, runs);
   }
   return streamed;

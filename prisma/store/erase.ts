@@ -2,22 +2,25 @@ import { hasCode } from "../../protocol/errors.js";
 import type { Database } from "../database.js";
 import { eraseSessionMemory } from "../memory/erase.js";
 import { eraseSessionTasks } from "../toolbox/tasks.js";
+import { approvalTable } from "./approvals.js";
+import { eventTable } from "./events.js";
+import { messageTable } from "./messages.js";
 import { writeSession } from "./session-transaction.js";
+import { envTable, sessionTable } from "./sessions.js";
+import { stepTable } from "./steps.js";
+import { turnTable } from "./turns.js";
+
+const SESSION_TABLES = [eventTable, approvalTable, stepTable, messageTable, turnTable, envTable];
 
 /** Removes every row of a session and all that was derived from it. */
 export async function eraseSession(db: Database, sessionId: string): Promise<void> {
   try {
-    await writeSession(db, { sessionId }, async ({ queries, dialect }) => {
-      const where = { sessionId };
+    await writeSession(db, { sessionId }, async (tx) => {
+      const { queries, dialect } = tx;
       await eraseSessionMemory(queries, dialect, sessionId);
       await eraseSessionTasks(queries, sessionId);
-      await queries.event.deleteMany({ where });
-      await queries.approval.deleteMany({ where });
-      await queries.step.deleteMany({ where });
-      await queries.message.deleteMany({ where });
-      await queries.turn.deleteMany({ where });
-      await queries.sessionEnv.deleteMany({ where });
-      await queries.session.deleteMany({ where: { id: sessionId } });
+      for (const table of SESSION_TABLES) await table.delete(tx, { sessionId });
+      await sessionTable.delete(tx, { id: sessionId });
       await db.changes.announce(queries, sessionId);
     });
   } catch (error) {

@@ -5,12 +5,13 @@ import type { Event as Row } from "../generated/sqlite/client.js";
 import { readRecalled } from "../memory/recalled.js";
 import type { NewEvent } from "../records.js";
 import type { Scope } from "./scope.js";
-import { Table } from "./table.js";
+import { limitTo, Table } from "./table.js";
+import { turnTable } from "./turns.js";
 
 /** Events hold this much of a long value, which is stored whole elsewhere. */
 export const PREVIEW_LENGTH = 400;
 
-const eventTable = new Table<Row>("events");
+export const eventTable = new Table<Row>("events");
 
 export function previewJson(value: Json, maxLength: number = PREVIEW_LENGTH): Json {
   const text = JSON.stringify(value);
@@ -25,9 +26,9 @@ function dataOf({ type, ...data }: EventBody): string {
   return JSON.stringify(isLongReply ? { ...data, response: undefined } : data);
 }
 
-export function insertEvents(reach: Pick<Scope, "queries">, events: NewEvent[]): Promise<void> {
+export async function insertEvents(reach: Pick<Scope, "queries">, events: NewEvent[]): Promise<void> {
   const at = new Date();
-  return eventTable.insert(
+  await eventTable.insert(
     reach,
     events.map(({ body, ...place }) => ({ ...place, at, type: body.type, data: dataOf(body) })),
   );
@@ -41,23 +42,19 @@ export interface EventFilter {
 
 export async function listEvents(scope: Scope, filter: EventFilter): Promise<SessionEvent[]> {
   const { queries, sessionId } = scope;
-  const rest = `AND cursor > ? ORDER BY cursor ${filter.limit === undefined ? "" : `LIMIT ${filter.limit}`}`;
-  const rows = await eventTable.select(scope, { sessionId, turnId: filter.turnIds }, rest, filter.after);
+  const where = { sessionId, cursor: { above: filter.after }, turnId: filter.turnIds };
+  const rows = await eventTable.select(scope, where, `ORDER BY cursor ${limitTo(filter.limit)}`);
   const events: SessionEvent[] = [];
   for (const { type, cursor, turnId, at, data } of rows) {
     const { ends, ...fields } = JSON.parse(data);
     // A reader that stopped inside a merged row gets only the text that it has not seen.
     if (ends) fields.text = fields.text.slice(ends[ends.length - 1 - (cursor - filter.after)] ?? 0);
     if (type === "turn.finished" && fields.response === undefined) {
-      const where = { sessionId_id: { sessionId, id: turnId } };
-      fields.response = (await queries.turn.findUnique({ where, select: { response: true } }))?.response ?? "";
+      const [turn] = await turnTable.pick(scope, ["response"], { sessionId, id: turnId });
+      fields.response = turn?.response ?? "";
     }
     if (type === "memory.recalled") fields.memories = await readRecalled(queries, sessionId, fields.memories, at);
     events.push({ type, cursor, turnId, at: at.toISOString(), ...fields });
   }
   return events;
-}
-
-export async function deleteEvents({ queries, sessionId }: Scope, cursors: number[]): Promise<void> {
-  if (cursors.length > 0) await queries.event.deleteMany({ where: { sessionId, cursor: { in: cursors } } });
 }

@@ -1,10 +1,10 @@
 import type { Content, StoredMessage } from "../../conversation/message.js";
 import { cleanJson, cleanText } from "../../conversation/text.js";
 import type { Message as Row } from "../generated/sqlite/client.js";
+import { type Page, readPage } from "./page.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
-import type { Page } from "./turns.js";
 
 /** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. */
 export type Source = "user" | "model" | "tool" | "everloop" | "edit";
@@ -21,7 +21,7 @@ export interface MessageRecord {
 
 export type NewMessage = Pick<MessageRecord, "position" | "turnId" | "source" | "message"> & Partial<MessageRecord>;
 
-const messageTable = new Table<Row>("messages");
+export const messageTable = new Table<Row>("messages");
 
 function toRow(sessionId: string, { message, withheld = null, createdAt = new Date(), ...place }: NewMessage): Row {
   const calls = message.role === "assistant" ? message.tool_calls : undefined;
@@ -53,8 +53,8 @@ function fromRow(row: Row): MessageRecord {
   return { position, turnId, source, withheld, createdAt, message };
 }
 
-export function insertMessages(scope: Scope, messages: NewMessage[]): Promise<void> {
-  return messageTable.insert(
+export async function insertMessages(scope: Scope, messages: NewMessage[]): Promise<void> {
+  await messageTable.insert(
     scope,
     messages.map((message) => toRow(scope.sessionId, message)),
   );
@@ -72,13 +72,9 @@ export async function findMessage(scope: Scope, position: number): Promise<Messa
 }
 
 /** Oldest first: those just after `after`, or else the newest before `before`. */
-export async function listMessages(
-  scope: Scope,
-  { limit, after, before = -BEFORE_ALL - 1 }: Page,
-): Promise<MessageRecord[]> {
-  const rest = `AND position > ? AND position < ? ORDER BY position ${after === undefined ? "DESC" : ""} LIMIT ${limit}`;
-  const rows = await messageTable.select(scope, { sessionId: scope.sessionId }, rest, after ?? BEFORE_ALL, before);
-  return (after === undefined ? rows.reverse() : rows).map(fromRow);
+export async function listMessages(scope: Scope, page: Page): Promise<MessageRecord[]> {
+  const where = { sessionId: scope.sessionId, position: { above: page.after, below: page.before } };
+  return (await readPage(page, "position", (order) => messageTable.select(scope, where, order))).map(fromRow);
 }
 
 /** Below every position, also those of messages that were added at the start. */
@@ -99,39 +95,29 @@ export async function* messagesBetween(
 }
 
 /** What the user wrote from `position` on: a turn's opening message and its steers. */
-export async function listUserContent({ queries, sessionId }: Scope, position: number): Promise<Content[]> {
-  const rows = await queries.message.findMany({
-    where: { sessionId, position: { gte: position }, source: "user", withheld: null },
-    orderBy: { position: "asc" },
-    select: { content: true },
-  });
+export async function listUserContent(scope: Scope, position: number): Promise<Content[]> {
+  const where = { sessionId: scope.sessionId, position: { above: position - 1 }, source: "user", withheld: null };
+  const rows = await messageTable.pick(scope, ["content"], where, "ORDER BY position");
   return rows.map((row) => JSON.parse(row.content));
 }
 
 export async function findOldestMessage(
-  { queries, sessionId }: Scope,
-  after: number = BEFORE_ALL,
-): Promise<Pick<MessageRecord, "position" | "createdAt"> | null> {
-  return queries.message.findFirst({
-    where: { sessionId, position: { gt: after } },
-    orderBy: { position: "asc" },
-    select: { position: true, createdAt: true },
-  });
+  scope: Scope,
+  after?: number,
+): Promise<Pick<MessageRecord, "position" | "createdAt"> | undefined> {
+  const where = { sessionId: scope.sessionId, position: { above: after } };
+  return (await messageTable.pick(scope, ["position", "createdAt"], where, "ORDER BY position LIMIT 1"))[0];
 }
 
-export async function findLastPosition({ queries, sessionId }: Scope, turnId: string): Promise<number | undefined> {
-  const where = { sessionId, turnId };
-  return (await queries.message.findFirst({ where, orderBy: { position: "desc" }, select: { position: true } }))
-    ?.position;
+export async function findLastPosition(scope: Scope, turnId: string): Promise<number | undefined> {
+  const where = { sessionId: scope.sessionId, turnId };
+  return (await messageTable.pick(scope, ["position"], where, "ORDER BY position DESC LIMIT 1"))[0]?.position;
 }
 
 export async function hasMessagesOfOthers(scope: Scope, turnId: string, after: number): Promise<boolean> {
-  const where = {
-    sessionId: scope.sessionId,
-    position: { gt: after },
-    OR: [{ turnId: { not: turnId } }, { turnId: null }],
-  };
-  return (await scope.queries.message.findFirst({ where, select: { position: true } })) !== null;
+  const where = { sessionId: scope.sessionId, position: { above: after } };
+  const rest = "AND (turn_id IS NULL OR turn_id <> ?) LIMIT 1";
+  return (await messageTable.pick(scope, ["position"], where, rest, turnId)).length > 0;
 }
 
 /** Keeps messages from `position` on, or their images, from the model. `null` shows it the images again. */
@@ -141,17 +127,15 @@ export async function withholdMessages(
   withheld: Withheld | null,
 ): Promise<void> {
   const which = {
-    all: {},
-    images: { withheld: null, content: { startsWith: "[" } },
-    none: { withheld: "images" },
+    all: "",
+    images: "AND withheld IS NULL AND content LIKE '[%'",
+    none: "AND withheld = 'images'",
   }[withheld ?? "none"];
-  await tx.queries.message.updateMany({
-    where: { sessionId: tx.sessionId, position: { gte: position }, ...which },
-    data: { withheld },
-  });
+  const from = { above: position === BEFORE_ALL ? undefined : position - 1 };
+  await messageTable.update(tx, { sessionId: tx.sessionId, position: from }, { withheld }, which);
   tx.update({ edition: tx.session.edition + 1 });
 }
 
-export async function deleteMessages({ queries, sessionId }: Scope): Promise<void> {
-  await queries.message.deleteMany({ where: { sessionId } });
+export function deleteMessages(scope: Scope): Promise<void> {
+  return messageTable.delete(scope, { sessionId: scope.sessionId });
 }

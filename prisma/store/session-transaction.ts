@@ -86,7 +86,7 @@ class Write {
   async run<T>({ sessionId, incarnation }: Lock, work: Work<T>): Promise<T> {
     const { db, queries } = this;
     const where = { id: sessionId, incarnation };
-    const [session] = await sessionTable.update({ queries }, where, { updatedAt: new Date() }, true);
+    const [session] = await sessionTable.update({ queries }, where, { updatedAt: new Date() }, "RETURNING *");
     if (!session) throw sessionErased(sessionId);
 
     const tx = new SessionTransaction(queries, db.dialect, session);

@@ -17,7 +17,7 @@ export const sessionTable = new Table<SessionRecord, Row>("sessions", [
   "loop",
 ]);
 
-const envTable = new Table<SessionEnv>("session_env");
+export const envTable = new Table<SessionEnv>("session_env");
 
 export function keyOf({ id, incarnation }: SessionRecord): SessionKey {
   return { sessionId: id, incarnation };
@@ -63,14 +63,9 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     updatedAt: now,
     ...fields,
   };
-  // An upsert, because on PostgreSQL a lost race between two inserts would abort the whole transaction.
-  const row = await scope.queries.session.upsert({
-    where: { id: session.id },
-    create: sessionTable.toRow(session),
-    update: { cursor: { increment: 0 } },
-    select: { incarnation: true },
-  });
-  return row.incarnation === session.incarnation ? session : undefined;
+  // On PostgreSQL, losing a race with a plain insert would abort the whole transaction.
+  const inserted = await sessionTable.insert(scope, [session], "ON CONFLICT DO NOTHING RETURNING id");
+  return inserted.length > 0 ? session : undefined;
 }
 
 export interface SessionFilter {
@@ -82,25 +77,20 @@ export interface SessionFilter {
 }
 
 /** Without delegates. */
-export async function listSessions(queries: Queries, filter: SessionFilter): Promise<SessionRecord[]> {
+export function listSessions(queries: Queries, filter: SessionFilter): Promise<SessionRecord[]> {
   const { limit, order, after, userId } = filter;
-  const laterId = { id: { gt: after?.id } };
+  const where = { parentId: null, userId };
+  const sorted = `ORDER BY ${order === "recent" ? "updated_at DESC, id" : "id"} LIMIT ${limit}`;
   const time = order === "recent" ? after?.updatedAt : undefined;
-  const rest = time ? { OR: [{ updatedAt: { lt: time } }, { updatedAt: time, ...laterId }] } : laterId;
-  const rows = await queries.session.findMany({
-    where: { parentId: null, userId, ...rest },
-    orderBy: order === "recent" ? [{ updatedAt: "desc" }, { id: "asc" }] : { id: "asc" },
-    take: limit,
-  });
-  return rows.map(sessionTable.fromRow);
+  if (!time) return sessionTable.select({ queries }, { ...where, id: { above: after?.id } }, sorted);
+  const isLater = "AND (updated_at < ? OR (updated_at = ? AND id > ?))";
+  return sessionTable.select({ queries }, where, `${isLater} ${sorted}`, time, time, after?.id);
 }
 
 /** The delegates below a session, or below one of its turns. Each comes before its parent. */
 export async function listDelegates(scope: Scope, turnId?: string): Promise<SessionKey[]> {
-  const children = await scope.queries.session.findMany({
-    where: { parentId: scope.sessionId, parentTurnId: turnId },
-    select: { id: true, incarnation: true },
-  });
+  const where = { parentId: scope.sessionId, parentTurnId: turnId };
+  const children = await sessionTable.pick(scope, ["id", "incarnation"], where);
   const delegates: SessionKey[] = [];
   for (const { id, incarnation } of children) {
     delegates.push(...(await listDelegates({ ...scope, sessionId: id })), { sessionId: id, incarnation });
@@ -113,15 +103,10 @@ export async function readEnv(scope: Scope): Promise<Record<string, Json>> {
   return Object.fromEntries(rows.map((row) => [row.key, JSON.parse(row.value)]));
 }
 
-export async function writeEnv({ queries, sessionId }: Scope, values: Record<string, Json>): Promise<void> {
-  for (const [key, item] of Object.entries(values)) {
-    const value = cleanJson(item);
-    await queries.sessionEnv.upsert({
-      where: { sessionId_key: { sessionId, key } },
-      create: { sessionId, key, value },
-      update: { value },
-    });
-  }
+export function writeEnv(scope: Scope, values: Record<string, Json>): Promise<void> {
+  const { sessionId } = scope;
+  const rows = Object.entries(values).map(([key, value]) => ({ sessionId, key, value: cleanJson(value) }));
+  return envTable.upsert(scope, rows, ["sessionId", "key"]);
 }
 
 /** The session at the top of the chain of delegates. */

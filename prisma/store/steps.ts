@@ -43,8 +43,8 @@ export function newStep(fields: Pick<StepRecord, "sessionId" | "name"> & StepPla
   };
 }
 
-export function insertSteps(scope: Scope, steps: StepRecord[]): Promise<void> {
-  return stepTable.insert(scope, steps);
+export async function insertSteps(scope: Scope, steps: StepRecord[]): Promise<void> {
+  await stepTable.insert(scope, steps);
 }
 
 export async function findStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<StepRecord | undefined> {
@@ -57,16 +57,12 @@ export async function updateStep(scope: Scope, record: StepRecord, changes: Part
   await stepTable.update(scope, { sessionId, turnId, step, position }, changes);
 }
 
-export async function deleteStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<void> {
-  await scope.queries.step.deleteMany({ where: { sessionId: scope.sessionId, turnId, step, position } });
+export function deleteStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<void> {
+  return stepTable.delete(scope, { sessionId: scope.sessionId, turnId, step, position });
 }
 
-export async function listSteps({ queries, sessionId }: Scope, turnIds: string[]): Promise<StepRecord[]> {
-  const rows = await queries.step.findMany({
-    where: { sessionId, turnId: { in: turnIds } },
-    orderBy: [{ turnId: "asc" }, { step: "asc" }, { position: "asc" }],
-  });
-  return rows.map(stepTable.fromRow);
+export function listSteps(scope: Scope, turnIds: string[]): Promise<StepRecord[]> {
+  return stepTable.select(scope, { sessionId: scope.sessionId, turnId: turnIds }, "ORDER BY turn_id, step, position");
 }
 
 /** The tool calls of one step that have no result yet. */

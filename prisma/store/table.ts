@@ -1,36 +1,69 @@
+// The store's one route to the database. Prisma's models give the types, and its client is left out for speed.
 import { cleanJson } from "../../conversation/text.js";
 import { type Fields, runStatement } from "../drivers/statements.js";
-import type { SqlValue } from "../sql.js";
 import type { Scope } from "./scope.js";
 
-type Reach = Pick<Scope, "queries">;
+export type Reach = Pick<Scope, "queries">;
+
+type Comparison<Value> = { above?: Value; below?: Value };
+
+/** A list matches any of its values, and `undefined` matches everything. */
+export type Where<Item> = {
+  [Field in keyof Item]?: Item[Field] | NonNullable<Item[Field]>[] | Comparison<NonNullable<Item[Field]>>;
+};
 
 // Both databases take about 32,000 values in one statement.
 const ROWS_PER_INSERT = 500;
 
-function memoized(convert: (name: string) => string): (name: string) => string {
-  const known = new Map<string, string>();
+function memoized(convert: (name: string) => string, exceptions: [string, string][]): (name: string) => string {
+  const known = new Map(exceptions);
   return (name) => known.get(name) ?? (known.set(name, convert(name)).get(name) as string);
 }
 
-const columnOf = memoized((field) => field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`));
-const fieldOf = memoized((column) => column.replace(/_(.)/g, (_match, letter: string) => letter.toUpperCase()));
+const toSnakeCase = (field: string): string => field.replace(/[A-Z]/g, (letter) => `_${letter.toLowerCase()}`);
+const toCamelCase = (column: string): string =>
+  column.replace(/_(.)/g, (_match, letter: string) => letter.toUpperCase());
 
 function marks(count: number): string {
   return `(${Array(count).fill("?").join()})`;
 }
 
-/** The statements that every step makes on a model, by key. `Item` is its row with the JSON text parsed. */
+function testsOf(column: string, wanted: unknown): [sql: string, values: unknown[]][] {
+  if (wanted === undefined) return [];
+  if (wanted === null) return [[`${column} IS NULL`, []]];
+  if (Array.isArray(wanted)) return [[wanted.length > 0 ? `${column} IN ${marks(wanted.length)}` : "FALSE", wanted]];
+  if (typeof wanted !== "object" || wanted instanceof Date) return [[`${column} = ?`, [wanted]]];
+  const { above, below } = wanted as Comparison<unknown>;
+  const tests: [string, unknown[]][] = [];
+  if (above !== undefined) tests.push([`${column} > ?`, [above]]);
+  if (below !== undefined) tests.push([`${column} < ?`, [below]]);
+  return tests;
+}
+
+/**
+ * The statements on one model. `Item` is its row with the JSON text parsed. `rest` is SQL that follows the
+ * conditions, and `values` fill its placeholders.
+ */
 export class Table<Item extends object, Row = Item> {
+  private readonly columnOf: (field: string) => string;
+  private readonly fieldOf: (column: string) => string;
+
+  /** `columns` names those that are not their field in snake case. */
   constructor(
     private readonly name: string,
     private readonly jsonFields: (keyof Item & keyof Row & string)[] = [],
-  ) {}
+    columns: { [Field in keyof Item]?: string } = {},
+  ) {
+    const exceptions = Object.entries(columns) as [string, string][];
+    this.columnOf = memoized(toSnakeCase, exceptions);
+    this.fieldOf = memoized(
+      toCamelCase,
+      exceptions.map(([field, column]) => [column, field]),
+    );
+  }
 
-  /** `rest` is SQL that follows the conditions, and `values` fill its placeholders. A list matches any of its values. */
-  select(reach: Reach, where: Where<Item>, rest = "", ...values: SqlValue[]): Promise<Item[]> {
-    const [conditions, keys] = this.conditions(where);
-    return this.query(reach, `SELECT * FROM ${this.name} WHERE ${conditions} ${rest}`, [...keys, ...values]);
+  select(reach: Reach, where: Where<Item>, rest = "", ...values: unknown[]): Promise<Item[]> {
+    return this.run(reach, `SELECT * FROM ${this.name}`, where, rest, values);
   }
 
   /** Like `select`, for a few columns of rows that may be large. */
@@ -39,57 +72,77 @@ export class Table<Item extends object, Row = Item> {
     fields: Field[],
     where: Where<Item>,
     rest = "",
+    ...values: unknown[]
   ): Promise<Pick<Item, Field>[]> {
-    const [conditions, keys] = this.conditions(where);
-    return this.query(reach, `SELECT ${fields.map(columnOf)} FROM ${this.name} WHERE ${conditions} ${rest}`, keys);
+    return this.run(reach, `SELECT ${fields.map(this.columnOf)} FROM ${this.name}`, where, rest, values);
   }
 
-  async insert(reach: Reach, items: Item[]): Promise<void> {
+  async count(reach: Reach, where: Where<Item>): Promise<number> {
+    const [row] = await this.run(reach, `SELECT COUNT(*) AS count FROM ${this.name}`, where);
+    return Number((row as Fields).count);
+  }
+
+  /** Resolves to the rows that `rest` returns. */
+  async insert(reach: Reach, items: Item[], rest = ""): Promise<Item[]> {
+    const returned: Item[] = [];
     for (let start = 0; start < items.length; start += ROWS_PER_INSERT) {
-      const rows = items.slice(start, start + ROWS_PER_INSERT).map((item) => this.toRow(item) as Fields);
+      const rows = items.slice(start, start + ROWS_PER_INSERT).map((item) => this.toRow(item));
       const fields = Object.keys(rows[0] as Fields);
-      const sql = `INSERT INTO ${this.name} (${fields.map(columnOf)}) VALUES ${rows.map(() => marks(fields.length))}`;
-      await this.query(
-        reach,
-        sql,
-        rows.flatMap((row) => fields.map((field) => row[field] ?? null)),
-      );
+      const sql = `INSERT INTO ${this.name} (${fields.map(this.columnOf)}) VALUES ${rows.map(() => marks(fields.length))}`;
+      const values = rows.flatMap((row) => fields.map((field) => row[field] ?? null));
+      returned.push(...(await this.query(reach, `${sql} ${rest}`, values)));
     }
+    return returned;
   }
 
-  /** With `returning`, resolves to the changed rows. */
-  update(reach: Reach, where: Where<Item>, changes: Partial<Item>, returning = false): Promise<Item[]> {
-    const set = Object.entries(this.toRow(changes as Item) as Fields).filter(([, value]) => value !== undefined);
+  /** Replaces the rows that have the same `key`. */
+  async upsert(reach: Reach, items: Item[], key: (keyof Item & string)[]): Promise<void> {
+    const others = Object.keys(items[0] ?? {}).filter((field) => !(key as string[]).includes(field));
+    const set = others.map(this.columnOf).map((column) => `${column} = excluded.${column}`);
+    await this.insert(reach, items, `ON CONFLICT (${key.map(this.columnOf)}) DO UPDATE SET ${set}`);
+  }
+
+  /** Resolves to the rows that `rest` returns. */
+  update(reach: Reach, where: Where<Item>, changes: Partial<Item>, rest = ""): Promise<Item[]> {
+    const set = Object.entries(this.toRow(changes)).filter(([, value]) => value !== undefined);
     const [conditions, keys] = this.conditions(where);
-    const sql = `UPDATE ${this.name} SET ${set.map(([field]) => `${columnOf(field)} = ?`)} WHERE ${conditions}`;
-    return this.query(reach, returning ? `${sql} RETURNING *` : sql, [...set.map(([, value]) => value), ...keys]);
+    const sql = `UPDATE ${this.name} SET ${set.map(([field]) => `${this.columnOf(field)} = ?`)} WHERE ${conditions} ${rest}`;
+    return this.query(reach, sql, [...set.map(([, value]) => value), ...keys]);
   }
 
-  toRow(item: Item): Row {
-    const row = { ...item } as Fields;
-    for (const field of this.jsonFields) if (row[field] != null) row[field] = cleanJson(row[field]);
-    return row as Row;
+  async delete(reach: Reach, where: Where<Item>): Promise<void> {
+    await this.run(reach, `DELETE FROM ${this.name}`, where);
   }
 
-  /** Takes a row of the model API, or one of a raw query. */
-  readonly fromRow = (row: Partial<Row>): Item => {
-    const item: Fields = {};
-    for (const [column, value] of Object.entries(row)) item[fieldOf(column)] = value;
-    for (const field of this.jsonFields) if (item[field] != null) item[field] = JSON.parse(item[field] as string);
-    return item as Item;
-  };
+  /** A whole statement, for what the methods above cannot say. Its columns become fields like a row's. */
+  async query<Result = Item>({ queries }: Reach, sql: string, values: unknown[] = []): Promise<Result[]> {
+    return (await runStatement(queries, sql, values)).map((row) => this.fromRow(row) as Result);
+  }
+
+  private run(reach: Reach, start: string, where: Where<Item>, rest = "", values: unknown[] = []): Promise<Item[]> {
+    const [conditions, keys] = this.conditions(where);
+    return this.query(reach, `${start} WHERE ${conditions} ${rest}`, [...keys, ...values]);
+  }
 
   private conditions(where: Where<Item>): [string, unknown[]] {
-    const given = Object.entries(where).filter(([, value]) => value !== undefined);
-    const tests = given.map(
-      ([field, value]) => `${columnOf(field)} ${Array.isArray(value) ? `IN ${marks(value.length)}` : "= ?"}`,
-    );
-    return [tests.join(" AND "), given.flatMap(([, value]) => value)];
+    const tests = Object.entries(where).flatMap(([field, wanted]) => testsOf(this.columnOf(field), wanted));
+    return [tests.map(([sql]) => sql).join(" AND ") || "TRUE", tests.flatMap(([, values]) => values)];
   }
 
-  private async query({ queries }: Reach, sql: string, values: unknown[]): Promise<Item[]> {
-    return (await runStatement<Row>(queries, sql, values)).map(this.fromRow);
+  private toRow(item: Partial<Item>): Fields {
+    const row: Fields = { ...item };
+    for (const field of this.jsonFields) if (row[field] != null) row[field] = cleanJson(row[field]);
+    return row;
+  }
+
+  private fromRow(row: Fields): Fields {
+    const item: Fields = {};
+    for (const [column, value] of Object.entries(row)) item[this.fieldOf(column)] = value;
+    for (const field of this.jsonFields) if (item[field] != null) item[field] = JSON.parse(item[field] as string);
+    return item;
   }
 }
 
-type Where<Item> = { [Field in keyof Item]?: NonNullable<Item[Field]> | NonNullable<Item[Field]>[] };
+export function limitTo(count: number | undefined): string {
+  return count === undefined ? "" : `LIMIT ${count}`;
+}

@@ -6,10 +6,10 @@ import type { TurnRef } from "../../protocol/signals.js";
 import type { Mode, Outcome, RetryNotice } from "../../protocol/state.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
-import { runStatement } from "../drivers/statements.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
+import { type Page, readPage } from "./page.js";
 import type { Scope } from "./scope.js";
-import { Table } from "./table.js";
+import { limitTo, Table } from "./table.js";
 
 export type TurnStatus = "scheduled" | "queued" | "running" | "joined" | "finished" | "failed";
 
@@ -69,8 +69,8 @@ export async function findTurn(scope: Scope, id: string): Promise<TurnRecord | u
   return (await turnTable.select(scope, { sessionId: scope.sessionId, id }))[0];
 }
 
-export function insertTurns(scope: Scope, turns: TurnRecord[]): Promise<void> {
-  return turnTable.insert(scope, turns);
+export async function insertTurns(scope: Scope, turns: TurnRecord[]): Promise<void> {
+  await turnTable.insert(scope, turns);
 }
 
 /** Changes the row, and `turn` with it. */
@@ -79,18 +79,17 @@ export async function updateTurn(scope: Scope, turn: TurnRecord, changes: Partia
   await turnTable.update(scope, { sessionId: scope.sessionId, id: Object.assign(turn, clean).id }, clean);
 }
 
-export async function deleteTurn({ queries, sessionId }: Scope, id: string): Promise<void> {
-  await queries.turn.deleteMany({ where: { sessionId, id } });
+export function deleteTurn(scope: Scope, id: string): Promise<void> {
+  return turnTable.delete(scope, { sessionId: scope.sessionId, id });
 }
 
-export async function countTurns({ queries, sessionId }: Scope, status: TurnStatus): Promise<number> {
-  const sql = "SELECT COUNT(*) AS count FROM turns WHERE session_id = ? AND status = ?";
-  return Number((await runStatement(queries, sql, [sessionId, status]))[0]?.count);
+export function countTurns(scope: Scope, status: TurnStatus): Promise<number> {
+  return turnTable.count(scope, { sessionId: scope.sessionId, status });
 }
 
 /** In the order in which they were sent. */
 export async function listTurnRefs(scope: Scope, status: TurnStatus, limit?: number): Promise<TurnRef[]> {
-  const order = `ORDER BY sequence ${limit === undefined ? "" : `LIMIT ${limit}`}`;
+  const order = `ORDER BY sequence ${limitTo(limit)}`;
   return (await turnTable.pick(scope, ["id", "mode", "kind"], { sessionId: scope.sessionId, status }, order)).map(
     refOf,
   );
@@ -109,28 +108,15 @@ export async function listOpenTurns(scope: Scope, limit?: number): Promise<TurnR
 }
 
 /** The earliest first. */
-export async function listScheduled({ queries, sessionId }: Scope): Promise<{ id: string; dueAt: Date | null }[]> {
-  return queries.turn.findMany({
-    where: { sessionId, status: "scheduled" },
-    orderBy: [{ dueAt: "asc" }, { sequence: "asc" }],
-    select: { id: true, dueAt: true },
-  });
-}
-
-export interface Page {
-  limit: number;
-  after?: number;
-  before?: number;
+export function listScheduled(scope: Scope): Promise<Pick<TurnRecord, "id" | "dueAt">[]> {
+  const where = { sessionId: scope.sessionId, status: "scheduled" } as const;
+  return turnTable.pick(scope, ["id", "dueAt"], where, "ORDER BY due_at, sequence");
 }
 
 /** Oldest first: those just after `after`, or else the newest before `before`. */
-export async function listTurns({ queries, sessionId }: Scope, { limit, after, before }: Page): Promise<TurnRecord[]> {
-  const rows = await queries.turn.findMany({
-    where: { sessionId, sequence: { gt: after, lt: before } },
-    orderBy: { sequence: "asc" },
-    take: after === undefined ? -limit : limit,
-  });
-  return rows.map(turnTable.fromRow);
+export function listTurns(scope: Scope, page: Page): Promise<TurnRecord[]> {
+  const where = { sessionId: scope.sessionId, sequence: { above: page.after, below: page.before } };
+  return readPage(page, "sequence", (order) => turnTable.select(scope, where, order));
 }
 
 export interface Pulse {
@@ -142,10 +128,10 @@ export interface Pulse {
 }
 
 /** What a waiting reader needs to know of a session and one of its turns. One cheap query: it runs at every event. */
-export async function readPulse({ queries, sessionId }: Scope, turnId: string): Promise<Pulse | undefined> {
-  const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id AS "joinedTurnId"
+export async function readPulse(scope: Scope, turnId: string): Promise<Pulse | undefined> {
+  const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id
     FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ? WHERE s.id = ?`;
-  return (await runStatement<Pulse>(queries, sql, [turnId, sessionId]))[0];
+  return (await turnTable.query<Pulse>(scope, sql, [turnId, scope.sessionId]))[0];
 }
 
 /** Those of `turns` that are final or gone. One query answers for all that are running, as nearly all are. */

@@ -1,4 +1,6 @@
 import type { Database } from "../database.js";
+import type { Worker as Row } from "../generated/sqlite/client.js";
+import { Table } from "./table.js";
 
 export interface WorkerInfo {
   id: string;
@@ -8,31 +10,32 @@ export interface WorkerInfo {
   seenAt: Date;
 }
 
+const workerTable = new Table<WorkerInfo, Row>("workers", ["assistants"]);
+
 export const WORKER_REPORT_MS = 5000;
 /** Long enough to bridge a restart, since a step is passed on only to a worker that counts as running. */
 const SILENCE_MS = 20_000;
 const FORGET_MS = 24 * 3600_000;
 
-export async function reportWorker(db: Database, worker: Omit<WorkerInfo, "seenAt">): Promise<void> {
-  const row = { ...worker, assistants: JSON.stringify(worker.assistants), seenAt: new Date() };
-  await db.write((tx) => tx.worker.upsert({ where: { id: row.id }, create: row, update: row }));
+export function reportWorker(db: Database, worker: Omit<WorkerInfo, "seenAt">): Promise<void> {
+  return db.write((queries) => workerTable.upsert({ queries }, [{ ...worker, seenAt: new Date() }], ["id"]));
 }
 
 /** Removes this worker, and those that were killed long ago. */
-export async function removeWorker(db: Database, id: string): Promise<void> {
-  const longAgo = new Date(Date.now() - FORGET_MS);
-  await db.write((tx) => tx.worker.deleteMany({ where: { OR: [{ id }, { seenAt: { lt: longAgo } }] } }));
+export function removeWorker(db: Database, id: string): Promise<void> {
+  return db.write(async (queries) => {
+    await workerTable.delete({ queries }, { id });
+    await workerTable.delete({ queries }, { seenAt: { below: new Date(Date.now() - FORGET_MS) } });
+  });
 }
 
-const recently = (): { gt: Date } => ({ gt: new Date(Date.now() - SILENCE_MS) });
+const recently = (): { above: Date } => ({ above: new Date(Date.now() - SILENCE_MS) });
 
 /** On every task queue. */
 export function countWorkers(db: Database): Promise<number> {
-  return db.read((reader) => reader.worker.count({ where: { seenAt: recently() } }));
+  return db.read((queries) => workerTable.count({ queries }, { seenAt: recently() }));
 }
 
-export async function listWorkers(db: Database, taskQueue: string): Promise<WorkerInfo[]> {
-  const where = { taskQueue, seenAt: recently() };
-  const rows = await db.read((reader) => reader.worker.findMany({ where, orderBy: { id: "asc" } }));
-  return rows.map((row) => ({ ...row, assistants: JSON.parse(row.assistants) }));
+export function listWorkers(db: Database, taskQueue: string): Promise<WorkerInfo[]> {
+  return db.read((queries) => workerTable.select({ queries }, { taskQueue, seenAt: recently() }, "ORDER BY id"));
 }
