@@ -81,7 +81,7 @@ export async function readArchive(link: SessionLink, afterTurn?: string): Promis
         replay: message.replay,
       })),
       turns: turns.map((turn) => turnLine.parse({ ...turn, type: "turn" })),
-      steps: steps.map((step) => stepLine.parse({ ...step, type: "step" })),
+      steps: steps.map((step) => stepLine.parse({ ...step, type: "step", position: step.callIndex })),
     };
   });
 }
@@ -124,7 +124,7 @@ export function writeArchive(db: Database, { session, messages, turns, steps }: 
     for (const batch of inBatches(steps)) {
       await insertSteps(
         scope,
-        batch.map(({ type: _kind, ...row }) => newStep({ ...row, sessionId })),
+        batch.map(({ type: _kind, position, ...row }) => newStep({ ...row, sessionId, callIndex: position })),
       );
     }
     return created;

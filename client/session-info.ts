@@ -3,8 +3,8 @@ import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/records.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
+import { readState } from "../prisma/store/session-state.js";
 import { listSessions } from "../prisma/store/sessions.js";
-import { readState } from "../prisma/store/standing.js";
 import type { SessionState } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 

@@ -1,4 +1,4 @@
-import { readState } from "../prisma/store/standing.js";
+import { readState } from "../prisma/store/session-state.js";
 import type { SessionState } from "../protocol/state.js";
 import type { SessionLink } from "./session-link.js";
 

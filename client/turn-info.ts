@@ -76,11 +76,11 @@ export async function describeSteps(scope: Scope, turnId: string): Promise<StepI
   let calls: ReturnType<typeof callsOf> = [];
   for (const row of await listSteps(scope, [turnId])) {
     const message = row.messagePosition === null ? undefined : (await findMessage(scope, row.messagePosition))?.message;
-    if (row.position === MODEL_CALL) calls = message ? callsOf(message) : [];
-    const written = calls[row.position]?.function.arguments;
+    if (row.callIndex === MODEL_CALL) calls = message ? callsOf(message) : [];
+    const written = calls[row.callIndex]?.function.arguments;
     steps.push({
       step: row.step,
-      kind: row.position === MODEL_CALL ? "model" : "tool",
+      kind: row.callIndex === MODEL_CALL ? "model" : "tool",
       name: row.name,
       status: row.status,
       attempts: row.attempts,

@@ -6,7 +6,7 @@ import { isDatabaseOutage } from "../prisma/drivers/database-errors.js";
 import { listEvents } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
-import { findTurn, listTurnRefs, type Pulse, readPulse } from "../prisma/store/turns.js";
+import { type CursorAndStatus, findTurn, listTurnRefs, readCursorAndStatus } from "../prisma/store/turns.js";
 import type { SessionEvent } from "../protocol/events.js";
 import type { StoredMessageSignal } from "../protocol/signals.js";
 import { type SessionLink, turnNotFound } from "./session-link.js";
@@ -31,7 +31,7 @@ const cursorSchema = z
   .max(2 ** 31 - 1)
   .default(0);
 
-function isFinal({ status }: Pulse): boolean {
+function isFinal({ status }: CursorAndStatus): boolean {
   return status === "finished" || status === "failed";
 }
 
@@ -59,9 +59,9 @@ export class Watch implements Disposable {
   /** Resolves to the id of the turn that holds the result: this one, or the one that it joined. */
   async untilFinal(turnId: string): Promise<string> {
     for (;;) {
-      const { pulse, hostId } = await this.follow(turnId);
-      if (isFinal(pulse)) return hostId;
-      await this.untilChanged(pulse.cursor, hostId);
+      const { seen, hostId } = await this.follow(turnId);
+      if (isFinal(seen)) return hostId;
+      await this.untilChanged(seen.cursor, hostId);
     }
   }
 
@@ -69,11 +69,11 @@ export class Watch implements Disposable {
   async *events(from: number | undefined, turnId?: string): AsyncGenerator<SessionEvent> {
     let after = validate(cursorSchema, from, "INVALID_ARGUMENT", "The cursor");
     for (;;) {
-      const { pulse, hostId, sequence } = await this.follow(turnId);
+      const { seen, hostId, sequence } = await this.follow(turnId);
       after = Math.max(after, sequence - 1);
       const turnIds = turnId === undefined ? undefined : [turnId, hostId];
       const events =
-        pulse.cursor > after
+        seen.cursor > after
           ? await this.read((scope) => listEvents(scope, { after, turnIds, limit: EVENTS_PER_READ }))
           : [];
       for (const event of events) {
@@ -83,8 +83,8 @@ export class Watch implements Disposable {
           return;
       }
       if (events.length === EVENTS_PER_READ) continue;
-      if (isFinal(pulse)) return;
-      await this.untilChanged(pulse.cursor, turnIds && hostId);
+      if (isFinal(seen)) return;
+      await this.untilChanged(seen.cursor, turnIds && hostId);
     }
   }
 
@@ -107,13 +107,15 @@ export class Watch implements Disposable {
     if (aborted) this.stop.abort(aborted.reason);
   };
 
-  private async follow(turnId: string | undefined): Promise<{ pulse: Pulse; hostId: string; sequence: number }> {
+  private async follow(
+    turnId: string | undefined,
+  ): Promise<{ seen: CursorAndStatus; hostId: string; sequence: number }> {
     const { sessionId, incarnation } = this.session.key;
-    const pulse = await this.read((scope) => readPulse(scope, turnId ?? ""));
-    if (pulse?.incarnation !== incarnation) throw sessionErased(sessionId);
-    if (turnId !== undefined && pulse.status === null) throw turnNotFound(turnId);
-    const own = { pulse, hostId: turnId ?? "", sequence: pulse.sequence ?? 0 };
-    return pulse.joinedTurnId ? { ...(await this.follow(pulse.joinedTurnId)), sequence: own.sequence } : own;
+    const seen = await this.read((scope) => readCursorAndStatus(scope, turnId ?? ""));
+    if (seen?.incarnation !== incarnation) throw sessionErased(sessionId);
+    if (turnId !== undefined && seen.status === null) throw turnNotFound(turnId);
+    const own = { seen, hostId: turnId ?? "", sequence: seen.sequence ?? 0 };
+    return seen.joinedTurnId ? { ...(await this.follow(seen.joinedTurnId)), sequence: own.sequence } : own;
   }
 
   private async untilChanged(cursor: number, turnId: string | undefined): Promise<void> {

@@ -28,7 +28,7 @@ const KEYS: Record<Model, string[]> = {
   sessionEnv: ["sessionId", "key"],
   turn: ["sessionId", "id"],
   message: ["sessionId", "position"],
-  step: ["sessionId", "turnId", "step", "position"],
+  step: ["sessionId", "turnId", "step", "callIndex"],
   approval: ["id"],
   event: ["sessionId", "cursor"],
   session: ["id"],

@@ -1,6 +1,6 @@
 import { ChangeFeed } from "./change-feed.js";
 import type { DatabaseOptions, Dialect, Driver, Queries } from "./drivers/driver.js";
-import { patiently } from "./drivers/retry-while-locked.js";
+import { retryWhileLocked } from "./drivers/retry-while-locked.js";
 import type { NewEvent, SessionRecord } from "./records.js";
 
 export class Database {
@@ -18,12 +18,12 @@ export class Database {
 
   /** Reads committed data, outside every transaction. */
   read<T>(work: (reader: Queries) => Promise<T>): Promise<T> {
-    return patiently(this.location, () => work(this.driver.reader));
+    return retryWhileLocked(this.location, () => work(this.driver.reader));
   }
 
   /** One transaction, durable once this resolves. `work` may run again, and must not start another. */
   write<T>(work: (tx: Queries) => Promise<T>): Promise<T> {
-    return patiently(this.location, () => this.driver.transaction(work));
+    return retryWhileLocked(this.location, () => this.driver.transaction(work));
   }
 
   scrub(): Promise<void> {

@@ -19,11 +19,12 @@ export interface StepKey extends TurnKey {
 }
 
 export interface CallKey extends StepKey {
+  /** The call's index in its step. Running workflows' histories hold it under this name. */
   position: number;
 }
 
 /** What a session is between turns. */
-export interface Standing {
+export interface BetweenTurns {
   usage: Usage;
   lastTurn: LastTurn | null;
   /** When the earliest scheduled message is due, in epoch milliseconds. */
@@ -33,14 +34,14 @@ export interface Standing {
   asking?: true;
 }
 
-export interface OpenedSession extends Standing {
+export interface OpenedSession extends BetweenTurns {
   incarnation: string;
   running?: TurnRef;
   queued: TurnRef[];
   parentId?: string;
 }
 
-export interface TurnEnd extends Standing {
+export interface TurnEnd extends BetweenTurns {
   type: "finished";
   /** The first in the database's queue, in case its sender died between storing and signalling it. */
   next?: TurnRef;
@@ -48,8 +49,7 @@ export interface TurnEnd extends Standing {
   delegates?: string[];
 }
 
-export interface PlannedCall {
-  position: number;
+export interface PlannedCall extends Pick<CallKey, "position"> {
   tool: string;
   /** Its first attempt runs as a local activity. */
   local?: true;
@@ -63,7 +63,7 @@ export interface ToolCalls {
   usage: Usage;
 }
 
-export type Decision = TurnEnd | ToolCalls | LoopPosition | { type: "compact" };
+export type Decision = TurnEnd | ToolCalls | LoopCheckpoint | { type: "compact" };
 
 /** A tool call that cannot go on until someone decides an approval, or its delegate finishes. */
 export interface Wait {
@@ -92,7 +92,7 @@ export interface JournalEntry {
 }
 
 /** Where a custom loop stands: enough to run its step again up to the first call that has no answer. */
-export interface LoopPosition {
+export interface LoopCheckpoint {
   type: "loop";
   name: string;
   step: number;
@@ -102,7 +102,7 @@ export interface LoopPosition {
   journal: JournalEntry[];
 }
 
-export type LoopReply = TurnEnd | ToolCalls | LoopPosition | { type: "value"; value: Json };
+export type LoopReply = TurnEnd | ToolCalls | LoopCheckpoint | { type: "value"; value: Json };
 
 /** A `message` signal as it arrived. The activity that stores it checks its fields. */
 export type Submission = { id: string; inline: unknown } | { id: string; refusal: Failure } | { id: string };

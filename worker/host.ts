@@ -59,7 +59,7 @@ export class Host {
       taskQueue,
       contexts: createContextCache(),
       deltas: new DeltaWriter(db),
-      memoryDebtors: new Set(),
+      usersOwedMemoryUpdate: new Set(),
       stopped: this.stopped.signal,
       generate: (origin, request) =>
         this.limiter.run(request, () => this.telemetry.modelCall(origin, request, generate)),
@@ -104,12 +104,12 @@ export class Host {
   }
 
   private async signOff(): Promise<void> {
-    const { db, memoryDebtors, workerId } = this.runtime;
+    const { db, usersOwedMemoryUpdate, workerId } = this.runtime;
     this.beginDrain();
     await this.reporting;
     // What fails here is still owed in the database, and the next worker does it.
     await Promise.allSettled([
-      ...[...memoryDebtors].map((user) => settleMemory(this.runtime, user)),
+      ...[...usersOwedMemoryUpdate].map((user) => settleMemory(this.runtime, user)),
       removeWorker(db, workerId),
     ]);
     clearTimeout(this.deadline);

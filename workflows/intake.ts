@@ -60,7 +60,7 @@ async function act(session: LiveSession, arrival: Arrival, batch: Submission[]):
 
 function queue(session: LiveSession, { turns, refused, wakeAt }: Admitted): void {
   for (const turn of turns) session.inbox.accept(turn);
-  if (refused) session.standing.lastTurn = refused;
+  if (refused) session.betweenTurns.lastTurn = refused;
   session.wakeBy(wakeAt);
 }
 

@@ -1,5 +1,5 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
-import type { SessionKey, Standing, Submission, Wait } from "../protocol/decisions.js";
+import type { BetweenTurns, SessionKey, Submission, Wait } from "../protocol/decisions.js";
 import type { ApprovalSignal, StoredMessageSignal, TurnRef } from "../protocol/signals.js";
 import type { PendingApproval, SessionState } from "../protocol/state.js";
 import { NO_USAGE } from "../protocol/usage.js";
@@ -14,15 +14,15 @@ export type Arrival =
   | { type: "due"; at: number }
   | { type: "close" };
 
-/** All that one run hands to the next. */
+/** All that one run hands to the next. Running workflows' histories hold these field names, so they stay. */
 export interface Carried {
   incarnation?: string;
   parentId?: string;
   arrivals: Arrival[];
   turns: QueuedTurn[];
-  standing: Standing;
+  standing: BetweenTurns;
   step: number;
-  waits: [position: number, wait: Wait][];
+  waits: [callIndex: number, wait: Wait][];
   closing: boolean;
 }
 
@@ -56,9 +56,9 @@ export class LiveSession {
   parentId: string | undefined;
   readonly arrivals: Arrival[];
   readonly inbox: Inbox;
-  readonly standing: Standing;
+  readonly betweenTurns: BetweenTurns;
   step: number;
-  /** The current step's parked tool calls, by position. */
+  /** The current step's parked tool calls, by index. */
   readonly waits: Map<number, Wait>;
   readonly nudged = new Set<string>();
   closing: boolean;
@@ -71,7 +71,7 @@ export class LiveSession {
     this.parentId = carried.parentId;
     this.arrivals = [...carried.arrivals];
     this.inbox = new Inbox([...carried.turns]);
-    this.standing = { ...carried.standing };
+    this.betweenTurns = { ...carried.standing };
     this.step = carried.step;
     this.waits = new Map(carried.waits);
     this.closing = carried.closing;
@@ -83,7 +83,7 @@ export class LiveSession {
       parentId: this.parentId,
       arrivals: this.arrivals,
       turns: this.inbox.turns,
-      standing: { ...this.standing, ...(this.updatingMemory && { memoryOwed: true }) },
+      standing: { ...this.betweenTurns, ...(this.updatingMemory && { memoryOwed: true }) },
       step: this.step,
       waits: [...this.waits],
       closing: this.closing,
@@ -94,14 +94,14 @@ export class LiveSession {
     const { current, queued } = this.inbox;
     const pendingApprovals = this.pendingApprovals();
     const arriving = new Set(this.arrivals.map(messageIdOf).filter((id) => id !== undefined && !this.inbox.has(id)));
-    const isWaiting = current ? pendingApprovals.length > 0 : this.standing.asking;
+    const isWaiting = current ? pendingApprovals.length > 0 : this.betweenTurns.asking;
     return {
       status: isWaiting ? "waiting" : current ? "running" : "idle",
       queued: queued + arriving.size,
       turn: current ? { id: current.id, step: this.step } : null,
       pendingApprovals,
-      usage: this.standing.usage,
-      lastTurn: this.standing.lastTurn,
+      usage: this.betweenTurns.usage,
+      lastTurn: this.betweenTurns.lastTurn,
     };
   }
 
@@ -109,8 +109,8 @@ export class LiveSession {
     return [...this.waits].sort(([a], [b]) => a - b).flatMap(([, wait]) => wait.approvals);
   }
 
-  learn({ usage, lastTurn, memoryOwed, asking, wakeAt }: Standing): void {
-    Object.assign(this.standing, { usage, lastTurn, memoryOwed, asking });
+  learn({ usage, lastTurn, memoryOwed, asking, wakeAt }: BetweenTurns): void {
+    Object.assign(this.betweenTurns, { usage, lastTurn, memoryOwed, asking });
     this.wakeBy(wakeAt);
   }
 
@@ -132,7 +132,7 @@ export class LiveSession {
 
   /** Only ever earlier: a report may be out of date, and waking too early costs nothing. */
   wakeBy(time: number | undefined): void {
-    if (time !== undefined) this.standing.wakeAt = Math.min(time, this.standing.wakeAt ?? time);
+    if (time !== undefined) this.betweenTurns.wakeAt = Math.min(time, this.betweenTurns.wakeAt ?? time);
   }
 
   /** Ends the wait for an approval or a delegate. */
@@ -159,7 +159,8 @@ export class LiveSession {
 
   /** A delegate's workflow ends with its task, and any other when it is closed. */
   shouldEnd(): boolean {
-    const isBusy = this.inbox.current || this.arrivals.length > 0 || this.standing.memoryOwed || this.updatingMemory;
+    const isBusy =
+      this.inbox.current || this.arrivals.length > 0 || this.betweenTurns.memoryOwed || this.updatingMemory;
     return !isBusy && (this.closing || this.parentId !== undefined);
   }
 

@@ -68,12 +68,12 @@ async function untilEnd(live: LiveSession): Promise<void> {
 }
 
 async function wakeForReminders(live: LiveSession): Promise<never> {
-  const { standing } = live;
+  const { betweenTurns } = live;
   for (;;) {
-    await condition(() => standing.wakeAt !== undefined);
-    const at = standing.wakeAt as number;
-    if (await condition(() => standing.wakeAt !== at, Math.max(1, at - Date.now()))) continue;
-    standing.wakeAt = undefined;
+    await condition(() => betweenTurns.wakeAt !== undefined);
+    const at = betweenTurns.wakeAt as number;
+    if (await condition(() => betweenTurns.wakeAt !== at, Math.max(1, at - Date.now()))) continue;
+    betweenTurns.wakeAt = undefined;
     live.arrivals.push({ type: "due", at });
   }
 }
@@ -81,8 +81,8 @@ async function wakeForReminders(live: LiveSession): Promise<never> {
 /** Runs beside the turns, so that it never delays one. */
 async function updateMemory(live: LiveSession): Promise<never> {
   for (;;) {
-    await condition(() => live.standing.memoryOwed === true && !live.shouldRollOver());
-    live.standing.memoryOwed = undefined;
+    await condition(() => live.betweenTurns.memoryOwed === true && !live.shouldRollOver());
+    live.betweenTurns.memoryOwed = undefined;
     live.updatingMemory = true;
     await run("updateMemory", live.key, "update the user's memory");
     live.updatingMemory = false;

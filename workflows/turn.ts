@@ -34,7 +34,7 @@ function callModel(session: LiveSession, turn: TurnKey): Promise<Decision> {
 
 async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usage }: ToolCalls): Promise<void> {
   session.step = step;
-  session.standing.usage = usage;
+  session.betweenTurns.usage = usage;
   await Promise.all(calls.map((call) => runTool(session, { ...turn, step }, call)));
   session.waits.clear();
   session.step = step + 1;

@@ -48,6 +48,6 @@ export async function settleMemory(runtime: Runtime, userId: string): Promise<vo
 export async function updateMemory(runtime: Runtime, { sessionId }: SessionKey): Promise<void> {
   const session = await readSession(runtime.db, sessionId, findSession);
   if (!session) return;
-  runtime.memoryDebtors.delete(session.userId);
+  runtime.usersOwedMemoryUpdate.delete(session.userId);
   await settleMemory(runtime, session.userId);
 }

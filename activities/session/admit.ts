@@ -2,8 +2,8 @@ import { z } from "zod";
 import { digestOf } from "../../conversation/ids.js";
 import { describeIssues, idSchema } from "../../conversation/validate.js";
 import { enqueue, queueDue } from "../../prisma/store/queue.js";
+import { readBetweenTurns } from "../../prisma/store/session-state.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
-import { readStanding } from "../../prisma/store/standing.js";
 import { findTurn, listTurnRefs, refOf, type TurnRecord } from "../../prisma/store/turns.js";
 import type { Admitted, SessionKey, Submission } from "../../protocol/decisions.js";
 import { type Failure, hasCode } from "../../protocol/errors.js";
@@ -37,7 +37,8 @@ export function admit({ db }: Runtime, input: SessionKey & { submissions: Submis
       try {
         const turn = await store(tx, submission);
         if (turn?.status === "queued") admitted.turns.push(refOf(turn));
-        if (turn?.status === "failed") admitted.refused = (await readStanding(tx, tx.session)).lastTurn ?? undefined;
+        if (turn?.status === "failed")
+          admitted.refused = (await readBetweenTurns(tx, tx.session)).lastTurn ?? undefined;
       } catch (error) {
         if (!hasCode(error, "MESSAGE_CONFLICT")) throw error;
         tx.emit("", { type: "warning.raised", message: `MESSAGE_CONFLICT: ${error.message}` });

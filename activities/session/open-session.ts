@@ -1,8 +1,8 @@
 import { z } from "zod";
 import { idSchema, validate } from "../../conversation/validate.js";
 import { readSession } from "../../prisma/store/scope.js";
+import { readBetweenTurns } from "../../prisma/store/session-state.js";
 import { findSession } from "../../prisma/store/sessions.js";
-import { readStanding } from "../../prisma/store/standing.js";
 import { createOrLoadSession } from "../../prisma/store/starting.js";
 import { listTurnRefs } from "../../prisma/store/turns.js";
 import type { OpenedSession } from "../../protocol/decisions.js";
@@ -25,7 +25,7 @@ export async function openSession(
       });
   if (!session) return undefined;
   return readSession(db, id, async (scope) => ({
-    ...(await readStanding(scope, session)),
+    ...(await readBetweenTurns(scope, session)),
     incarnation: session.incarnation,
     running: (await listTurnRefs(scope, "running"))[0],
     queued: await listTurnRefs(scope, "queued"),

@@ -27,7 +27,7 @@ export function tryAgain(reason: string, type: string, delayMs?: number): Applic
 }
 
 /** Waits out an outage of the database here, so that finished work is not thrown away and done again. */
-export async function persistently<T>(signal: AbortSignal, write: () => Promise<T>): Promise<T> {
+export async function retryDuringOutage<T>(signal: AbortSignal, write: () => Promise<T>): Promise<T> {
   for (;;) {
     try {
       return await write();

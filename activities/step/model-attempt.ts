@@ -1,7 +1,7 @@
 import type { ModelTarget } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
+import { readDecision } from "../../prisma/store/session-state.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import { readDecision } from "../../prisma/store/standing.js";
 import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
 import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
 import type { Decision } from "../../protocol/decisions.js";
@@ -42,7 +42,7 @@ export class ModelAttempt {
     turn: TurnRecord,
     holder: string,
   ): Promise<ModelAttempt> {
-    const place = { sessionId: tx.sessionId, turnId: turn.id, step: turn.step, position: MODEL_CALL };
+    const place = { sessionId: tx.sessionId, turnId: turn.id, step: turn.step, callIndex: MODEL_CALL };
     const name = targetOf(scope, turn).model;
     let call = await findStep(tx, place);
     if (!call) {

@@ -33,7 +33,7 @@ export interface Runtime {
   readonly contexts: ContextCache;
   readonly deltas: DeltaWriter;
   /** Users for whom this worker has recorded a memory update that it has not seen done. */
-  readonly memoryDebtors: Set<string>;
+  readonly usersOwedMemoryUpdate: Set<string>;
   /** Aborts when the worker stops and can wait no longer. */
   readonly stopped: AbortSignal;
   /** Every model call goes through here, to be rate-limited and observed. */

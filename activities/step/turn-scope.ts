@@ -14,7 +14,7 @@ import { listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import { EverloopError, hasCode, messageOf } from "../../protocol/errors.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import { persistently, tryAgain } from "./durable.js";
+import { retryDuringOutage, tryAgain } from "./durable.js";
 import { runHook } from "./run-hook.js";
 import type { Runtime } from "./runtime.js";
 import { untilAborted } from "./until-aborted.js";
@@ -93,12 +93,12 @@ export class TurnScope {
   }
 
   read<T>(work: (scope: Scope) => Promise<T>): Promise<T> {
-    return persistently(this.signal, () => readSession(this.runtime.db, this.session.id, work));
+    return retryDuringOutage(this.signal, () => readSession(this.runtime.db, this.session.id, work));
   }
 
   /** `work` gets the turn as it is under the lock, and may run again. Afterwards this scope has the new rows. */
   async write<T>(work: (tx: SessionTransaction, turn: TurnRecord) => Promise<T>): Promise<T> {
-    const written = await persistently(this.signal, () =>
+    const written = await retryDuringOutage(this.signal, () =>
       writeSession(this.runtime.db, keyOf(this.session), async (tx) => {
         const turn = await findTurn(tx, this.turn.id);
         if (!turn) throw tryAgain("The message was withdrawn.", "SUPERSEDED");

@@ -34,8 +34,8 @@ async function parse(tool: Tool, raw: unknown): Promise<Checked> {
 /** The model's arguments, as the `beforeTool` hook and the tool's schema leave them. */
 export async function readInput({ scope, step }: OpenCall, tool: Tool): Promise<Checked> {
   // Results stand right after the message that made the calls.
-  const caller = await scope.read((reader) => findMessage(reader, (step.messagePosition ?? 0) - step.position - 1));
-  const written = JSON.parse((caller && callsOf(caller.message)[step.position]?.function.arguments) || "{}");
+  const caller = await scope.read((reader) => findMessage(reader, (step.messagePosition ?? 0) - step.callIndex - 1));
+  const written = JSON.parse((caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}");
   const { block, input } = await scope.hook("beforeTool", { tool: tool.name, input: written });
   return block === undefined ? parse(tool, input ?? written) : { refusal: block };
 }

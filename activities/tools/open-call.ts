@@ -14,8 +14,8 @@ import type { Json } from "../../protocol/json.js";
 import type { TurnScope } from "../step/turn-scope.js";
 
 /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
-export function idempotencyKeyOf({ id, incarnation }: SessionRecord, { turnId, step, position }: StepPlace): string {
-  return digestOf(id, incarnation, turnId, step, position);
+export function idempotencyKeyOf({ id, incarnation }: SessionRecord, { turnId, step, callIndex }: StepPlace): string {
+  return digestOf(id, incarnation, turnId, step, callIndex);
 }
 
 /** A tool call that has no result yet. Attempts may overlap, and the first to store a result wins. */

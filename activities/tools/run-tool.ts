@@ -24,7 +24,7 @@ const BLIND_PASSES = 10;
 export async function runTool(runtime: Runtime, key: CallKey, signal: AbortSignal): Promise<Wait | undefined> {
   const { session, turn, step } = await readSession(runtime.db, key.sessionId, async (reader) => ({
     ...(await readTurn(reader, key)),
-    step: await findStep(reader, key),
+    step: await findStep(reader, { ...key, callIndex: key.position }),
   }));
   if (!turn || !step || isSettled(step)) return undefined;
   const call = new OpenCall(await TurnScope.load(runtime, signal, session, turn), step);

@@ -138,7 +138,7 @@ export class ToolAttempt {
   }
 
   private async fail(error: unknown): Promise<void> {
-    if (this.isNotTheTools(error)) throw error;
+    if (this.isInfrastructureFault(error)) throw error;
     const reason = preview(messageOf(error), ERROR_LENGTH);
     if (isToolError(error)) return this.report(reason);
     if (this.tool.atMostOnce) return this.reconcile(error instanceof TimedOut ? reason : `The tool failed: ${reason}.`);
@@ -166,13 +166,13 @@ export class ToolAttempt {
     try {
       if (this.tool.reconcile && (await this.runAndCommit(this.tool.reconcile, true))) return;
     } catch (error) {
-      if (this.isNotTheTools(error)) throw error;
+      if (this.isInfrastructureFault(error)) throw error;
       if (isToolError(error)) return this.report(messageOf(error));
     }
     await this.report(`${cause} ${UNKNOWN}`);
   }
 
-  private isNotTheTools(error: unknown): boolean {
+  private isInfrastructureFault(error: unknown): boolean {
     return this.call.scope.signal.aborted || isDatabaseOutage(error) || hasCode(error, "HOOK_FAILED", "SESSION_ERASED");
   }
 

@@ -25,13 +25,13 @@ export function appendFeedback(tx: SessionTransaction, turn: TurnRecord, content
 async function planCalls(tx: SessionTransaction, modelCall: StepRecord, calls: Verdict["calls"]): Promise<void> {
   const { sessionId, turnId, step } = modelCall;
   const first = tx.reserve(calls.length);
-  const steps = calls.map(({ call }, position) => {
+  const steps = calls.map(({ call }, callIndex) => {
     const [name, callId] = [cleanText(call.function.name), cleanText(call.id)];
-    return newStep({ sessionId, turnId, step, position, name, callId, messagePosition: first + position });
+    return newStep({ sessionId, turnId, step, callIndex, name, callId, messagePosition: first + callIndex });
   });
   await insertSteps(tx, steps);
   for (const planned of steps) {
-    const refusal = calls[planned.position]?.refusal;
+    const refusal = calls[planned.callIndex]?.refusal;
     if (refusal) await settleCall(tx, planned, errorResult(refusal));
   }
 }

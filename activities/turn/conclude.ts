@@ -69,5 +69,5 @@ async function oweMemory(tx: SessionTransaction, { assistant, runtime }: TurnSco
   const { id: sessionId, userId } = tx.session;
   const replyText = turn.response ?? "";
   await recordOwedMemory(tx.queries, { userId, sessionId, turnId: turn.id, userText, replyText, at: new Date() });
-  runtime.memoryDebtors.add(userId);
+  runtime.usersOwedMemoryUpdate.add(userId);
 }

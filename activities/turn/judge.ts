@@ -22,7 +22,7 @@ export function mayCorrect({ turn }: TurnScope): boolean {
   return (turn.progress?.corrections ?? 0) < MAX_CORRECTIONS;
 }
 
-function refusalOf(call: ToolCall, position: number, generation: Generation, tools: ToolSpec[]): string | undefined {
+function refusalOf(call: ToolCall, callIndex: number, generation: Generation, tools: ToolSpec[]): string | undefined {
   const { name } = call.function;
   if (!tools.some((tool) => tool.name === name)) {
     const known = tools.map((tool) => tool.name).join(", ");
@@ -31,7 +31,7 @@ function refusalOf(call: ToolCall, position: number, generation: Generation, too
   if (Object.hasOwn(generation.malformed, call.id)) {
     return `The arguments were not a JSON object, so the tool did not run. Call it again with valid JSON. You sent: ${generation.malformed[call.id]}`;
   }
-  if (position < LIMITS.parallelCalls) return undefined;
+  if (callIndex < LIMITS.parallelCalls) return undefined;
   return `At most ${LIMITS.parallelCalls} calls run in one step, so this one did not. Make it again.`;
 }
 
@@ -47,7 +47,9 @@ export function judge(scope: TurnScope, generation: Generation, tools: ToolSpec[
     return { calls: calls.map((call) => ({ call, refusal })), end: { outcome: limit, response } };
   }
   if (calls.length > 0) {
-    return { calls: calls.map((call, position) => ({ call, refusal: refusalOf(call, position, generation, tools) })) };
+    return {
+      calls: calls.map((call, callIndex) => ({ call, refusal: refusalOf(call, callIndex, generation, tools) })),
+    };
   }
   if (finish === "refusal") return { calls: [], end: { outcome: "refused", response } };
   if (generation.cutCall && canRetry) {

@@ -1,7 +1,7 @@
 import { randomId } from "../../conversation/ids.js";
 import type { Delta } from "../../models/types.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { readDecision } from "../../prisma/store/standing.js";
+import { readDecision } from "../../prisma/store/session-state.js";
 import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";

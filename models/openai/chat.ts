@@ -18,11 +18,11 @@ function assistantMessage({ content, calls, echo }: OutgoingAssistant, quirks: Q
     content: content.trim() ? content : null,
     ...(quirks.placeholder === "reasoning_content" && { reasoning_content: "" }),
     ...allowed(echo, quirks),
-    tool_calls: calls.map((call, position) => ({
+    tool_calls: calls.map((call, index) => ({
       id: call.id,
       type: "function",
       function: { name: call.name, arguments: call.arguments },
-      ...(quirks.placeholder === "thought_signature" && position === 0 && UNSIGNED),
+      ...(quirks.placeholder === "thought_signature" && index === 0 && UNSIGNED),
       ...allowed(call.echo, quirks),
     })),
   };

@@ -98,8 +98,8 @@ export class ResponsesAssembler implements Assembler {
     const unmatched = [...this.slots];
     for (const item of recordsIn(response.output)) {
       const sameId = unmatched.findIndex((slot) => item.id && slot.item.id === item.id);
-      const position = sameId >= 0 ? sameId : unmatched.findIndex((slot) => slot.item.type === item.type);
-      const slot = (position >= 0 && unmatched.splice(position, 1)[0]) || this.open(undefined, item);
+      const index = sameId >= 0 ? sameId : unmatched.findIndex((slot) => slot.item.type === item.type);
+      const slot = (index >= 0 && unmatched.splice(index, 1)[0]) || this.open(undefined, item);
       if (!slot.done) this.close(slot, item);
       slot.item.encrypted_content ??= item.encrypted_content;
     }

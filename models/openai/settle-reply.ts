@@ -55,10 +55,10 @@ export function settleReply(
 
   const malformed: Record<string, string> = {};
   const originals: ReplayData["calls"] = {};
-  const tool_calls = wanted.map((call, position): ToolCall => {
+  const tool_calls = wanted.map((call, index): ToolCall => {
     const name = cleanText(preview(call.name.trim(), MAX_NAME_LENGTH));
     if (!name) throw replyError("The reply held a tool call with no name.");
-    const id = mintCallId(`${request.idSeed}/${position}`);
+    const id = mintCallId(`${request.idSeed}/${index}`);
     originals[id] = { id: call.id, echo: call.echo };
     const input = inputOf(call);
     if (!input) malformed[id] = cleanText(preview(call.arguments, RAW_PREVIEW_LENGTH));

@@ -95,8 +95,8 @@ function exchange(
     const name = called.name.replace(/[^\w-]/g, "_").slice(0, 64);
     calls.push({ id, name, arguments: called.arguments, echo: original?.echo });
 
-    const position = results.findIndex((result) => result.tool_call_id === storedId);
-    let content = sendable(position < 0 ? NO_RESULT : (results.splice(position, 1)[0]?.content ?? ""), withImages);
+    const index = results.findIndex((result) => result.tool_call_id === storedId);
+    let content = sendable(index < 0 ? NO_RESULT : (results.splice(index, 1)[0]?.content ?? ""), withImages);
     if (!toolImages && typeof content !== "string") {
       images.push({ type: "text", text: `From ${name} (${id}):` }, ...imagesOf(content));
       content = textOf(content) || "The image follows.";

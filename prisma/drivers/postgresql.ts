@@ -4,7 +4,7 @@ import { EverloopError } from "../../protocol/errors.js";
 import { PrismaClient } from "../generated/postgresql/client.js";
 import type { DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
-import { patiently } from "./retry-while-locked.js";
+import { retryWhileLocked } from "./retry-while-locked.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 const TRANSACTION_TIMEOUT_MS = 120_000;
@@ -79,7 +79,7 @@ function withPatientQueue(config: pg.PoolConfig): pg.PoolConfig {
 export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
   const target = parseUrl(url);
   const { config, schema, location } = target;
-  await patiently(location, () => prepareSchema(target, options));
+  await retryWhileLocked(location, () => prepareSchema(target, options));
   const client = new PrismaClient({
     adapter: new PrismaPg(withPatientQueue(config), { schema }),
     errorFormat: "minimal",

@@ -5,7 +5,7 @@ import { explainDatabaseError } from "./database-errors.js";
 const LOCK_PATIENCE_MS = 10_000;
 
 /** Waits out a lock here, because SQLite's own busy timeout would block the event loop. */
-export async function patiently<T>(location: string, attempt: () => Promise<T>): Promise<T> {
+export async function retryWhileLocked<T>(location: string, attempt: () => Promise<T>): Promise<T> {
   const deadline = Date.now() + LOCK_PATIENCE_MS;
   for (let tries = 1; ; tries++) {
     try {

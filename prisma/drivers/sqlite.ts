@@ -4,10 +4,10 @@ import { fileURLToPath } from "node:url";
 import Sqlite from "better-sqlite3";
 import type { DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
-import { patiently } from "./retry-while-locked.js";
+import { retryWhileLocked } from "./retry-while-locked.js";
 import { connectSqlite, type SqliteConnection } from "./sqlite-connection.js";
 
-// Short, because waiting inside SQLite blocks the event loop. `patiently` does the long wait.
+// Short, because waiting inside SQLite blocks the event loop. `retryWhileLocked` does the long wait.
 const BUSY_TIMEOUT_MS = 5;
 
 // Prisma's adapter has one connection, and any query on it joins the open transaction. So a process's writers
@@ -42,8 +42,8 @@ function prepareFile(path: string, options: DatabaseOptions): void {
 }
 
 async function connect(path: string, pragmas: string[]): Promise<SqliteConnection> {
-  const connection = await patiently(path, () => connectSqlite(path, BUSY_TIMEOUT_MS));
-  for (const pragma of pragmas) await patiently(path, async () => connection.raw.pragma(pragma));
+  const connection = await retryWhileLocked(path, () => connectSqlite(path, BUSY_TIMEOUT_MS));
+  for (const pragma of pragmas) await retryWhileLocked(path, async () => connection.raw.pragma(pragma));
   return connection;
 }
 
@@ -61,7 +61,7 @@ async function transact<T>({ client, raw }: SqliteConnection, work: (tx: Queries
 
 export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
   const path = url.startsWith("file://") ? fileURLToPath(url) : resolve(url.replace(/^file:/, ""));
-  await patiently(path, () => inTurn(path, async () => prepareFile(path, options)));
+  await retryWhileLocked(path, () => inTurn(path, async () => prepareFile(path, options)));
   // FULL: Temporal must never remember a step that the database forgot.
   const writer = await connect(path, ["synchronous = FULL", "secure_delete = ON", "journal_size_limit = 16777216"]);
   const reader = await connect(path, ["query_only = ON"]);
@@ -75,7 +75,7 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
     announce: async () => {},
     listen: () => {},
     async scrub(): Promise<void> {
-      await patiently(path, async () => {
+      await retryWhileLocked(path, async () => {
         const [result] = await inTurn(path, () =>
           writer.client.$queryRawUnsafe<{ busy: bigint }[]>("PRAGMA wal_checkpoint(TRUNCATE)"),
         );

@@ -67,7 +67,7 @@ async function fillOpenCalls(tx: SessionTransaction, turn: TurnRecord, cause: st
 
 /** Ends the model call in progress, and resolves to the text of it that stays in the transcript. */
 async function stopModelCall(tx: SessionTransaction, turn: TurnRecord, keepText: boolean): Promise<string> {
-  const call = await findStep(tx, { turnId: turn.id, step: turn.step, position: MODEL_CALL });
+  const call = await findStep(tx, { turnId: turn.id, step: turn.step, callIndex: MODEL_CALL });
   if (!call) return "";
   const { text } = await foldDeltas(tx, call);
   if (text && !keepText) await resetDeltas(tx, call);

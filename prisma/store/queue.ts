@@ -142,7 +142,7 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord): Promise
     const message = `The turn "${turn.id}" cannot be retried: ${obstacle}. Send the message again under a new id.`;
     throw new EverloopError("TURN_NOT_RETRYABLE", message);
   }
-  await deleteStep(tx, { turnId: turn.id, step: turn.step, position: MODEL_CALL });
+  await deleteStep(tx, { turnId: turn.id, step: turn.step, callIndex: MODEL_CALL });
   if (turn.firstPosition !== null) await withholdMessages(tx, turn.firstPosition, null);
   // The transcript ends with the reply that missed, and some providers want a user's message last.
   if (turn.error?.code === "INVALID_OUTPUT" && tx.session.loop?.turnId !== turn.id) {

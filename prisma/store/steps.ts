@@ -9,7 +9,7 @@ import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
 
-/** The position of a step's model call. Its tool calls count from 0. */
+/** The `callIndex` of a step's model call. Its tool calls count from 0. */
 export const MODEL_CALL = -1;
 
 export interface StepRecord extends Omit<Row, "status" | "usage"> {
@@ -17,9 +17,9 @@ export interface StepRecord extends Omit<Row, "status" | "usage"> {
   usage: Usage | null;
 }
 
-export type StepPlace = Pick<StepRecord, "turnId" | "step" | "position">;
+export type StepPlace = Pick<StepRecord, "turnId" | "step" | "callIndex">;
 
-export const stepTable = new Table<StepRecord, Row>("steps", ["usage"]);
+export const stepTable = new Table<StepRecord, Row>("steps", ["usage"], { callIndex: "position" });
 
 export function isSettled(step: StepRecord): boolean {
   return step.status === "done" || step.status === "failed";
@@ -47,18 +47,18 @@ export async function insertSteps(scope: Scope, steps: StepRecord[]): Promise<vo
   await stepTable.insert(scope, steps);
 }
 
-export async function findStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<StepRecord | undefined> {
-  return (await stepTable.select(scope, { sessionId: scope.sessionId, turnId, step, position }))[0];
+export async function findStep(scope: Scope, { turnId, step, callIndex }: StepPlace): Promise<StepRecord | undefined> {
+  return (await stepTable.select(scope, { sessionId: scope.sessionId, turnId, step, callIndex }))[0];
 }
 
 /** Changes the row, and `record` with it. */
 export async function updateStep(scope: Scope, record: StepRecord, changes: Partial<StepRecord>): Promise<void> {
-  const { sessionId, turnId, step, position } = Object.assign(record, changes);
-  await stepTable.update(scope, { sessionId, turnId, step, position }, changes);
+  const { sessionId, turnId, step, callIndex } = Object.assign(record, changes);
+  await stepTable.update(scope, { sessionId, turnId, step, callIndex }, changes);
 }
 
-export function deleteStep(scope: Scope, { turnId, step, position }: StepPlace): Promise<void> {
-  return stepTable.delete(scope, { sessionId: scope.sessionId, turnId, step, position });
+export function deleteStep(scope: Scope, { turnId, step, callIndex }: StepPlace): Promise<void> {
+  return stepTable.delete(scope, { sessionId: scope.sessionId, turnId, step, callIndex });
 }
 
 export function listSteps(scope: Scope, turnIds: string[]): Promise<StepRecord[]> {

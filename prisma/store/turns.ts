@@ -119,7 +119,7 @@ export function listTurns(scope: Scope, page: Page): Promise<TurnRecord[]> {
   return readPage(page, "sequence", (order) => turnTable.select(scope, where, order));
 }
 
-export interface Pulse {
+export interface CursorAndStatus {
   incarnation: string;
   cursor: number;
   status: TurnStatus | null;
@@ -128,10 +128,10 @@ export interface Pulse {
 }
 
 /** What a waiting reader needs to know of a session and one of its turns. One cheap query: it runs at every event. */
-export async function readPulse(scope: Scope, turnId: string): Promise<Pulse | undefined> {
+export async function readCursorAndStatus(scope: Scope, turnId: string): Promise<CursorAndStatus | undefined> {
   const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id
     FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ? WHERE s.id = ?`;
-  return (await turnTable.query<Pulse>(scope, sql, [turnId, scope.sessionId]))[0];
+  return (await turnTable.query<CursorAndStatus>(scope, sql, [turnId, scope.sessionId]))[0];
 }
 
 /** Those of `turns` that are final or gone. One query answers for all that are running, as nearly all are. */
@@ -142,8 +142,9 @@ export function findEndedTurns(db: Database, turns: TurnKey[]): Promise<TurnKey[
     const running = new Map(rows.map(({ sessionId, id }) => [sessionId, id]));
     const ended: TurnKey[] = [];
     for (const turn of turns.filter(({ sessionId, turnId }) => running.get(sessionId) !== turnId)) {
-      const status = (await readPulse({ queries, dialect: db.dialect, sessionId: turn.sessionId }, turn.turnId))
-        ?.status;
+      const status = (
+        await readCursorAndStatus({ queries, dialect: db.dialect, sessionId: turn.sessionId }, turn.turnId)
+      )?.status;
       if (!status || !isOpen({ status })) ended.push(turn);
     }
     return ended;

@@ -6,7 +6,7 @@ import type { Evidence } from "../../testing/crash/evidence.js";
 import { checkInvariants } from "../../testing/crash/invariants.js";
 
 const record = { id: "s", incarnation: "1" };
-const call = { turnId: "a", step: 0, position: 0 };
+const call = { turnId: "a", step: 0, callIndex: 0 };
 const idempotencyKey = idempotencyKeyOf(record as never, call);
 const pay = { kind: "run", tool: "pay", idempotencyKey, atMostOnce: false, commits: 1 };
 const summary = { kind: "model", nth: 0, digest: "request" };

@@ -62,8 +62,8 @@ export class BoundaryNames {
 
       const steps = await listSteps(scope, turnId === undefined ? [] : [turnId]);
       const place = placeOf(note, session, steps);
-      if (place?.position === MODEL_CALL) parts.push(`step ${place.step}`, "model call");
-      else if (place) parts.push(`step ${place.step}.${place.position}`, `tool ${stepAt(place, steps)?.name}`);
+      if (place?.callIndex === MODEL_CALL) parts.push(`step ${place.step}`, "model call");
+      else if (place) parts.push(`step ${place.step}.${place.callIndex}`, `tool ${stepAt(place, steps)?.name}`);
       else if (operation) parts.push(`loop step ${step}.${index}`, operation);
       else parts.push(ACTIVITIES[activity] ?? activity);
       return parts.join(", ");

@@ -9,7 +9,7 @@ export interface Attempt {
   sessionId: string;
   turnId?: string;
   step?: number;
-  position?: number;
+  callIndex?: number;
   /** For a custom loop: which `ctx` call of its step, and of what kind. */
   index?: number;
   operation?: string;

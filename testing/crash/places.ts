@@ -5,17 +5,17 @@ import type { Note } from "./notes.js";
 
 /** The step that a note is about. A compaction, a memory update and a custom loop's calls are not numbered so. */
 export function placeOf(note: Note, session: SessionRecord, steps: StepRecord[]): StepPlace | undefined {
-  const { activity, turnId, step, position = MODEL_CALL } = note.attempt;
+  const { activity, turnId, step, callIndex = MODEL_CALL } = note.attempt;
   const work = "work" in note ? note.work : undefined;
   if (turnId === undefined || step === undefined || activity === "advanceLoop") return undefined;
-  if (activity === "runTool" || !work) return { turnId, step, position };
+  if (activity === "runTool" || !work) return { turnId, step, callIndex };
   // With `stepsPerActivity`, the activity of a model call also runs tools and later model calls.
-  if (work.kind === "model") return { turnId, step: step + work.nth, position };
+  if (work.kind === "model") return { turnId, step: step + work.nth, callIndex };
   return steps.find((call) => idempotencyKeyOf(session, call) === work.idempotencyKey);
 }
 
 export function stepAt(place: StepPlace | undefined, steps: StepRecord[]): StepRecord | undefined {
   return steps.find(
-    ({ turnId, step, position }) => turnId === place?.turnId && step === place.step && position === place.position,
+    ({ turnId, step, callIndex }) => turnId === place?.turnId && step === place.step && callIndex === place.callIndex,
   );
 }

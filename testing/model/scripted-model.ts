@@ -115,8 +115,8 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
     const past = typeof which === "number" ? requests[which - 1] : [...requests, ...backgroundRequests].find(which);
     if (past) return past;
     return new Promise((resolve) => {
-      arrivals.on("request", function check(request, position): void {
-        if (typeof which === "number" ? position !== which : !which(request)) return;
+      arrivals.on("request", function check(request, index): void {
+        if (typeof which === "number" ? index !== which : !which(request)) return;
         arrivals.off("request", check);
         resolve(request);
       });

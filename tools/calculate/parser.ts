@@ -24,7 +24,7 @@ function tokenize(expression: string): string[] {
 
 /** Recursive descent, one method for each level of precedence, from the loosest to the tightest. */
 class Parser {
-  private position = 0;
+  private index = 0;
 
   constructor(private readonly tokens: string[]) {}
 
@@ -75,7 +75,7 @@ class Parser {
     if (this.take("(")) return this.closed(this.sum());
     const token = this.next ?? "";
     if (!/^(\.?\d|[a-z])/.test(token)) throw this.unexpected("a number");
-    this.position++;
+    this.index++;
     if (/^[\d.]/.test(token)) return inRange(new Exact(token), token);
     return CONSTANTS.get(token) ?? this.call(token);
   }
@@ -104,11 +104,11 @@ class Parser {
   }
 
   private get next(): string | undefined {
-    return this.tokens[this.position];
+    return this.tokens[this.index];
   }
 
   private take(...wanted: string[]): string | undefined {
-    return wanted.includes(this.next ?? "") ? this.tokens[this.position++] : undefined;
+    return wanted.includes(this.next ?? "") ? this.tokens[this.index++] : undefined;
   }
 
   private unexpected(wanted: string): ToolError {

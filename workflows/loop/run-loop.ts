@@ -1,6 +1,13 @@
 import { msToNumber } from "@temporalio/common/time";
 import { sleep } from "@temporalio/workflow";
-import type { LoopOperation, LoopPosition, LoopReply, ToolCalls, TurnEnd, TurnKey } from "../../protocol/decisions.js";
+import type {
+  LoopCheckpoint,
+  LoopOperation,
+  LoopReply,
+  ToolCalls,
+  TurnEnd,
+  TurnKey,
+} from "../../protocol/decisions.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
@@ -11,7 +18,7 @@ import { Done, findLoop, type Loop, type LoopContext } from "./define-loop.js";
 type Exit = Exclude<LoopReply, { type: "value" }>;
 
 /** Runs a custom loop's steps until it asks, ends, or hands over to the standard tool loop. */
-export async function runLoop(session: LiveSession, turn: TurnKey, from: LoopPosition): Promise<TurnEnd | ToolCalls> {
+export async function runLoop(session: LiveSession, turn: TurnKey, from: LoopCheckpoint): Promise<TurnEnd | ToolCalls> {
   const loop = findLoop(from.name);
   // Not a coded error: it fails the workflow task, which then goes to a worker that has the loop.
   if (!loop) throw new Error(`This worker's workflow bundle has no loop named "${from.name}".`);
@@ -42,14 +49,14 @@ class StepRun {
   constructor(
     private readonly session: LiveSession,
     private readonly turn: TurnKey,
-    private readonly position: LoopPosition,
+    private readonly checkpoint: LoopCheckpoint,
   ) {}
 
   run(loop: Loop): Promise<Exit> {
     return new Promise((resolve, reject) => {
       [this.exit, this.fail] = [resolve, reject];
       const step = async (): Promise<unknown> => {
-        const state = this.position.step === 0 ? JSON.parse(JSON.stringify(loop.initial)) : this.position.state;
+        const state = this.checkpoint.step === 0 ? JSON.parse(JSON.stringify(loop.initial)) : this.checkpoint.state;
         const next = await loop.step(state, this.context());
         if (next === undefined) throw new Error("step returned nothing. Return the next state, or done(result).");
         return this.call(
@@ -62,7 +69,7 @@ class StepRun {
 
   private context(): LoopContext {
     return {
-      message: this.position.message,
+      message: this.checkpoint.message,
       ask: (text) => this.call({ type: "ask", text }),
       say: (text) => this.call({ type: "say", text }),
       executeStrategy: (name, params = {}) =>
@@ -88,7 +95,7 @@ class StepRun {
   }
 
   private async perform(operation: LoopOperation, index: number, resolve: (value: Json) => void): Promise<void> {
-    const { name, step, journal } = this.position;
+    const { name, step, journal } = this.checkpoint;
     const saved = journal[index];
     if (saved && saved.type !== operation.type) {
       throw loopFailed(name, `its step made other calls than before it was paused. Send a message to start it again.`);

@@ -3,7 +3,7 @@ import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { randomId } from "../../../conversation/ids.js";
 import type { Attempt, FromWorker, Moment, ToWorker } from "../notes.js";
 
-type Input = Omit<Attempt, "operation"> & { operation?: { type: string } };
+type Input = Omit<Attempt, "operation"> & { operation?: { type: string } } & { position?: number };
 export type Reach = (moment: Moment) => Promise<void>;
 
 const current = new AsyncLocalStorage<Reach>();
@@ -30,7 +30,7 @@ export const reportAttempts: ActivityInterceptorsFactory = ({ info }) => ({
   inbound: {
     async execute(input, next): Promise<unknown> {
       const { sessionId, turnId, step, position, index, operation } = input.args[0] as Input;
-      const keys = { sessionId, turnId, step, position, index, operation: operation?.type };
+      const keys = { sessionId, turnId, step, callIndex: position, index, operation: operation?.type };
       const task = `${info.workflowExecution?.runId}/${info.activityId}`;
       const attempt: Attempt = { id: randomId(), task, activity: info.activityType, ...keys };
       const reach: Reach = (moment) =>

@@ -1,6 +1,6 @@
 // A session's state as the database has it, for the workflow and for clients.
 import { cutToBytes } from "../../conversation/text.js";
-import type { Decision, Standing, TurnEnd } from "../../protocol/decisions.js";
+import type { BetweenTurns, Decision, TurnEnd } from "../../protocol/decisions.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { LastTurn, SessionState } from "../../protocol/state.js";
 import { hasOwedMemory } from "../memory/owed.js";
@@ -26,7 +26,11 @@ async function readLastTurn(scope: Scope, { lastTurnId }: SessionRecord, known?:
   };
 }
 
-export async function readStanding(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<Standing> {
+export async function readBetweenTurns(
+  scope: Scope,
+  session: SessionRecord,
+  known?: TurnRecord,
+): Promise<BetweenTurns> {
   return {
     usage: session.usage,
     lastTurn: await readLastTurn(scope, session, known),
@@ -38,7 +42,7 @@ export async function readStanding(scope: Scope, session: SessionRecord, known?:
 
 export async function readTurnEnd(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<TurnEnd> {
   const [next] = await listTurnRefs(scope, "queued", 1);
-  return { type: "finished", ...(await readStanding(scope, session, known)), ...(next && { next }) };
+  return { type: "finished", ...(await readBetweenTurns(scope, session, known)), ...(next && { next }) };
 }
 
 /** What the workflow must do next for a turn. It follows from the rows alone, so a repeated step decides the same. */
@@ -53,7 +57,10 @@ export async function readDecision(
     return { type: "loop", name, step, state, message, journal };
   }
   const step = turn.step - 1;
-  const calls = (await listOpenCalls(scope, turn.id, step)).map(({ position, name }) => ({ position, tool: name }));
+  const calls = (await listOpenCalls(scope, turn.id, step)).map(({ callIndex, name }) => ({
+    position: callIndex,
+    tool: name,
+  }));
   return { type: "tools", step, calls, usage: session.usage };
 }
 
