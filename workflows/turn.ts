@@ -4,21 +4,20 @@ import { run, runLocally } from "./activities.js";
 import { startDelegate } from "./delegates.js";
 import type { LiveSession } from "./live-session.js";
 import { runLoop } from "./loop/run-loop.js";
+import { runTurnLoop } from "./turn-loop.js";
 
 // A delegate reports by signal. These looks only catch one whose workflow was terminated.
 const FIRST_LOOK_MS = 10_000;
 const LONGEST_LOOK_MS = 24 * 3600_000;
 
-/** Calls the model, then its tools, until the model asks for no more. */
-export async function runTurn(session: LiveSession, turn: TurnKey): Promise<TurnEnd> {
-  for (;;) {
-    const asked = await callModel(session, turn);
-    const decision = asked.type === "loop" ? await runLoop(session, turn, asked) : asked;
-    if (decision.type === "finished") return decision;
-
-    if (decision.type === "compact") await session.perform(() => run("compact", turn, "summarise older messages"));
-    else await runTools(session, turn, decision);
-  }
+/** Answers a turn with an activity for each move. It has every move, so it resolves only at the turn's end. */
+export function runTurn(session: LiveSession, turn: TurnKey): Promise<TurnEnd> {
+  return runTurnLoop({
+    callModel: () => callModel(session, turn),
+    runTools: (calls) => runTools(session, turn, calls),
+    compact: () => session.perform(() => run("compact", turn, "summarise older messages")),
+    runLoop: (from) => runLoop(session, turn, from),
+  }) as Promise<TurnEnd>;
 }
 
 function callModel(session: LiveSession, turn: TurnKey): Promise<Decision> {
@@ -32,7 +31,7 @@ function callModel(session: LiveSession, turn: TurnKey): Promise<Decision> {
   });
 }
 
-async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usage }: ToolCalls): Promise<void> {
+async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usage }: ToolCalls): Promise<undefined> {
   session.step = step;
   session.betweenTurns.usage = usage;
   await Promise.all(calls.map((call) => runTool(session, { ...turn, step }, call)));

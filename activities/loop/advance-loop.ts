@@ -5,12 +5,12 @@ import type { LoopRecord } from "../../prisma/records.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import { appendMessage } from "../../prisma/store/messages.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
-import { readDecision } from "../../prisma/store/session-state.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { LoopOperation, LoopReply, StepKey } from "../../protocol/decisions.js";
 import { answerLoop, isInLoop } from "../step/loop-journal.js";
 import { ModelAttempt } from "../step/model-attempt.js";
+import { decideNextMove } from "../step/next-move.js";
 import type { Runtime } from "../step/runtime.js";
 import { readTurn, type StoredTurn, TurnScope } from "../step/turn-scope.js";
 import { conclude, say, screenReply } from "../turn/conclude.js";
@@ -34,7 +34,7 @@ function isDue(stored: StoredTurn, { step, index }: LoopCall): stored is StoredT
 async function readReply(scope: Scope, { session, turn }: StoredTurn, { step, index }: LoopCall): Promise<LoopReply> {
   const isCurrent = turn?.status === "running" && isInLoop(session, turn) && session.loop?.step === step;
   const entry = isCurrent ? session.loop?.journal[index] : undefined;
-  return entry ? { type: "value", value: entry.value } : readDecision(scope, session, turn);
+  return entry ? { type: "value", value: entry.value } : decideNextMove(scope, session, turn);
 }
 
 function replyOf(operation: LoopOperation): Reply | undefined {

@@ -9,7 +9,8 @@ import { EverloopError, type Failure } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { answerLoop } from "../step/loop-journal.js";
-import { finishModelCall, type ModelAttempt, type Next } from "../step/model-attempt.js";
+import { finishModelCall, type ModelAttempt } from "../step/model-attempt.js";
+import type { NextMove } from "../step/next-move.js";
 import { askModel } from "../turn/ask-model.js";
 import { commitReply } from "../turn/commit-generation.js";
 import { conclude, limitReached, say } from "../turn/conclude.js";
@@ -61,7 +62,7 @@ export async function executeStrategy(
   attempt: ModelAttempt,
   name: string,
   params: Record<string, Json>,
-): Promise<Next> {
+): Promise<NextMove> {
   const { scope } = attempt;
   const { assistant, session } = scope;
   const strategy = assistant.strategies.get(name);

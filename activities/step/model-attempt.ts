@@ -1,20 +1,18 @@
 import type { ModelTarget } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
-import { readDecision } from "../../prisma/store/session-state.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
 import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
-import type { Decision } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { Usage } from "../../protocol/usage.js";
 import { crashesOf, releaseStep, takeStep } from "./attempts.js";
 import { tryAgain } from "./durable.js";
+import { decideNextMove, type NextMove } from "./next-move.js";
 import type { TurnScope } from "./turn-scope.js";
 
 // High, because a model call is rarely what kills a worker.
 const CRASH_LIMIT = 25;
 
-export type Next = Exclude<Decision, { type: "compact" }>;
 export type Commit = (tx: SessionTransaction, turn: TurnRecord, call: StepRecord) => Promise<void>;
 
 /** The model that a turn uses now: the assistant's own, or a fallback. */
@@ -74,14 +72,14 @@ export class ModelAttempt {
   }
 
   /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
-  async commit(work: Commit): Promise<Next> {
+  async commit(work: Commit): Promise<NextMove> {
     const next = await this.scope.write(async (tx, turn) => {
       const call = await findStep(tx, this.call);
       if (call?.holder === this.holder) await work(tx, turn, call);
       else if (turn.status === "running" && turn.step === this.call.step) {
         throw tryAgain("A later attempt has taken over this step.", "SUPERSEDED");
       }
-      return readDecision(tx, tx.session, turn);
+      return decideNextMove(tx, tx.session, turn);
     });
     this.holding = false;
     return next;

@@ -3,6 +3,7 @@ import { readSession } from "../../prisma/store/scope.js";
 import { hasQueuedSteer, listTurnRefs } from "../../prisma/store/turns.js";
 import type { Decision, ToolCalls, TurnKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
+import { runTurnLoop } from "../../workflows/turn-loop.js";
 import type { Runtime } from "../step/runtime.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { runTool } from "../tools/run-tool.js";
@@ -14,16 +15,22 @@ export async function callModel(
   { steering, step, ...turn }: ModelCallInput,
   signal: AbortSignal,
 ): Promise<Decision & { joined?: string[] }> {
-  let { decision, scope } = await takeModelStep(runtime, { ...turn, step, steering }, signal);
-  for (let taken = 1; scope && taken < scope.assistant.stepsPerActivity && decision.type === "tools"; taken++) {
-    if (!(await runCalls(scope, turn, decision))) break;
-    // Only the workflow knows which steers are meant for this turn.
-    if (await scope.read(hasQueuedSteer)) {
-      decision = { ...decision, calls: [] };
-      break;
-    }
-    ({ decision, scope } = await takeModelStep(runtime, { ...turn, step: decision.step + 1 }, signal));
-  }
+  let next: ModelCallInput = { ...turn, step, steering };
+  let scope: TurnScope | undefined;
+  let taken = 0;
+  const decision = await runTurnLoop({
+    async callModel() {
+      const answered = await takeModelStep(runtime, next, signal);
+      scope = answered.scope;
+      return answered.decision;
+    },
+    async runTools(calls) {
+      if (!scope || ++taken >= scope.assistant.stepsPerActivity || !(await runCalls(scope, turn, calls))) return calls;
+      next = { ...turn, step: calls.step + 1 };
+      // Only the workflow knows which steers are meant for this turn.
+      return (await scope.read(hasQueuedSteer)) ? { ...calls, calls: [] } : undefined;
+    },
+  });
   if (scope && decision.type === "tools") await markLocal(scope, decision);
   if (!steering) return decision;
   const queued = await readSession(runtime.db, turn.sessionId, (reader) => listTurnRefs(reader, "queued"));

@@ -13,7 +13,8 @@ import {
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
-import { finishModelCall, type ModelAttempt, type Next } from "../step/model-attempt.js";
+import { finishModelCall, type ModelAttempt } from "../step/model-attempt.js";
+import type { NextMove } from "../step/next-move.js";
 import { conclude, say, screenReply } from "./conclude.js";
 import type { Verdict } from "./judge.js";
 
@@ -42,7 +43,7 @@ export async function commitGeneration(
   { message: written, usage, warnings }: Generation,
   reasoning: string,
   { calls, feedback, end: proposed }: Verdict,
-): Promise<Next> {
+): Promise<NextMove> {
   const { scope } = attempt;
   const end = proposed && "outcome" in proposed ? await screenReply(scope, proposed, usage) : proposed;
   const isRewritten = end && "response" in end && end.response !== (written.content ?? "");
@@ -63,7 +64,7 @@ export async function commitGeneration(
 }
 
 /** Ends the turn with a reply that no model wrote. With `withhold`, the model never sees this turn again. */
-export async function commitReply(attempt: ModelAttempt, proposed: Reply, withhold = false): Promise<Next> {
+export async function commitReply(attempt: ModelAttempt, proposed: Reply, withhold = false): Promise<NextMove> {
   const reply = await screenReply(attempt.scope, proposed);
   return attempt.commit(async (tx, turn, call) => {
     if (call.streamFrom !== tx.session.cursor) await resetDeltas(tx, call);

@@ -1,13 +1,13 @@
 import { randomId } from "../../conversation/ids.js";
 import type { Delta } from "../../models/types.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { readDecision } from "../../prisma/store/session-state.js";
 import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
 import { buildPrompt } from "../context/build-prompt.js";
 import { isInLoop } from "../step/loop-journal.js";
 import { ModelAttempt } from "../step/model-attempt.js";
+import { decideNextMove } from "../step/next-move.js";
 import type { Runtime } from "../step/runtime.js";
 import { readTurn, type StoredTurn, TurnScope } from "../step/turn-scope.js";
 import { askModel } from "./ask-model.js";
@@ -40,7 +40,7 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
   if (!isDue(stored, input.step)) {
     return {
       decision: await readSession(runtime.db, input.sessionId, (scope) =>
-        readDecision(scope, stored.session, stored.turn),
+        decideNextMove(scope, stored.session, stored.turn),
       ),
     };
   }
@@ -52,11 +52,11 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
   const holder = randomId();
   const begun = await scope.write(async (tx, turn) => {
     if (!isDue({ session: tx.session, turn }, Math.max(input.step, stored.turn.step))) {
-      return readDecision(tx, tx.session, turn);
+      return decideNextMove(tx, tx.session, turn);
     }
     await receiveMessages(tx, scope, turn, received);
     return isInLoop(tx.session, turn)
-      ? readDecision(tx, tx.session, turn)
+      ? decideNextMove(tx, tx.session, turn)
       : ModelAttempt.begin(tx, scope, turn, holder);
   });
   return { scope, decision: begun instanceof ModelAttempt ? await begun.run(() => answer(begun, system)) : begun };

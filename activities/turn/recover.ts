@@ -7,14 +7,15 @@ import { BEFORE_ALL, withholdMessages } from "../../prisma/store/messages.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import type { TurnPrompt } from "../context/build-prompt.js";
-import { finishModelCall, type ModelAttempt, type Next, noteProgress } from "../step/model-attempt.js";
+import { finishModelCall, type ModelAttempt, noteProgress } from "../step/model-attempt.js";
+import type { NextMove } from "../step/next-move.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;
 
-export function recover(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<Next> {
+export function recover(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
   const window = Math.floor(Math.min(prompt.window, prompt.tokens) * SHRINK);
   if (error.kind === "overflow" && window >= SMALLEST_WINDOW) return shrink(attempt, window);
   if (error.kind === "mistake" && mayCorrect(attempt.scope)) return correct(attempt, error);
@@ -24,14 +25,14 @@ export function recover(attempt: ModelAttempt, error: ModelError, prompt: TurnPr
 }
 
 /** The step is asked again, and now finds that it must compact or clip first. */
-function shrink(attempt: ModelAttempt, window: number): Promise<Next> {
+function shrink(attempt: ModelAttempt, window: number): Promise<NextMove> {
   return attempt.commit(async (tx, turn, call) => {
     await updateStep(tx, call, { holder: null });
     await noteProgress(tx, turn, { window });
   });
 }
 
-function correct(attempt: ModelAttempt, error: ModelError): Promise<Next> {
+function correct(attempt: ModelAttempt, error: ModelError): Promise<NextMove> {
   return attempt.commit(async (tx, turn, call) => {
     await resetDeltas(tx, call);
     const progress = { corrections: (turn.progress?.corrections ?? 0) + 1 };
@@ -49,7 +50,7 @@ function correct(attempt: ModelAttempt, error: ModelError): Promise<Next> {
   });
 }
 
-function fail(attempt: ModelAttempt, { code, message }: ModelError, { entries }: TurnPrompt): Promise<Next> {
+function fail(attempt: ModelAttempt, { code, message }: ModelError, { entries }: TurnPrompt): Promise<NextMove> {
   return attempt.commit(async (tx, turn) => {
     // A broken or expired image would fail every later turn too.
     const newest = entries.findLast((entry) => imagesOf(entry.message.content).length > 0);

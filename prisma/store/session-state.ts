@@ -1,6 +1,6 @@
 // A session's state as the database has it, for the workflow and for clients.
 import { cutToBytes } from "../../conversation/text.js";
-import type { BetweenTurns, Decision, TurnEnd } from "../../protocol/decisions.js";
+import type { BetweenTurns, TurnEnd } from "../../protocol/decisions.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { LastTurn, SessionState } from "../../protocol/state.js";
 import { hasOwedMemory } from "../memory/owed.js";
@@ -43,25 +43,6 @@ export async function readBetweenTurns(
 export async function readTurnEnd(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<TurnEnd> {
   const [next] = await listTurnRefs(scope, "queued", 1);
   return { type: "finished", ...(await readBetweenTurns(scope, session, known)), ...(next && { next }) };
-}
-
-/** What the workflow must do next for a turn. It follows from the rows alone, so a repeated step decides the same. */
-export async function readDecision(
-  scope: Scope,
-  session: SessionRecord,
-  turn: TurnRecord | undefined,
-): Promise<Exclude<Decision, { type: "compact" }>> {
-  if (!turn || !isOpen(turn)) return readTurnEnd(scope, session, turn);
-  if (session.loop?.status === "running" && session.loop.turnId === turn.id) {
-    const { name, step, state, message, journal } = session.loop;
-    return { type: "loop", name, step, state, message, journal };
-  }
-  const step = turn.step - 1;
-  const calls = (await listOpenCalls(scope, turn.id, step)).map(({ callIndex, name }) => ({
-    position: callIndex,
-    tool: name,
-  }));
-  return { type: "tools", step, calls, usage: session.usage };
 }
 
 export async function readState(scope: Scope, session: SessionRecord): Promise<SessionState> {
