@@ -6,7 +6,6 @@ import { applyEdit } from "../prisma/store/edits.js";
 import { enqueue, type NewTurn, withdraw } from "../prisma/store/queue.js";
 import { type HistoryEdit, listOpenTurns, refOf, type TurnRecord } from "../prisma/store/turns.js";
 import { messageOf } from "../protocol/errors.js";
-import type { StoredMessageSignal } from "../protocol/signals.js";
 import type { SessionLink } from "./session-link.js";
 
 /** Tells the workflow of a stored turn. If that fails the turn is taken back, so a rejected send is never answered. */
@@ -14,7 +13,7 @@ async function announce(session: SessionLink, turn: TurnRecord): Promise<void> {
   if (turn.status === "running") return session.workflow.start();
   if (turn.status !== "queued") return;
   try {
-    await session.workflow.signal("message", { stored: refOf(turn) } satisfies StoredMessageSignal);
+    await session.workflow.signal("message", { stored: refOf(turn) });
   } catch (error) {
     const failure = { code: "TEMPORAL_UNAVAILABLE", message: messageOf(error) } as const;
     const wasTakenUp = await session.write((tx) => withdraw(tx, turn.id, failure)).catch(() => false);

@@ -3,7 +3,6 @@ import { eraseSession } from "../prisma/store/erase.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
 import { listOpenTurns, listTurnRefs } from "../prisma/store/turns.js";
 import { hasCode } from "../protocol/errors.js";
-import type { CancelSignal } from "../protocol/signals.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
 
@@ -15,7 +14,7 @@ export async function cancelCurrent(session: SessionLink): Promise<void> {
     const queued = await listTurnRefs(scope, "queued");
     return queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
   });
-  await session.workflow.signal("cancel", { turnId: turn?.edit ? undefined : turn?.id } satisfies CancelSignal);
+  await session.workflow.signal("cancel", { turnId: turn?.edit ? undefined : turn?.id });
 }
 
 export async function closeSession(session: SessionLink): Promise<void> {

@@ -1,6 +1,14 @@
-import type { Client, WorkflowOptions } from "@temporalio/client";
+import type { Client, Workflow, WorkflowOptions } from "@temporalio/client";
 import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
-import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../protocol/signals.js";
+import {
+  type SessionInput,
+  type Signal,
+  type SignalName,
+  STATE_QUERY,
+  WORKFLOW_TYPE,
+  workflowIdOf,
+} from "../protocol/signals.js";
+import type { SessionState } from "../protocol/state.js";
 import type { Link } from "./link.js";
 
 const QUERY_PATIENCE_MS = 2000;
@@ -26,17 +34,21 @@ export class SessionWorkflow {
     await this.call((client) => client.workflow.start(WORKFLOW_TYPE, this.startOptions()));
   }
 
-  async signal(signal: string, payload: unknown): Promise<void> {
+  async signal(...[signal, ...signalArgs]: Signal): Promise<void> {
     await this.call((client) =>
-      client.workflow.signalWithStart(WORKFLOW_TYPE, { ...this.startOptions(), signal, signalArgs: [payload] }),
+      client.workflow.signalWithStart<Workflow, [unknown?]>(WORKFLOW_TYPE, {
+        ...this.startOptions(),
+        signal,
+        signalArgs,
+      }),
     );
   }
 
   /** The `state` query. Resolves to "gone" when there is no workflow, and "silent" when nothing answers in 2 s. */
-  async query<T>(): Promise<T | "gone" | "silent"> {
-    const ask = (client: Client): Promise<T> =>
+  async query(): Promise<SessionState | "gone" | "silent"> {
+    const ask = (client: Client): Promise<SessionState> =>
       client.withDeadline(Date.now() + QUERY_PATIENCE_MS, () =>
-        client.workflow.getHandle(this.workflowId).query<T>("state"),
+        client.workflow.getHandle(this.workflowId).query(STATE_QUERY),
       );
     return this.call(ask).catch((error) => {
       // A missing encryption key is this process's fault, and no sign that the workers are away.
@@ -55,7 +67,7 @@ export class SessionWorkflow {
   async close(): Promise<void> {
     await this.ifThere(async (client) => {
       const handle = client.workflow.getHandle(this.workflowId);
-      await handle.signal("close");
+      await handle.signal("close" satisfies SignalName);
       await client
         .withDeadline(Date.now() + CLOSE_PATIENCE_MS, () => handle.result())
         .catch(() => handle.terminate("The session was closed."));

@@ -7,7 +7,7 @@ import type { SessionLink } from "./session-link.js";
  * it, and a caller who has that reply must not be told that its turn still runs.
  */
 export async function queryState(session: SessionLink): Promise<SessionState & { stale?: true }> {
-  const live = await session.workflow.query<SessionState>();
+  const live = await session.workflow.query();
   const stored = await session.read(readState);
   if (live === "silent") return { ...stored, stale: true };
   // Only the workflow knows which queued turn it is about to open.

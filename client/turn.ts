@@ -6,7 +6,6 @@ import { requeue, updateWakeAt } from "../prisma/store/queue.js";
 import { refOf, type TurnRecord } from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
-import type { CancelSignal, StoredMessageSignal } from "../protocol/signals.js";
 import type { Outcome } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import { Handle } from "./handle.js";
@@ -94,8 +93,7 @@ export class Turn<Output = unknown> extends Handle {
         if (turn.dueAt) await updateWakeAt(tx);
         return { ...turn, wasOver };
       });
-      if (!wasOver)
-        await this.#session.workflow.signal("cancel", { turnId: joinedTurnId ?? id } satisfies CancelSignal);
+      if (!wasOver) await this.#session.workflow.signal("cancel", { turnId: joinedTurnId ?? id });
     });
   }
 
@@ -114,7 +112,7 @@ export class Turn<Output = unknown> extends Handle {
       await this.#session.workflow.signal("message", {
         stored: refOf(turn),
         again: true,
-      } satisfies StoredMessageSignal);
+      });
     });
     return this;
   }

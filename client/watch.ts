@@ -8,7 +8,6 @@ import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
 import { type CursorAndStatus, findTurn, listTurnRefs, readCursorAndStatus } from "../prisma/store/turns.js";
 import type { SessionEvent } from "../protocol/events.js";
-import type { StoredMessageSignal } from "../protocol/signals.js";
 import { type SessionLink, turnNotFound } from "./session-link.js";
 
 export interface WaitOptions {
@@ -139,6 +138,6 @@ export class Watch implements Disposable {
     if (!turn || turn.finishedAt) return;
     if (turn.status !== "queued" || running.length > 0 || !next) return this.session.workflow.start();
     // Only ever the first in line: waiters wake in any order.
-    await this.session.workflow.signal("message", { stored: next } satisfies StoredMessageSignal);
+    await this.session.workflow.signal("message", { stored: next });
   }
 }

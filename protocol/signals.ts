@@ -1,5 +1,6 @@
 // How a session's workflow is addressed, started and signalled.
-import type { Mode } from "./state.js";
+import type { QueryDefinition } from "@temporalio/common";
+import type { Mode, SessionState } from "./state.js";
 
 export const DEFAULT_TASK_QUEUE = "everloop";
 export const WORKFLOW_TYPE = "session";
@@ -49,3 +50,23 @@ export interface ApprovalSignal {
   approved: boolean;
   reason?: string;
 }
+
+/** Each signal's payload, as Everloop sends it. The workflow still checks it, since any Temporal client can signal. */
+export interface Signals {
+  message: StoredMessageSignal | InlineMessage;
+  cancel: CancelSignal;
+  approval: ApprovalSignal;
+  /** Ends the wait that has this id. */
+  nudge: string;
+  close: undefined;
+  rollOver: undefined;
+}
+
+export type SignalName = keyof Signals;
+
+/** The name and the payload, in the order in which Temporal's `signal` methods take them. */
+export type Signal = {
+  [Name in SignalName]: Signals[Name] extends undefined ? [name: Name] : [name: Name, payload: Signals[Name]];
+}[SignalName];
+
+export const STATE_QUERY = { type: "query", name: "state" } as QueryDefinition<SessionState>;

@@ -40,7 +40,7 @@ async function answer(session: LiveSession, turn: QueuedTurn): Promise<TurnEnd> 
   const { error, stopped } = turn;
   const input = { ...key, closing: error ? { error } : CANCELLED, asStarted: stopped };
   const end = await session.perform(() => run("closeTurn", input, error ? "fail the turn" : "cancel the turn"));
-  await Promise.all((end.delegates ?? []).map((id) => signalSession(id, "cancel")));
+  await Promise.all((end.delegates ?? []).map((id) => signalSession(id, "cancel", {})));
   return end;
 }
 

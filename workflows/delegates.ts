@@ -7,11 +7,11 @@ import {
   startChild,
   workflowInfo,
 } from "@temporalio/workflow";
-import { type SessionInput, WORKFLOW_TYPE, workflowIdOf } from "../protocol/signals.js";
+import { type SessionInput, type Signal, WORKFLOW_TYPE, workflowIdOf } from "../protocol/signals.js";
 import type { LiveSession } from "./live-session.js";
 
 /** The database has what the signal would tell, so a workflow that has ended misses nothing. */
-export async function signalSession(sessionId: string, name: string, payload?: unknown): Promise<void> {
+export async function signalSession(sessionId: string, ...[name, payload]: Signal): Promise<void> {
   try {
     await getExternalWorkflowHandle(workflowIdOf(sessionId)).signal(name, payload);
   } catch (error) {

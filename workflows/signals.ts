@@ -1,7 +1,8 @@
 // Signals come from any Temporal client, so nothing here trusts their shape, and no handler throws.
-import { defineQuery, defineSignal, log, setHandler, uuid4 } from "@temporalio/workflow";
+import { defineSignal, log, setHandler, uuid4 } from "@temporalio/workflow";
 import { LIMITS } from "../protocol/limits.js";
-import { MODES, type SessionState } from "../protocol/state.js";
+import { type SignalName, STATE_QUERY } from "../protocol/signals.js";
+import { MODES } from "../protocol/state.js";
 import type { Arrival, LiveSession } from "./live-session.js";
 
 const REASON_LENGTH = 2000;
@@ -46,22 +47,20 @@ function arrivalOfApproval(payload: unknown): Arrival | undefined {
 }
 
 export function handleSignals(session: LiveSession): void {
-  const on = (name: string, handler: (payload: unknown) => void): void =>
-    setHandler(defineSignal<[unknown]>(name), handler);
-  const onArrival = (name: string, parse: (payload: unknown) => Arrival | undefined, form?: string): void =>
-    on(name, (payload) => {
-      const arrival = parse(payload);
-      if (arrival) session.arrivals.push(arrival);
-      else log.warn(`INVALID_ARGUMENT: a "${name}" signal was ignored. Send it as ${form}.`);
-    });
-
-  setHandler(defineQuery<SessionState>("state"), () => session.state());
-  onArrival("message", arrivalOfMessage);
-  onArrival("cancel", arrivalOfCancel, '{} or { "turnId": "…" }');
-  onArrival("approval", arrivalOfApproval, '{ "id": "…", "approved": true }');
-  onArrival("close", () => ({ type: "close" }));
-  on("nudge", (id) => isId(id) && session.nudge(id));
-  on("rollOver", () => {
-    session.rolloverRequested = true;
-  });
+  const arrive = (name: SignalName, arrival: Arrival | undefined, form?: string): void => {
+    if (arrival) session.arrivals.push(arrival);
+    else log.warn(`INVALID_ARGUMENT: a "${name}" signal was ignored. Send it as ${form}.`);
+  };
+  const handlers: Record<SignalName, (payload: unknown) => void> = {
+    message: (payload) => arrive("message", arrivalOfMessage(payload)),
+    cancel: (payload) => arrive("cancel", arrivalOfCancel(payload), '{} or { "turnId": "…" }'),
+    approval: (payload) => arrive("approval", arrivalOfApproval(payload), '{ "id": "…", "approved": true }'),
+    close: () => arrive("close", { type: "close" }),
+    nudge: (id) => isId(id) && session.nudge(id),
+    rollOver: () => {
+      session.rolloverRequested = true;
+    },
+  };
+  setHandler(STATE_QUERY, () => session.state());
+  for (const [name, handler] of Object.entries(handlers)) setHandler(defineSignal<[unknown]>(name), handler);
 }

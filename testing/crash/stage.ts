@@ -7,7 +7,7 @@ import { Link } from "../../client/link.js";
 import { ensureTemporalBin } from "../../client/temporal/binary.js";
 import { createLedger, dropSchema } from "../../prisma/crash-ledger.js";
 import { sqlOn } from "../../prisma/sql.js";
-import { DEFAULT_TASK_QUEUE, workflowIdOf } from "../../protocol/signals.js";
+import { DEFAULT_TASK_QUEUE, type SignalName, workflowIdOf } from "../../protocol/signals.js";
 import { type ScriptedModel, startScriptedModel } from "../model/scripted-model.js";
 import type { WorkerSetup } from "./notes.js";
 import type { CrashRun, CrashSettings } from "./options.js";
@@ -58,7 +58,7 @@ export class Stage {
       async rollOver(session): Promise<void> {
         const temporal = await link.temporal();
         await temporal
-          .call(({ workflow }) => workflow.getHandle(workflowIdOf(session.id)).signal("rollOver"))
+          .call(({ workflow }) => workflow.getHandle(workflowIdOf(session.id)).signal("rollOver" satisfies SignalName))
           // A workflow that has been terminated starts afresh anyway.
           .catch((error) => (error.name === "WorkflowNotFoundError" ? undefined : Promise.reject(error)));
       },
