@@ -1,4 +1,4 @@
-import type { ConnectOptions } from "../client/settings.js";
+import type { ConnectOptions } from "../client/index.js";
 
 export interface GlobalOptions {
   home?: string;

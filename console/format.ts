@@ -1,4 +1,4 @@
-import type { Usage } from "../client/index.js";
+import type { Usage } from "../server/api-types.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });

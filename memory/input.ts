@@ -1,7 +1,6 @@
 import { z } from "zod";
 import { cleanJson, cleanText } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
-import { EverloopError } from "../protocol/errors.js";
 import type { MemoryMetadata } from "./types.js";
 
 const MAX_CONTENT_LENGTH = 1_000_000;
@@ -86,8 +85,4 @@ export function parse<T>(schema: z.ZodType<T>, value: unknown, what: string): T 
 
 export function parseId(id: unknown): string {
   return parse(idSchema, id, "The memory's id");
-}
-
-export function memoryNotFound(id: string): EverloopError {
-  return new EverloopError("MEMORY_NOT_FOUND", `This user has no memory "${id}". Take an id from list() or search().`);
 }

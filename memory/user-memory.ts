@@ -5,10 +5,10 @@ import { eraseEntry, eraseUserMemory, holdSession } from "../prisma/memory/erase
 import { findOwner, lockOrCreateOwner, lockOwner, type Owner } from "../prisma/memory/owners.js";
 import { readTables, type Tables, writeTables } from "../prisma/memory/tables.js";
 import { earlierVersions } from "../prisma/memory/versions.js";
-import { EverloopError } from "../protocol/errors.js";
+import { EverloopError, memoryNotFound } from "../protocol/errors.js";
 import { addConversation } from "./add-conversation.js";
 import { addFacts, deriveId, supersede } from "./changes.js";
-import { inputs, memoryNotFound, parse, parseId } from "./input.js";
+import { inputs, parse, parseId } from "./input.js";
 import { type Store, searchEntries } from "./search.js";
 import type { Memory, MemoryEntry, MemoryScope } from "./types.js";
 

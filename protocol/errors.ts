@@ -79,3 +79,7 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Everloo
 export function messageOf(error: unknown): string {
   return error instanceof Error ? error.message : String(error);
 }
+
+export function memoryNotFound(id: string): EverloopError {
+  return new EverloopError("MEMORY_NOT_FOUND", `This user has no memory "${id}". Take an id from list() or search().`);
+}

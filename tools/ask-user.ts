@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineTool } from "../assistant/define-tool.js";
+import { defineTool } from "../assistant/index.js";
 
 /** The question becomes the turn's reply, so the wait holds no worker and may last for months. */
 export const askUser = defineTool({

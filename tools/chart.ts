@@ -3,7 +3,7 @@ import { mkdir, writeFile } from "node:fs/promises";
 import { resolve } from "node:path";
 import type { EChartsOption } from "echarts";
 import { z } from "zod";
-import { defineTool, type Tool } from "../assistant/define-tool.js";
+import { defineTool, type Tool } from "../assistant/index.js";
 import type { ContentPart } from "../conversation/message.js";
 import { validate } from "../conversation/validate.js";
 import { requirePeer } from "./optional-peer.js";

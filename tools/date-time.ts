@@ -1,6 +1,6 @@
 import { DateTime } from "luxon";
 import { z } from "zod";
-import { defineTool } from "../assistant/define-tool.js";
+import { defineTool } from "../assistant/index.js";
 import { addSpan, describeTime, parseTime, spanSchema, timeZoneSchema, zoneOf } from "./time.js";
 
 export const dateTime = defineTool({

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineTool } from "../assistant/define-tool.js";
+import { defineTool } from "../assistant/index.js";
 
 export const hello = defineTool({
   name: "hello",

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineTool, ToolError } from "../assistant/define-tool.js";
+import { defineTool, ToolError } from "../assistant/index.js";
 import { preview } from "../conversation/text.js";
 import { idSchema } from "../conversation/validate.js";
 

@@ -1,8 +1,8 @@
 import { DateTime } from "luxon";
 import { z } from "zod";
-import { defineTool, type Tool, ToolError } from "../assistant/define-tool.js";
-import type { ToolContext } from "../assistant/tool-context.js";
-import { listScheduledMessages, type ScheduledMessage } from "../prisma/toolbox/scheduled.js";
+import type { ToolContext } from "../assistant/index.js";
+import { defineTool, type Tool, ToolError } from "../assistant/index.js";
+import { listScheduledMessages, type ScheduledMessage } from "./internals.js";
 import { addSpan, describeTime, parseTime, spanSchema, timeZoneSchema, zoneOf } from "./time.js";
 
 // A reminder arrives as a user's message. This tells the model, and the application, that nobody typed it.

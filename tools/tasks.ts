@@ -1,17 +1,9 @@
 import { createHash } from "node:crypto";
 import { z } from "zod";
-import { defineTool, type Tool, ToolError } from "../assistant/define-tool.js";
-import type { ToolContext } from "../assistant/tool-context.js";
+import type { ToolContext } from "../assistant/index.js";
+import { defineTool, type Tool, ToolError } from "../assistant/index.js";
 import { cleanText } from "../conversation/text.js";
-import {
-  addTask,
-  listTasks,
-  removeTask,
-  TASK_STATUSES,
-  type Task,
-  type TaskList,
-  updateTask,
-} from "../prisma/toolbox/tasks.js";
+import { addTask, listTasks, removeTask, TASK_STATUSES, type Task, type TaskList, updateTask } from "./internals.js";
 
 type Kind = TaskList["kind"];
 

@@ -1,7 +1,7 @@
 import { DateTime, Info, type Zone } from "luxon";
 import { z } from "zod";
-import { ToolError } from "../assistant/define-tool.js";
-import type { ToolContext } from "../assistant/tool-context.js";
+import type { ToolContext } from "../assistant/index.js";
+import { ToolError } from "../assistant/index.js";
 
 const amount = z.number().min(-1e9).max(1e9).optional();
 

@@ -1,12 +1,17 @@
 import { statSync } from "node:fs";
 import { join, resolve } from "node:path";
-import { Link } from "../../client/link.js";
-import { SessionWorkflow } from "../../client/session-workflow.js";
-import { resolveSettings } from "../../client/settings.js";
-import { reindexMemory } from "../../memory/reindex.js";
-import { copyDatabase, listBusySessions, listForeignTables } from "../../prisma/copy.js";
-import { type Database, openDatabase } from "../../prisma/database.js";
 import { EverloopError } from "../../protocol/errors.js";
+import {
+  copyDatabase,
+  type Database,
+  Link,
+  listBusySessions,
+  listForeignTables,
+  openDatabase,
+  reindexMemory,
+  resolveSettings,
+  SessionWorkflow,
+} from "../internals.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
 import { note, print } from "../terminal.js";
 

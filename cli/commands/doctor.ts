@@ -1,12 +1,15 @@
-import { resolveSettings, type Settings } from "../../client/settings.js";
-import { findTemporalBin } from "../../client/temporal/binary.js";
-import { openTemporal } from "../../client/temporal/index.js";
-import { endpointOf } from "../../models/openai/endpoint.js";
-import { openDatabase } from "../../prisma/database.js";
-import { MigrationNeededError } from "../../prisma/drivers/migrations.js";
-import { listWorkers } from "../../prisma/store/workers.js";
 import { messageOf } from "../../protocol/errors.js";
 import { EXIT } from "../exit-codes.js";
+import {
+  endpointOf,
+  findTemporalBin,
+  listWorkers,
+  MigrationNeededError,
+  openDatabase,
+  openTemporal,
+  resolveSettings,
+  type Settings,
+} from "../internals.js";
 import { hasProvider } from "../model-settings.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
 import { printJson, printTable } from "../terminal.js";

@@ -1,4 +1,4 @@
-import type { Memory, MemoryEntry, MemoryFilter } from "../../memory/types.js";
+import type { Memory, MemoryEntry, MemoryFilter } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import { withClient } from "../connection.js";
 import type { GlobalOptions } from "../options.js";

@@ -1,5 +1,4 @@
-import { resolveSettings } from "../../client/settings.js";
-import { openDatabase } from "../../prisma/database.js";
+import { openDatabase, resolveSettings } from "../internals.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
 import { print } from "../terminal.js";
 

@@ -1,7 +1,7 @@
 import { type Everloop, type EverloopOptions, startEverloop } from "../../index.js";
 import { EverloopError } from "../../protocol/errors.js";
-import { loadApp } from "../../worker/load-app.js";
 import { untilStopped } from "../connection.js";
+import { loadApp } from "../internals.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
 import { print } from "../terminal.js";
 import type { ServerFlags } from "./serve.js";

@@ -1,7 +1,7 @@
 import { ShieldQuestionMark } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { PendingApproval } from "../../client/index.js";
+import type { PendingApproval } from "../../server/api-types.js";
 import { formatTime } from "../format.js";
 import { Value } from "../parts/content.js";
 import { attempt, path, send } from "../state/api.js";

@@ -1,4 +1,4 @@
-import type { HistoryEntry, TurnInfo } from "../../client/index.js";
+import type { HistoryEntry, TurnInfo } from "../../server/api-types.js";
 
 /** A turn with its messages, or a run of messages that belong to none. */
 export interface Block {

@@ -1,7 +1,7 @@
 import { ArrowUp, ImagePlus, Square, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
-import type { Mode, SessionInfo } from "../../client/index.js";
+import type { Mode, SessionInfo } from "../../server/api-types.js";
 import { randomHex } from "../format.js";
 import { IconButton } from "../parts/icon-button.js";
 import { attempt, send } from "../state/api.js";

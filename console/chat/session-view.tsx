@@ -1,7 +1,7 @@
 import { Brain, CornerLeftUp, ExternalLink, GitFork, ListTree, Trash2 } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useMemo, useState } from "preact/hooks";
-import type { SessionInfo } from "../../client/index.js";
+import type { SessionInfo } from "../../server/api-types.js";
 import { formatTokens, randomHex } from "../format.js";
 import { type Inspection, Inspector } from "../inspector/inspector.js";
 import { Dialog } from "../parts/dialog.js";

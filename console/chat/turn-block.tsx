@@ -1,9 +1,9 @@
 import { Check, ChevronRight, CircleAlert, LoaderCircle, Wrench } from "lucide-preact";
 import { Component, type VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Content, HistoryEntry, ToolCall, TurnInfo } from "../../client/index.js";
 import { callsOf, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
+import type { Content, HistoryEntry, ToolCall, TurnInfo } from "../../server/api-types.js";
 import { formatTime } from "../format.js";
 import { LongText, Pictures, Value } from "../parts/content.js";
 import { Markdown } from "../parts/markdown.js";

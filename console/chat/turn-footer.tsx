@@ -1,6 +1,6 @@
 import { GitFork, ListTree, RotateCw } from "lucide-preact";
 import type { VNode } from "preact";
-import type { Outcome, TurnInfo } from "../../client/index.js";
+import type { Outcome, TurnInfo } from "../../server/api-types.js";
 import { between, formatDuration, formatTime, formatTokens } from "../format.js";
 import { CopyButton } from "../parts/copy-button.js";
 import { IconButton } from "../parts/icon-button.js";

@@ -1,7 +1,7 @@
 import { X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { SessionInfo, TurnInfo } from "../../client/index.js";
+import type { SessionInfo, TurnInfo } from "../../server/api-types.js";
 import { IconButton } from "../parts/icon-button.js";
 import { path } from "../state/api.js";
 import type { SessionStore } from "../state/session-store.js";

@@ -1,7 +1,7 @@
 import { Pencil, Plus, Search, Trash2 } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { MemoryEntry, SessionEvent } from "../../client/index.js";
+import type { MemoryEntry, SessionEvent } from "../../server/api-types.js";
 import { formatTime } from "../format.js";
 import { LongText } from "../parts/content.js";
 import { Dialog } from "../parts/dialog.js";

@@ -1,4 +1,4 @@
-import type { SessionEvent } from "../../client/index.js";
+import type { SessionEvent } from "../../server/api-types.js";
 
 /** The timeline's line for an event that no model or tool call stands for. */
 export function noteOf(event: SessionEvent): string | undefined {

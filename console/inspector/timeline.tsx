@@ -1,9 +1,9 @@
 import { Bot, Brain, Dot, Sparkles, Wrench } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { SessionEvent, StepInfo, TurnInfo } from "../../client/index.js";
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
+import type { SessionEvent, StepInfo, TurnInfo } from "../../server/api-types.js";
 import { OUTCOMES } from "../chat/turn-footer.js";
 import { between, formatCount, formatDuration, formatTime } from "../format.js";
 import { Pictures, Value } from "../parts/content.js";

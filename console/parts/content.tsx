@@ -1,9 +1,9 @@
 import { Image } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { Content, Json } from "../../client/index.js";
 import { imagesOf } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
+import type { Content, Json } from "../../server/api-types.js";
 
 /** A browser takes seconds to lay out megabytes of text. */
 const SHOWN_LENGTH = 20_000;

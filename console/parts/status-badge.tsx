@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { SessionSummary } from "../../client/index.js";
+import type { SessionSummary } from "../../server/api-types.js";
 
 function labelOf({ status, queued, lastTurn }: SessionSummary): string {
   if (status !== "idle") return status;

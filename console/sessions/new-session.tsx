@@ -1,5 +1,5 @@
 import type { VNode } from "preact";
-import type { SessionInfo } from "../../client/index.js";
+import type { SessionInfo } from "../../server/api-types.js";
 import { randomHex } from "../format.js";
 import { Dialog } from "../parts/dialog.js";
 import { send } from "../state/api.js";

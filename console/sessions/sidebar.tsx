@@ -1,7 +1,7 @@
 import { Contrast, LogOut, Search, SquarePen, X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import type { SessionSummary } from "../../client/index.js";
+import type { SessionSummary } from "../../server/api-types.js";
 import { formatAge } from "../format.js";
 import { IconButton } from "../parts/icon-button.js";
 import { StatusBadge } from "../parts/status-badge.js";

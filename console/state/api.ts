@@ -1,7 +1,7 @@
 import { signal } from "@preact/signals";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 
-export type { Page } from "../../server/paging.js";
+export type { Page } from "../../server/api-types.js";
 
 const TOKEN_KEY = "everloop.token";
 

@@ -1,4 +1,4 @@
-import type { HistoryEntry, SessionEvent } from "../../client/index.js";
+import type { HistoryEntry, SessionEvent } from "../../server/api-types.js";
 
 /** What one model call has streamed. */
 export interface Draft {

@@ -1,6 +1,6 @@
 import { createParser } from "eventsource-parser";
-import type { SessionEvent } from "../../client/index.js";
 import { EverloopError, hasCode } from "../../protocol/errors.js";
+import type { SessionEvent } from "../../server/api-types.js";
 import { open } from "./api.js";
 
 export const RETRY_MS = 1000;

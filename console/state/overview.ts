@@ -1,9 +1,8 @@
 // What is polled: the workers, and the list of sessions.
 import { signal } from "@preact/signals";
 import type { z } from "zod";
-import type { SessionSummary } from "../../client/index.js";
 import { messageOf } from "../../protocol/errors.js";
-import type { Status } from "../../server/schemas.js";
+import type { SessionSummary, Status } from "../../server/api-types.js";
 import { get, isSignedOut, type Page, path } from "./api.js";
 import { pause } from "./follow-events.js";
 

@@ -1,8 +1,8 @@
 // One open session. What it shows is read from the database. Events only say when to read again, and carry the text
 // that is not stored yet, so a missed or repeated event cannot leave the page different from the stored conversation.
 import { batch, signal } from "@preact/signals";
-import type { HistoryEntry, SessionEvent, SessionInfo, TurnInfo } from "../../client/index.js";
 import { hasCode, messageOf } from "../../protocol/errors.js";
+import type { HistoryEntry, SessionEvent, SessionInfo, TurnInfo } from "../../server/api-types.js";
 import { get, type Page, path } from "./api.js";
 import { type Draft, redraft } from "./drafts.js";
 import { followEvents, isFinal, pause, RETRY_MS } from "./follow-events.js";

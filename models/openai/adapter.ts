@@ -3,7 +3,7 @@ import type { Fields } from "../loose-json.js";
 import type { ToolSpec } from "../types.js";
 import type { Quirks } from "./quirks.js";
 import type { ReplyText } from "./reply-text.js";
-import type { OutgoingMessage } from "./transcript.js";
+import type { OutgoingMessage, RawCall } from "./transcript.js";
 
 /** A request that is ready for either API. */
 export interface Prompt {
@@ -15,15 +15,6 @@ export interface Prompt {
   maxTokens?: number;
   /** The assistant's other `params`. */
   params: Fields;
-}
-
-/** A call as the provider sent it. Any part may be empty. */
-export interface RawCall {
-  id: string;
-  name: string;
-  arguments: string;
-  /** Goes back with the call, to this provider only. */
-  echo?: Fields;
 }
 
 /** 0 stands for a count that was not sent. */

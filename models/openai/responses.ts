@@ -1,9 +1,9 @@
 import type { Content } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import { countIn, type Fields, isRecord, recordIn, recordsIn } from "../loose-json.js";
-import type { Adapter, Prompt, RawCall } from "./adapter.js";
+import type { Adapter, Prompt } from "./adapter.js";
 import { ResponsesAssembler } from "./responses-reply.js";
-import type { OutgoingAssistant, OutgoingMessage } from "./transcript.js";
+import type { OutgoingAssistant, OutgoingMessage, RawCall } from "./transcript.js";
 
 function inputContent(content: Content): string | Fields[] {
   if (typeof content === "string") return content;

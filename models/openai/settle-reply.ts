@@ -5,9 +5,9 @@ import { mintCallId } from "../call-ids.js";
 import { type Fields, isRecord, parseJson } from "../loose-json.js";
 import { withoutOptionalNulls } from "../strict-schema.js";
 import type { Generation, GenerationRequest } from "../types.js";
-import type { RawCall, RawReply } from "./adapter.js";
+import type { RawReply } from "./adapter.js";
 import { replyError } from "./classify-error.js";
-import type { ReplayData } from "./transcript.js";
+import type { RawCall, ReplayData } from "./transcript.js";
 
 const RAW_PREVIEW_LENGTH = 200;
 const MAX_NAME_LENGTH = 200;

@@ -12,8 +12,16 @@ import {
 } from "../../conversation/message.js";
 import { WireIds } from "../call-ids.js";
 import type { Fields } from "../loose-json.js";
-import type { RawCall } from "./adapter.js";
 import type { Quirks } from "./quirks.js";
+
+/** A call as the provider sent it. Any part may be empty. */
+export interface RawCall {
+  id: string;
+  name: string;
+  arguments: string;
+  /** Goes back with the call, to this provider only. */
+  echo?: Fields;
+}
 
 /** The `data` of a stored message's `replay`. */
 export interface ReplayData {

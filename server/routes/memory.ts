@@ -1,7 +1,7 @@
 import { z } from "zod";
 import type { MemoryMetadata } from "../../client/index.js";
 import { idSchema } from "../../conversation/validate.js";
-import { memoryNotFound } from "../../memory/input.js";
+import { memoryNotFound } from "../../protocol/errors.js";
 import { limit, pageSchema, readPage } from "../paging.js";
 import { type Route, route } from "../route.js";
 import * as schemas from "../schemas.js";

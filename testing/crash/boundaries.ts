@@ -1,7 +1,5 @@
-import type { Database } from "../../prisma/database.js";
-import { readSession } from "../../prisma/store/scope.js";
-import { findSession, rootIdOf } from "../../prisma/store/sessions.js";
-import { listSteps, MODEL_CALL } from "../../prisma/store/steps.js";
+import type { Database } from "../internals.js";
+import { findSession, listSteps, MODEL_CALL, readSession, rootIdOf } from "../internals.js";
 import type { Note } from "./notes.js";
 import { placeOf, stepAt } from "./places.js";
 

@@ -1,13 +1,19 @@
-import { type LedgerEntry, readLedger } from "../../prisma/crash-ledger.js";
-import type { Database } from "../../prisma/database.js";
-import type { SessionRecord } from "../../prisma/records.js";
-import { listEvents } from "../../prisma/store/events.js";
-import { BEFORE_ALL, listMessages, type MessageRecord } from "../../prisma/store/messages.js";
-import { readSession } from "../../prisma/store/scope.js";
-import { findSession } from "../../prisma/store/sessions.js";
-import { listSteps, type StepRecord } from "../../prisma/store/steps.js";
-import { listTurns, type TurnRecord } from "../../prisma/store/turns.js";
 import type { SessionEvent } from "../../protocol/events.js";
+import type { Database, SessionRecord } from "../internals.js";
+import {
+  BEFORE_ALL,
+  findSession,
+  type LedgerEntry,
+  listEvents,
+  listMessages,
+  listSteps,
+  listTurns,
+  type MessageRecord,
+  readLedger,
+  readSession,
+  type StepRecord,
+  type TurnRecord,
+} from "../internals.js";
 import type { ScriptedRequest } from "../model/request.js";
 import type { Note, ToolWork } from "./notes.js";
 import { placeOf, stepAt } from "./places.js";

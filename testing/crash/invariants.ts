@@ -1,9 +1,10 @@
 // Each check yields a sentence for every way in which the evidence breaks its invariant.
-import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
+
 import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { findTranscriptFault } from "../../conversation/transcript.js";
 import type { SessionEvent } from "../../protocol/events.js";
+import { idempotencyKeyOf } from "../internals.js";
 import { faultOf } from "../model/request-rules.js";
 import { type Evidence, groupBy, repeatedRuns, type SessionEvidence, storedStepOf, toolNotes } from "./evidence.js";
 import type { Note, Work } from "./notes.js";

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { type Duration, durationSchema } from "../../assistant/define-tool.js";
-import type { Client } from "../../client/client.js";
+import type { Duration } from "../../assistant/index.js";
+import type { Client } from "../../client/index.js";
 import { functionSchema } from "../../conversation/validate.js";
-import type { SqlTransaction } from "../../prisma/sql.js";
+import type { SqlTransaction } from "../internals.js";
+import { durationSchema } from "../internals.js";
 import type { Reply } from "../model/replies.js";
 import type { ScriptedRequest } from "../model/request.js";
 import type { ScriptedModelOptions } from "../model/scripted-model.js";

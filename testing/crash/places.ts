@@ -1,6 +1,5 @@
-import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
-import type { SessionRecord } from "../../prisma/records.js";
-import { MODEL_CALL, type StepPlace, type StepRecord } from "../../prisma/store/steps.js";
+import type { SessionRecord } from "../internals.js";
+import { idempotencyKeyOf, MODEL_CALL, type StepPlace, type StepRecord } from "../internals.js";
 import type { Note } from "./notes.js";
 
 /** The step that a note is about. A compaction, a memory update and a custom loop's calls are not numbered so. */

@@ -1,7 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { type DevServer, isRunning, kill, launch, untilReady } from "../../client/temporal/dev-server.js";
-import { freePort, LOOPBACK } from "../../client/temporal/ports.js";
-import { watchOver } from "../../tools/command/process-group.js";
+import { type DevServer, freePort, isRunning, kill, LOOPBACK, launch, untilReady, watchOver } from "../internals.js";
 
 const POLL_MS = 25;
 

@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import { Client } from "../../client/client.js";
-import type { Link } from "../../client/link.js";
-import type { Session } from "../../client/session.js";
+import type { Session } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { SessionEvent } from "../../protocol/events.js";
 import { workflowIdOf } from "../../protocol/signals.js";
+import type { Link } from "../internals.js";
+import { Client } from "../internals.js";
 import { readEvidence, type SessionEvidence } from "./evidence.js";
 
 const POLL_MS = 50;

@@ -1,5 +1,5 @@
 import { callsOf, imagesOf, type Message, textOf } from "../../conversation/message.js";
-import { isRecord, parseJson } from "../../models/loose-json.js";
+import { isRecord, parseJson } from "../internals.js";
 import { itemsOf, type ScriptedRequest } from "./request.js";
 
 const NAME = /^[A-Za-z0-9_-]{1,64}$/;

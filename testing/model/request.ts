@@ -1,7 +1,7 @@
 import type { IncomingHttpHeaders } from "node:http";
 import { type Content, type ContentPart, callsOf, type Message, textOf } from "../../conversation/message.js";
-import { TOOL_IMAGES_HEADING } from "../../models/openai/transcript.js";
-import type { GenerationRequest, ToolSpec } from "../../models/types.js";
+import type { GenerationRequest, ToolSpec } from "../internals.js";
+import { TOOL_IMAGES_HEADING } from "../internals.js";
 
 export interface ScriptedRequest {
   api: "chat" | "responses";

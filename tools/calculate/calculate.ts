@@ -1,6 +1,6 @@
 import type { Decimal } from "decimal.js";
 import { z } from "zod";
-import { defineTool } from "../../assistant/define-tool.js";
+import { defineTool } from "../../assistant/index.js";
 import { FUNCTIONS, TRUSTED_DIGITS } from "./functions.js";
 import { evaluate } from "./parser.js";
 

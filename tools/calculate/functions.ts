@@ -1,5 +1,5 @@
 import { Decimal } from "decimal.js";
-import { ToolError } from "../../assistant/define-tool.js";
+import { ToolError } from "../../assistant/index.js";
 
 export const Exact = Decimal.clone({ precision: 60, modulo: Decimal.ROUND_FLOOR });
 

@@ -1,5 +1,5 @@
 import type { Decimal } from "decimal.js";
-import { ToolError } from "../../assistant/define-tool.js";
+import { ToolError } from "../../assistant/index.js";
 import { add, CONSTANTS, Exact, FUNCTIONS, factorial, inRange, remainder } from "./functions.js";
 
 const TOKEN = /(?:\d+\.?\d*|\.\d+)(?:e[+-]?\d+)?|[a-z][a-z0-9]*|\S/gu;

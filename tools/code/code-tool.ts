@@ -1,8 +1,9 @@
 import { availableParallelism } from "node:os";
 import pLimit from "p-limit";
 import { z } from "zod";
-import { type Duration, defineTool, durationSchema, type Tool } from "../../assistant/define-tool.js";
+import { type Duration, defineTool, type Tool } from "../../assistant/index.js";
 import { validate } from "../../conversation/validate.js";
+import { durationSchema } from "../internals.js";
 import { requirePeer } from "../optional-peer.js";
 import { runInSandbox } from "./sandbox.js";
 

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { Tool } from "../../assistant/define-tool.js";
+import type { Tool } from "../../assistant/index.js";
 import { cleanText, preview } from "../../conversation/text.js";
 import { validate } from "../../conversation/validate.js";
-import { listTasks, updateTask } from "../../prisma/toolbox/tasks.js";
+import { listTasks, updateTask } from "../internals.js";
 import { addTasks, LONGEST_NOTE, subtaskTools, taskIdSchema, taskNotFound, titleSchema } from "../tasks.js";
 import { commandTool, type ProgramOptions } from "./command-tool.js";
 import { parsePlan } from "./parse-plan.js";

@@ -1,8 +1,9 @@
 import { z } from "zod";
-import { type Duration, defineTool, durationSchema, type Tool, type ToolOptions } from "../../assistant/define-tool.js";
-import type { ToolContext } from "../../assistant/tool-context.js";
+import type { ToolContext } from "../../assistant/index.js";
+import { type Duration, defineTool, type Tool, type ToolOptions } from "../../assistant/index.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
 import { LIMITS } from "../../protocol/limits.js";
+import { durationSchema } from "../internals.js";
 import { GRACE_MS, runCommand } from "./run-command.js";
 
 /** How a program is run, whatever it is asked to do. */

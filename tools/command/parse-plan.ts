@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ToolError } from "../../assistant/define-tool.js";
+import { ToolError } from "../../assistant/index.js";
 import { cleanText, preview } from "../../conversation/text.js";
 import { LONGEST_NOTE, LONGEST_TITLE } from "../tasks.js";
 

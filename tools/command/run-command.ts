@@ -1,8 +1,8 @@
 import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { stripVTControlCharacters } from "node:util";
-import { ToolError } from "../../assistant/define-tool.js";
-import type { ToolContext } from "../../assistant/tool-context.js";
+import type { ToolContext } from "../../assistant/index.js";
+import { ToolError } from "../../assistant/index.js";
 import { messageOf } from "../../protocol/errors.js";
 import { redactorFor } from "../secrets.js";
 import { signalGroup, watchOver } from "./process-group.js";

@@ -2,8 +2,8 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import MiniSearch from "minisearch";
-import { termsOf } from "../../memory/terms.js";
 import { messageOf } from "../../protocol/errors.js";
+import { termsOf } from "../internals.js";
 import { decodeText, type Passage, splitIntoPassages } from "./passages.js";
 
 export interface Found {

@@ -2,7 +2,7 @@ import { statSync } from "node:fs";
 import { resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
-import { defineTool, type Tool } from "../../assistant/define-tool.js";
+import { defineTool, type Tool } from "../../assistant/index.js";
 import { validate } from "../../conversation/validate.js";
 import { EverloopError } from "../../protocol/errors.js";
 import { FolderIndex } from "./folder-index.js";

@@ -9,7 +9,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
-import { ToolError } from "../../assistant/define-tool.js";
+import { ToolError } from "../../assistant/index.js";
 import { messageOf } from "../../protocol/errors.js";
 import { lastOf } from "../command/progress-lines.js";
 import type { McpOptions } from "./options.js";

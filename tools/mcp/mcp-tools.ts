@@ -1,4 +1,4 @@
-import type { Tool } from "../../assistant/define-tool.js";
+import type { Tool } from "../../assistant/index.js";
 import { requirePeer } from "../optional-peer.js";
 import { checkOptions, type McpOptions } from "./options.js";
 

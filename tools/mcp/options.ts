@@ -1,6 +1,7 @@
 import { z } from "zod";
-import { type Duration, durationSchema } from "../../assistant/define-tool.js";
+import type { Duration } from "../../assistant/index.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
+import { durationSchema } from "../internals.js";
 
 /** A server that the worker starts, and talks to over stdio. */
 export interface McpCommand {

@@ -1,5 +1,5 @@
 import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
-import { ToolError } from "../../assistant/define-tool.js";
+import { ToolError } from "../../assistant/index.js";
 import { type Content, type ContentPart, textOf } from "../../conversation/message.js";
 import type { Redact } from "../secrets.js";
 

@@ -1,6 +1,6 @@
 import { ProtocolError, type Tool as ServerTool } from "@modelcontextprotocol/client";
 import { z } from "zod";
-import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js";
+import { defineTool, type Tool, ToolError } from "../../assistant/index.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { type Redact, redactorFor } from "../secrets.js";
 import { McpConnection } from "./connection.js";

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { ToolError } from "../../assistant/define-tool.js";
+import { ToolError } from "../../assistant/index.js";
 import { describeIssues } from "../../conversation/validate.js";
 import { redactorFor } from "../secrets.js";
 

@@ -1,5 +1,5 @@
 import { z } from "zod";
-import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js";
+import { defineTool, type Tool, ToolError } from "../../assistant/index.js";
 import { validate } from "../../conversation/validate.js";
 import { conditionsOf } from "./conditions.js";
 import { type Forecast, findPlaces, getForecast, type Place, type Service } from "./open-meteo.js";

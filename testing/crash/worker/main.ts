@@ -1,7 +1,7 @@
 // The process that the kit kills: the user's assistants on an ordinary worker, watched from outside.
 
 import { startEverloop } from "../../../index.js";
-import { loadApp } from "../../../worker/load-app.js";
+import { loadApp } from "../../internals.js";
 import type { ToWorker, WorkerSetup } from "../notes.js";
 import { reportAttempts, tell } from "./attempts.js";
 import { tapAssistant } from "./tap-assistant.js";

@@ -1,9 +1,6 @@
-import { delegateOf } from "../../../assistant/as-tool.js";
-import type { Assistant } from "../../../assistant/assistant.js";
-import type { Tool } from "../../../assistant/define-tool.js";
-import type { ToolContext } from "../../../assistant/tool-context.js";
-import type { ProviderOptions } from "../../../models/types.js";
-import { addToLedger } from "../../../prisma/crash-ledger.js";
+import type { Assistant, Tool, ToolContext } from "../../../assistant/index.js";
+import type { ProviderOptions } from "../../internals.js";
+import { addToLedger, delegateOf } from "../../internals.js";
 import { currentReach } from "./attempts.js";
 
 const tapped = new WeakSet<Assistant>();

@@ -1,0 +1,13 @@
+// All that cli/ needs of the folders below it beyond their public exports.
+export { Link } from "../client/link.js";
+export { SessionWorkflow } from "../client/session-workflow.js";
+export { resolveSettings, type Settings } from "../client/settings.js";
+export { findTemporalBin } from "../client/temporal/binary.js";
+export { openTemporal } from "../client/temporal/index.js";
+export { reindexMemory } from "../memory/reindex.js";
+export { endpointOf } from "../models/openai/endpoint.js";
+export { copyDatabase, listBusySessions, listForeignTables } from "../prisma/copy.js";
+export { type Database, openDatabase } from "../prisma/database.js";
+export { MigrationNeededError } from "../prisma/drivers/migrations.js";
+export { listWorkers } from "../prisma/store/workers.js";
+export { loadApp } from "../worker/load-app.js";

@@ -1,0 +1,19 @@
+// What the HTTP API answers with, for the console.
+export type {
+  Content,
+  HistoryEntry,
+  Json,
+  MemoryEntry,
+  Mode,
+  Outcome,
+  PendingApproval,
+  SessionEvent,
+  SessionInfo,
+  SessionSummary,
+  StepInfo,
+  ToolCall,
+  TurnInfo,
+  Usage,
+} from "../client/index.js";
+export type { Page } from "./paging.js";
+export type { Status } from "./schemas.js";

@@ -1,0 +1,24 @@
+// All that testing/ needs of the folders below it beyond their public exports.
+export { idempotencyKeyOf } from "../activities/tools/open-call.js";
+export { delegateOf } from "../assistant/as-tool.js";
+export { durationSchema } from "../assistant/define-tool.js";
+export { Client } from "../client/client.js";
+export { Link } from "../client/link.js";
+export { ensureTemporalBin } from "../client/temporal/binary.js";
+export { type DevServer, isRunning, kill, launch, untilReady } from "../client/temporal/dev-server.js";
+export { freePort, LOOPBACK } from "../client/temporal/ports.js";
+export { isRecord, parseJson } from "../models/loose-json.js";
+export { TOOL_IMAGES_HEADING } from "../models/openai/transcript.js";
+export type { GenerationRequest, ProviderOptions, ToolSpec } from "../models/types.js";
+export { addToLedger, createLedger, dropSchema, type LedgerEntry, readLedger } from "../prisma/crash-ledger.js";
+export type { Database } from "../prisma/database.js";
+export type { SessionRecord } from "../prisma/records.js";
+export { type SqlTransaction, sqlOn } from "../prisma/sql.js";
+export { listEvents } from "../prisma/store/events.js";
+export { BEFORE_ALL, listMessages, type MessageRecord } from "../prisma/store/messages.js";
+export { readSession } from "../prisma/store/scope.js";
+export { findSession, rootIdOf } from "../prisma/store/sessions.js";
+export { listSteps, MODEL_CALL, type StepPlace, type StepRecord } from "../prisma/store/steps.js";
+export { listTurns, type TurnRecord } from "../prisma/store/turns.js";
+export { watchOver } from "../tools/command/process-group.js";
+export { loadApp } from "../worker/load-app.js";

@@ -1,0 +1,13 @@
+// All that tools/ needs of the folders below it beyond their public exports.
+export { durationSchema } from "../assistant/define-tool.js";
+export { termsOf } from "../memory/terms.js";
+export { listScheduledMessages, type ScheduledMessage } from "../prisma/toolbox/scheduled.js";
+export {
+  addTask,
+  listTasks,
+  removeTask,
+  TASK_STATUSES,
+  type Task,
+  type TaskList,
+  updateTask,
+} from "../prisma/toolbox/tasks.js";
