@@ -2,35 +2,20 @@
 import { createHash } from "node:crypto";
 import { readFileSync, writeFileSync } from "node:fs";
 import { gzipSync } from "node:zlib";
-import { historyToJSON } from "@temporalio/common/proto-utils";
 import { asTool, createAssistant } from "everloop";
 import { calls, fails, stalls } from "everloop/testing";
 import { expect, test } from "vitest";
 import { interview, strategies } from "../fixtures/loops/interview.js";
 import { eventOf, gate, rollOver, startApp, tool } from "../support/app.js";
+import { historyText } from "./history-text.js";
 
 type App = Awaited<ReturnType<typeof startApp>>;
 
 const bundle = readFileSync(new URL("../../dist/worker/workflow-bundle.cjs", import.meta.url));
 const version = createHash("sha256").update(bundle).digest("hex").slice(0, 8);
-/** They name the recording machine, and replay does not read them. */
-const LOCAL_FIELDS = new Set(["identity", "stackTrace", "normalName"]);
 
-/** Saves the session's last run and all that it continued from. */
 async function record(app: App, name: string, sessionId: string) {
-  const { workflow } = await app.temporal();
-  const workflowId = `session/${sessionId}`;
-  const runs = [];
-  let runId: string | undefined;
-  do {
-    const history = await workflow.getHandle(workflowId, runId).fetchHistory();
-    runs.unshift(JSON.parse(historyToJSON(history)));
-    runId = history.events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId || undefined;
-  } while (runId);
-  const text = JSON.stringify({ workflowId, runs }, (key, value) => {
-    if (LOCAL_FIELDS.has(key)) return undefined;
-    return key === "taskQueue" && value?.kind?.includes?.("STICKY") ? { ...value, name: "sticky" } : value;
-  });
+  const text = await historyText(await app.temporal(), sessionId);
   writeFileSync(new URL(`../fixtures/histories/${version}-${name}.json.gz`, import.meta.url), gzipSync(text));
 }
 

@@ -5,6 +5,8 @@ import { DefaultLogger, Runtime, Worker } from "@temporalio/worker";
 import { beforeAll, expect, test } from "vitest";
 import { workflowBundle } from "../../dist/worker/bundle.js";
 import { interview } from "../fixtures/loops/interview.js";
+import { jsonFixture, releases } from "../released/fixtures.js";
+import { survey } from "../released/state/loop.js";
 
 const folder = new URL("../fixtures/histories/", import.meta.url);
 const recordings = readdirSync(folder).map((file) => ({
@@ -15,7 +17,7 @@ let bundle: { code: string };
 
 beforeAll(async () => {
   Runtime.install({ logger: new DefaultLogger("ERROR"), telemetryOptions: { logging: { filter: "off" } } });
-  bundle = await workflowBundle([interview]);
+  bundle = await workflowBundle([interview, survey]);
 });
 
 async function replayErrors(texts: string[]) {
@@ -32,6 +34,15 @@ test("every recorded history replays on today's workflow code", async () => {
   const errors = await replayErrors(recordings.map(({ text }) => text));
 
   expect(errors.length).toBeGreaterThan(recordings.length);
+  expect(errors.filter(Boolean)).toEqual([]);
+});
+
+test.for(releases)("every workflow that %s left, open or closed, replays on today's workflow code", async (release) => {
+  const histories: object[] = jsonFixture(release, "histories.json.gz");
+
+  const errors = await replayErrors(histories.map((history) => JSON.stringify(history)));
+
+  expect(errors.length).toBeGreaterThanOrEqual(histories.length);
   expect(errors.filter(Boolean)).toEqual([]);
 });
 
