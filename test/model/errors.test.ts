@@ -6,7 +6,7 @@ const failure = (reply, request) => errorOf(generateFrom(reply, request));
 const KEYED = { provider: { apiKey: "a-secret-of-some-length" } };
 
 describe("classifying errors", () => {
-  test("case 26: an empty balance is fatal, and throttling is not, even when it says quota", async () => {
+  test("an empty balance is fatal, and throttling is not, even when it says quota", async () => {
     expect(await failure(fails(429, "Empty.", { code: "insufficient_quota" }))).toMatchObject({
       kind: "fatal",
       code: "PROVIDER_QUOTA",
@@ -30,11 +30,11 @@ describe("classifying errors", () => {
     [{ "retry-after": "7", "retry-after-ms": "6500" }, 6500],
     [{ "retry-after": "soon" }, undefined],
     [{}, undefined],
-  ])("case 26: %j asks for a wait of %s ms", async (headers, ms) => {
+  ])("the headers %j ask for a wait of %s ms", async (headers, ms) => {
     expect((await failure(fails(429, "Wait.", { headers }))).retryAfterMs).toBe(ms);
   });
 
-  test("case 26: the client does not retry by itself", async () => {
+  test("the client does not retry by itself", async () => {
     await using server = await startScriptedModel([throttles(), "ok"]);
     await errorOf(generateAt(server));
     expect(server.requests).toHaveLength(1);
@@ -48,14 +48,14 @@ describe("classifying errors", () => {
     "The input token count (9) exceeds the maximum number of tokens allowed (8).",
     "Please reduce the length of the messages or completion.",
     "Prompt contains 9 tokens, too large for model with 8 maximum context length",
-  ])("case 27: %j is an overflow, unless it comes with 429", async (message) => {
+  ])("%j is an overflow, unless it comes with 429", async (message) => {
     expect(await failure(fails(400, "", { body: { error: { code: 400, message } } }))).toMatchObject({
       kind: "overflow",
     });
     expect(await failure(fails(429, message))).toMatchObject({ code: "RATE_LIMITED" });
   });
 
-  test("case 29: a call that the server rejects is the model's mistake, in a 400 or in the stream", async () => {
+  test("a call that the server rejects is the model's mistake, in a 400 or in the stream", async () => {
     const error = { code: "tool_use_failed", message: "missing 'name'", failed_generation: "{}" };
     const expected = { kind: "mistake", providerMessage: expect.stringContaining("missing 'name'") };
     expect(await failure(fails(400, "", { body: { error } }))).toMatchObject(expected);
@@ -73,7 +73,7 @@ describe("classifying errors", () => {
     [200, { error: { code: 400, message: "unknown field" } }],
     [200, [{ error: { code: 400, message: "unknown field" } }]],
     [200, { code: 400, message: "unknown field" }],
-  ])("case 30: the provider's words survive a %i with the body %j", async (status, body) => {
+  ])("the provider's words survive a %i with the body %j", async (status, body) => {
     expect(await failure(fails(status, "", { body }))).toMatchObject({
       code: "PROVIDER_BAD_REQUEST",
       message: expect.stringContaining("unknown field"),

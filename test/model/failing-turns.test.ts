@@ -44,7 +44,7 @@ test("a stalled stream is hung up and asked again", async () => {
   await model.requests[0].closed;
 });
 
-test("case 26: a waiting user sees why and until when, and a wait of days is held to the ceiling", async () => {
+test("a waiting user sees why and until when, and a wait of days is held to the ceiling", async () => {
   const app = await startApp({ model: [throttles({ retryAfterSeconds: 259_200 })] });
   const session = await app.session();
   const turn = await session.send("Hi");
@@ -56,7 +56,7 @@ test("case 26: a waiting user sees why and until when, and a wait of days is hel
   expect(app.model.requests).toHaveLength(1);
 });
 
-test("case 26: the next attempt comes no sooner than Retry-After", async () => {
+test("the next attempt comes no sooner than Retry-After", async () => {
   const times = [];
   const app = await startApp({
     model: () => (times.push(Date.now()) === 1 ? throttles({ retryAfterSeconds: 2 }) : "ok"),
@@ -100,7 +100,7 @@ test("a fallback on another provider takes over when the retries are used up, fo
   expect((await session.processMessage("Again")).response).toBe("From the first.");
 });
 
-test("case 28: 5xx retries are bounded, and the failed turn goes on from its last finished step", async () => {
+test("5xx retries are bounded, and the failed turn goes on from its last finished step", async () => {
   let runs = 0;
   const charge = defineTool({
     name: "charge",
@@ -123,7 +123,7 @@ test("case 28: 5xx retries are bounded, and the failed turn goes on from its las
   expect([(await turn.result()).response, runs]).toEqual(["Done: charge 1", 1]);
 });
 
-test("case 27: an overflow shrinks the conversation before it is sent again", async () => {
+test("an overflow shrinks the conversation before it is sent again", async () => {
   const app = await startApp({ model: () => "ok", contextTokens: 2000 });
   const session = await app.session();
   const long = (role) => ({ role, content: "word ".repeat(200) });
@@ -134,7 +134,7 @@ test("case 27: an overflow shrinks the conversation before it is sent again", as
   expect(app.model.requests.map(({ userText }) => userText)).toEqual(["Hi"]);
 });
 
-test("case 29: the model is told of a call that the server rejected, a bounded number of times", async () => {
+test("the model is told of a call that the server rejected, a bounded number of times", async () => {
   const rejection = fails(400, "missing property 'city'", { code: "tool_use_failed" });
   const app = await startApp({ model: [rejection, "Mended.", rejection, rejection, rejection, "Fine."] });
   const session = await app.session();

@@ -28,20 +28,20 @@ async function nextBody(reply, first = {}, second = first) {
 describe("what goes back to the provider", () => {
   const reasoned = streams([delta({ reasoning_content: "h" }), delta({ reasoning_content: "m" }), ...CALL]);
 
-  test("case 17: DeepSeek gets its reasoning back, and an empty one with another provider's call", async () => {
+  test("DeepSeek gets its reasoning back, and an empty one with another provider's call", async () => {
     const deepseek = { provider: { preset: "deepseek" } };
     expect((await nextBody(reasoned, deepseek)).messages[1].reasoning_content).toBe("hm");
     expect((await nextBody(reasoned, { model: "other" }, deepseek)).messages[1].reasoning_content).toBe("");
   });
 
-  test.each(["groq", "mistral"])("case 18: %s gets no reasoning, neither its own nor another's", async (preset) => {
+  test.each(["groq", "mistral"])("%s gets no reasoning, neither its own nor another's", async (preset) => {
     for (const first of [{ provider: { preset } }, { provider: { preset: "deepseek" } }]) {
       const { messages } = await nextBody(reasoned, first, { provider: { preset } });
       expect(Object.keys(messages[1])).toEqual(["role", "content", "tool_calls"]);
     }
   });
 
-  test("case 19: a thought signature goes back with its call, also when it came alone", async () => {
+  test("a thought signature goes back with its call, also when it came alone", async () => {
     const extra_content = { google: { thought_signature: "c2ln" } };
     const gemini = { provider: { preset: "gemini" } };
     const together = [fragment({ id: "a", extra_content }, "f", "{}"), fragment({ id: "b" }, "g", "{}")];
@@ -56,7 +56,7 @@ describe("what goes back to the provider", () => {
     );
   });
 
-  test("case 19: reasoning details go back in order, with the call id that they name", async () => {
+  test("reasoning details go back in order, with the call id that they name", async () => {
     const encrypted = { type: "reasoning.encrypted", data: "c2ln", id: "a", index: 0 };
     const text = { type: "reasoning.text", index: 0 };
     const details = [
@@ -111,7 +111,7 @@ describe("what goes back to the provider", () => {
     expect(server.requests[1].body.input).toEqual([...HELLO, { role: "assistant", content: "Hm." }, ...HELLO]);
   });
 
-  test("case 20: Mistral gets ids of nine letters or digits, the same on call and result", async () => {
+  test("Mistral gets ids of nine letters or digits, the same on call and result", async () => {
     const messages = [...HELLO, calling(storedCall("call_1")), result("call_1")];
     const { body } = await generateFrom("ok", { provider: { preset: "mistral" }, messages });
     expect(body.messages[1].tool_calls[0].id).toMatch(/^[A-Za-z0-9]{9}$/);
@@ -119,7 +119,7 @@ describe("what goes back to the provider", () => {
     expect((await generateFrom(calls("f"))).message.tool_calls[0].id).toMatch(/^[A-Za-z0-9]{9}$/);
   });
 
-  test("case 24: a tool's images follow all results in one user message, or stay in the result on Responses", async () => {
+  test("a tool's images follow all results in one user message, or stay in the result on Responses", async () => {
     const messages = [
       ...HELLO,
       calling(storedCall("a"), storedCall("b")),
@@ -136,13 +136,13 @@ describe("what goes back to the provider", () => {
 });
 
 describe.each(APIS)("a damaged transcript on %s", (api) => {
-  test("case 22: a result with no call is left out, and a call with no result gets one", async () => {
+  test("a result with no call is left out, and a call with no result gets one", async () => {
     const messages = [{ role: "system", content: "s" }, result("gone"), ...HELLO, calling(storedCall("a")), ...HELLO];
     const { request } = await generateFrom("ok", { provider: { api }, messages });
     expect(request.messages.map(({ role }) => role)).toEqual(["system", "user", "assistant", "tool", "user"]);
   });
 
-  test("case 23: NUL and half characters go out clean, and are not stored in arguments", async () => {
+  test("NUL and half characters go out clean, and are not stored in arguments", async () => {
     const messages = [{ role: "user", content: "a\0b\ud83d" }];
     const generation = await generateFrom(calls("f", '{"s":"a\\u0000\\ud83d"}'), { provider: { api }, messages });
     expect(generation.request.userText).toBe("a\uFFFDb\uFFFD");

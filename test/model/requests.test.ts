@@ -21,11 +21,11 @@ describe("choosing how to ask", () => {
     ["https://api.mistral.ai/v1", "mistral", "chat"],
     ["http://localhost:11434/v1", "ollama", "chat"],
     ["https://api.openai.com.example.com/v1", "compatible", "chat"],
-  ])("case 35: %s is %s, on %s", (baseURL, preset, api) => {
+  ])("the address %s is recognised as %s, and called through %s", (baseURL, preset, api) => {
     expect(endpointOf({ baseURL, apiKey: "k" })).toMatchObject({ preset, api });
   });
 
-  test("case 35: tools and a reasoning effort reach OpenAI through Responses", async () => {
+  test("tools and a reasoning effort reach OpenAI through Responses", async () => {
     const { request, body } = await generateFrom("ok", {
       provider: { preset: "openai", api: undefined },
       tools: [tool("f")],
@@ -46,14 +46,14 @@ describe("choosing how to ask", () => {
     [{ preset: "mistral" }, "max_tokens"],
     [{ api: "responses" }, "max_output_tokens"],
     [{ preset: "mistral", quirks: { maxTokensField: "max_completion_tokens" } }, "max_completion_tokens"],
-  ])("case 33: %j gets the output limit as %s only", async (provider, field) => {
+  ])("%j gets the output limit as %s only", async (provider, field) => {
     for (const params of [{ max_tokens: 9 }, { max_completion_tokens: 9 }]) {
       const { body } = await generateFrom("ok", { provider, params });
       expect(Object.entries(body).filter(([key]) => key.startsWith("max_"))).toEqual([[field, 9]]);
     }
   });
 
-  test("case 30: only needed fields are sent", async () => {
+  test("only needed fields are sent", async () => {
     const { body } = await generateFrom("ok", {
       provider: { preset: "mistral" },
       params: { parallel_tool_calls: false, stream: false },
@@ -72,7 +72,7 @@ describe("choosing how to ask", () => {
     ["openai/GPT-4.1", undefined, 1_000_000],
     ["something-new", undefined, 32_000],
     ["llama3.1", { baseURL: "http://localhost:11434/v1" }, 4096],
-  ])("case 28: the window of %s at %j is taken to be %i", (model, provider, tokens) => {
+  ])("the window of %s at %j is taken to be %i", (model, provider, tokens) => {
     expect(contextWindowOf({ model, provider })).toBe(tokens);
   });
 

@@ -11,7 +11,7 @@ const messageItem = (text, more) => ({
 });
 
 describe("Chat Completions", () => {
-  test("case 12: filter and usage chunks are read, also after the finish reason", async () => {
+  test("filter and usage chunks are read, also after the finish reason", async () => {
     const generation = await assemble([
       { id: "", choices: [], prompt_filter_results: [] },
       delta({ content: "Hi" }),
@@ -32,11 +32,11 @@ describe("Chat Completions", () => {
     [finish("error"), "PROVIDER_UNAVAILABLE"],
     ["event: error\ndata: upstream closed\n\n", "PROVIDER_UNAVAILABLE"],
     ['data: {"choices":[{"del\n\n', "PROVIDER_UNAVAILABLE"],
-  ])("case 13: %j inside a 200 stream fails with %s", async (event, code) => {
+  ])("%j inside a 200 stream fails with %s", async (event, code) => {
     expect(await errorOf(assemble([delta({ content: "x" }), event, finish("stop")]))).toMatchObject({ code });
   });
 
-  test("case 14: [DONE] with no finish reason passes only where the provider is declared to send none", async () => {
+  test("[DONE] with no finish reason passes only where the provider is declared to send none", async () => {
     const half = delta({ content: "half" });
     const lenient = { provider: { quirks: { finishReasonRequired: false } } };
     expect((await errorOf(assemble([half, DONE]))).message).toContain("finishReasonRequired");
@@ -45,7 +45,7 @@ describe("Chat Completions", () => {
     expect(await errorOf(assemble([half], lenient))).toMatchObject({ kind: "transient" });
   });
 
-  test("case 15: comments are skipped", async () => {
+  test("comments in a stream are skipped", async () => {
     expect((await assemble([": ping\n\n", delta({ content: "a" }), ":\n\n", finish("stop")])).text).toBe("a");
   });
 
@@ -53,7 +53,7 @@ describe("Chat Completions", () => {
     ["firstChunkMs", "", ": ping\n\n"],
     ["idleMs", `data: ${JSON.stringify(delta({ content: "a" }))}\n\n`, ": ping\n\n"],
     ["totalMs", "", `data: ${JSON.stringify(delta({ content: "a" }))}\n\n`],
-  ])("case 15: a stream that never ends meets %s", async (setting, start, repeated) => {
+  ])("a stream that never ends is stopped by %s", async (setting, start, repeated) => {
     await using server = await serveRaw((response) => {
       response.write(start);
       const timer = setInterval(() => response.write(repeated), 5);
@@ -63,7 +63,7 @@ describe("Chat Completions", () => {
     expect(error).toMatchObject({ kind: "transient", message: expect.stringContaining(setting) });
   });
 
-  test("case 16: content may be typed parts, and thinking stays out of the answer", async () => {
+  test("content may be typed parts, and thinking stays out of the answer", async () => {
     const { text, streamed } = await assemble([
       delta({ content: [{ type: "thinking", thinking: [{ type: "text", text: "hm" }] }] }),
       delta({ content: [{ type: "text", text: "ok" }] }),
@@ -81,7 +81,7 @@ describe("Chat Completions", () => {
     expect((await generateFrom("<th")).text).toBe("<th");
   });
 
-  test("case 25: a content filter with no text is a refusal", async () => {
+  test("a content filter with no text is a refusal", async () => {
     expect(await assemble([finish("content_filter")])).toMatchObject({ finish: "refusal", text: "" });
   });
 
@@ -131,7 +131,7 @@ describe("Responses", () => {
     ],
     [{ type: "response.failed", response: { error: { code: "context_length_exceeded" } } }, "CONTEXT_OVERFLOW"],
     [{ type: "response.failed", response: {} }, "PROVIDER_UNAVAILABLE"],
-  ])("case 13: %j fails with %s", async (event, code) => {
+  ])("the event %j fails the call with %s", async (event, code) => {
     expect(await errorOf(assemble([event], RESPONSES))).toMatchObject({ code });
   });
 });
@@ -139,14 +139,14 @@ describe("Responses", () => {
 describe.each(APIS)("on %s", (api) => {
   const provider = { api };
 
-  test.each([false, true])("case 14: a stream that is cut off can be retried (reset: %s)", async (reset) => {
+  test.each([false, true])("a stream that is cut off can be retried (reset: %s)", async (reset) => {
     expect(await errorOf(generateFrom(cutsOff("half", { reset }), { provider }))).toMatchObject({
       kind: "transient",
       code: "PROVIDER_UNAVAILABLE",
     });
   });
 
-  test("case 25: a refusal has its own finish, and keeps its words", async () => {
+  test("a refusal has its own finish, and keeps its words", async () => {
     expect(await generateFrom(refuses("No."), { provider, outputSchema: { type: "object" } })).toMatchObject({
       finish: "refusal",
       text: "No.",
@@ -154,7 +154,7 @@ describe.each(APIS)("on %s", (api) => {
     });
   });
 
-  test("case 23: output is cleaned, and a character split between chunks is kept", async () => {
+  test("output is cleaned, and a character split between chunks is kept", async () => {
     const { text, streamed } = await generateFrom(says(["a\0b\ud83d", "\ude00c\ud83d"]), { provider });
     expect([text, streamed.text]).toEqual(["a\uFFFDb😀c\uFFFD", "a\uFFFDb😀c\uFFFD"]);
   });
@@ -173,7 +173,7 @@ describe.each(APIS)("on %s", (api) => {
     expect(Math.abs(estimate.completionTokens - 100)).toBeLessThan(30);
   });
 
-  test("case 28: far fewer prompt tokens than were sent raise a warning", async () => {
+  test("far fewer prompt tokens than were sent raise a warning", async () => {
     const request = { provider, messages: [{ role: "user", content: "word ".repeat(20_000) }] };
     const usage = { promptTokens: 4096, completionTokens: 1 };
     expect((await generateFrom(says("ok", { usage }), request)).warnings).toEqual([

@@ -17,7 +17,7 @@ const Node = z.object({
 describe.each(APIS)("on %s", (api) => {
   const provider = { api };
 
-  test("case 31: optional fields are strict and nullable on the wire, and absent in the answer", async () => {
+  test("optional fields are strict and nullable on the wire, and absent in the answer", async () => {
     const schema = z.object({
       n: z.number().optional(),
       kept: z.string().nullable(),
@@ -32,7 +32,7 @@ describe.each(APIS)("on %s", (api) => {
     expect(streamed.text).toBe(text);
   });
 
-  test("case 31: a tool's schema is not strict, and null for an optional argument means absent", async () => {
+  test("a tool's schema is not strict, and null for an optional argument means absent", async () => {
     const tools = [tool("f", jsonSchema(z.object({ n: z.number().optional() })))];
     const generation = await generateFrom(calls("f", { n: null }), { provider, tools });
     expect(JSON.stringify(generation.body.tools)).not.toMatch(/"strict":true|\$schema/);
@@ -65,7 +65,7 @@ describe.each(APIS)("on %s", (api) => {
     expect([JSON.parse(text), formatOf(body).strict, streamed.text]).toEqual([value, strict, text]);
   });
 
-  test("case 34: beside tools, the schema is a final-answer tool, whose call becomes the reply", async () => {
+  test("beside tools, the schema is a final-answer tool, whose call becomes the reply", async () => {
     const generation = await generateFrom(calls("final_answer", { weather: "sunny" }, { text: "Done." }), {
       provider,
       tools: [tool("f")],
@@ -77,7 +77,7 @@ describe.each(APIS)("on %s", (api) => {
     expect(generation).toMatchObject({ finish: "stop", calls: [], text, streamed: { text } });
   });
 
-  test("case 34: an answer given beside other calls waits for their results", async () => {
+  test("an answer given beside other calls waits for their results", async () => {
     const reply = calls(["final_answer", {}], ["final_answer_", { weather: "guess" }]);
     expect(await generateFrom(reply, { provider, tools: [tool("final_answer")], outputSchema: LOOSE })).toMatchObject({
       text: null,
@@ -85,7 +85,7 @@ describe.each(APIS)("on %s", (api) => {
     });
   });
 
-  test("case 34: OpenAI gets tools and the response format together", async () => {
+  test("OpenAI gets tools and the response format together", async () => {
     const { body } = await generateFrom("{}", {
       provider: { api, preset: "openai" },
       tools: [tool("f")],

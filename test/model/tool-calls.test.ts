@@ -5,7 +5,7 @@ import { APIS, afterCalls, assemble, delta, errorOf, finish, fragment, generateF
 const callsIn = async (...fragments) => (await assemble([...fragments, finish("tool_calls")])).calls;
 
 describe("assembling calls", () => {
-  test("case 1: a fragment with no index or id continues the latest call", async () => {
+  test("a fragment with no index or id continues the latest call", async () => {
     expect(
       await callsIn(
         fragment({ id: "a" }, "f", ""),
@@ -19,7 +19,7 @@ describe("assembling calls", () => {
     ]);
   });
 
-  test("case 2: a new id on a used index opens a new call", async () => {
+  test("a new id on a used index opens a new call", async () => {
     expect(
       await callsIn(fragment({ index: 0, id: "a" }, "f", '{"n":1}'), fragment({ index: 0, id: "b" }, "f", '{"n":2}')),
     ).toEqual([
@@ -28,11 +28,11 @@ describe("assembling calls", () => {
     ]);
   });
 
-  test("case 3: a first index of 1 leaves no empty call before it", async () => {
+  test("a first index of 1 leaves no empty call before it", async () => {
     expect(await callsIn(fragment({ index: 1, id: "a" }, "f", "{}"))).toEqual([["f", {}]]);
   });
 
-  test("case 4: a call with no id gets the same one on every attempt, and one with no name fails the attempt", async () => {
+  test("a call with no id gets the same one on every attempt, and one with no name fails the attempt", async () => {
     const events = [fragment({ index: 0, id: "" }, "f", "{}"), finish("tool_calls")];
     const idFor = async (idSeed) => (await assemble(events, { idSeed })).message.tool_calls[0].id;
     expect(await idFor("step 1")).toBe(await idFor("step 1"));
@@ -43,13 +43,13 @@ describe("assembling calls", () => {
     });
   });
 
-  test.each(["", null])("case 5: an id and a name of %j on a continuation displace nothing", async (blank) => {
+  test.each(["", null])("an id and a name of %j on a continuation displace nothing", async (blank) => {
     expect(
       await callsIn(fragment({ index: 0, id: "a" }, "f", "{"), fragment({ index: 0, id: blank }, blank, "}")),
     ).toEqual([["f", {}]]);
   });
 
-  test("case 6: a repeated name is read once, and a split name is joined", async () => {
+  test("a repeated name is read once, and a split name is joined", async () => {
     const place = { index: 0, id: "a" };
     expect(await callsIn(fragment(place, "f", "{"), fragment(place, "f", "}"))).toEqual([["f", {}]]);
     expect(await callsIn(fragment(place, "get_", ""), fragment(place, "time", "{}"))).toEqual([["get_time", {}]]);
@@ -78,7 +78,7 @@ describe("assembling calls", () => {
     ).toEqual([["f", { n: 1 }]]);
   });
 
-  test("case 21: calls that share an id are stored and sent back under distinct ones", async () => {
+  test("calls that share an id are stored and sent back under distinct ones", async () => {
     const events = [
       fragment({ index: 0, id: "a" }, "f", '{"n":1}'),
       fragment({ index: 1, id: "a" }, "f", '{"n":2}'),
@@ -95,14 +95,14 @@ describe("assembling calls", () => {
     expect(new Set(request.messages.flatMap((message) => message.tool_call_id ?? [])).size).toBe(4);
   });
 
-  test("case 10: complete calls run although the finish reason is stop", async () => {
+  test("complete calls run although the finish reason is stop", async () => {
     expect(await assemble([fragment({ id: "a" }, "f", "{}"), finish("stop")])).toMatchObject({
       finish: "tool_calls",
       calls: [["f", {}]],
     });
   });
 
-  test("case 11: broken arguments at the output limit count as cut off, whatever the finish reason", async () => {
+  test("broken arguments at the output limit count as cut off, whatever the finish reason", async () => {
     const events = [
       delta({ content: "Writing." }),
       fragment({ index: 0, id: "a" }, "write", '{"text":"ab'),
@@ -121,12 +121,12 @@ describe("assembling calls", () => {
 describe.each(APIS)("arguments on %s", (api) => {
   const provider = { api };
 
-  test("case 7: blank arguments are stored as {}", async () => {
+  test("blank arguments are stored as {}", async () => {
     const { message, malformed } = await generateFrom(calls("now", ""), { provider });
     expect([message.tool_calls[0].function.arguments, malformed]).toEqual(["{}", {}]);
   });
 
-  test("case 8: arguments encoded twice are decoded, and nested strings are left to validation", async () => {
+  test("arguments encoded twice are decoded, and nested strings are left to validation", async () => {
     const reply = calls(["f", JSON.stringify('{"n":1}')], ["g", { ids: "[1,2]" }], ["h", JSON.stringify("[1]")]);
     const generation = await generateFrom(reply, { provider });
     expect(generation.calls).toEqual([
@@ -137,14 +137,14 @@ describe.each(APIS)("arguments on %s", (api) => {
     expect(Object.keys(generation.malformed)).toEqual([generation.message.tool_calls[2].id]);
   });
 
-  test("case 9: malformed arguments are stored as {} and reported with a short preview", async () => {
+  test("malformed arguments are stored as {} and reported with a short preview", async () => {
     const { message, malformed } = await generateFrom(calls("read", `{"path":"${"a".repeat(5000)}`), { provider });
     const [{ id, function: called }] = message.tool_calls;
     expect(called.arguments).toBe("{}");
     expect(malformed[id]).toMatch(/^\{"path":"a{1,200}…$/);
   });
 
-  test("case 11: a call that the output limit cut is dropped, not repaired", async () => {
+  test("a call that the output limit cut is dropped, not repaired", async () => {
     expect(await generateFrom(truncates("", { call: ["write", '{"text":"ab'] }), { provider })).toMatchObject({
       finish: "length",
       cutCall: true,

@@ -47,7 +47,7 @@ describe.each(APIS)("on %s", (api) => {
     expect((await session.processMessage("Weather?", { schema })).output).toEqual({ weather: "wet" });
   });
 
-  test("case 24: a tool's image reaches the model", async () => {
+  test("a tool's image reaches the model", async () => {
     const [tool] = recordingTool("look_up", [{ type: "text", text: "a chart" }, IMAGE]);
     const app = await startApp({ api, model: [calls("look_up"), "I see it."], assistant: { tools: [tool] } });
     await (await app.session()).processMessage("Show me");
@@ -111,7 +111,7 @@ test("a session changes provider between turns, and each provider sees only its 
   expect(toMistral).not.toContain("thinks");
 });
 
-test("cases 8 and 9: bad arguments never run the tool, the model learns why, and later turns work", async () => {
+test("bad arguments never run the tool, the model learns why, and later turns work", async () => {
   const [tool, inputs] = recordingTool();
   const model = [calls(["look_up", '{"ids":[1'], ["look_up", { ids: "[1,2]" }]), "Sorry.", "Still here."];
   const app = await startApp({ model, assistant: { tools: [tool] } });
@@ -124,7 +124,7 @@ test("cases 8 and 9: bad arguments never run the tool, the model learns why, and
   expect([(await session.processMessage("Hi")).response, inputs]).toEqual(["Still here.", []]);
 });
 
-test("case 11: a call that was cut off never runs, and the turn ends as truncated when it keeps happening", async () => {
+test("a call that was cut off never runs, and the turn ends as truncated when it keeps happening", async () => {
   const [tool, inputs] = recordingTool();
   const cut = truncates("Looking", { call: ["look_up", '{"ids":[1'] });
   const app = await startApp({
@@ -139,7 +139,7 @@ test("case 11: a call that was cut off never runs, and the turn ends as truncate
   expect(inputs).toEqual([{ ids: [2] }]);
 });
 
-test("case 21: calls that all have one id each run, and each get their result", async () => {
+test("calls that all have one id each run, and each get their result", async () => {
   const [tool, inputs] = recordingTool();
   const twice = streams(
     [0, 1].map((index) => fragment({ index, id: "a" }, "look_up", `{"ids":[${index}]}`)).concat(finish("tool_calls")),
@@ -152,7 +152,7 @@ test("case 21: calls that all have one id each run, and each get their result", 
   expect([inputs.length, new Set(ids).size]).toEqual([4, 4]);
 });
 
-test("case 22: compaction keeps calls with their results, and a cancelled call gets one", async () => {
+test("compaction keeps calls with their results, and a cancelled call gets one", async () => {
   const hang = defineTool({
     name: "hang",
     description: "Waits.",
@@ -176,7 +176,7 @@ test("case 22: compaction keeps calls with their results, and a cancelled call g
   expect(app.model.rejected).toEqual([]);
 });
 
-test("case 23: NUL and half characters from user, model and tool are stored clean", async () => {
+test("NUL and half characters from user, model and tool are stored clean", async () => {
   const bad = "a\0b\ud83d";
   const app = await startApp({
     model: [calls("look_up"), bad],
@@ -187,7 +187,7 @@ test("case 23: NUL and half characters from user, model and tool are stored clea
   expect((await session.getHistory()).flatMap(({ content }) => content ?? [])).toEqual(Array(3).fill("a\uFFFDb\uFFFD"));
 });
 
-test("case 25: a refusal or a filtered request ends the turn as refused, with no retry", async () => {
+test("a refusal or a filtered request ends the turn as refused, with no retry", async () => {
   const app = await startApp({ model: [refuses("No."), fails(400, "Filtered", { code: "content_filter" }), "Hello."] });
   const session = await app.session();
   expect(await session.processMessage("Hi", { schema: z.object({ a: z.string() }) })).toMatchObject({
@@ -199,7 +199,7 @@ test("case 25: a refusal or a filtered request ends the turn as refused, with no
   expect(JSON.stringify(app.model.requests[2].body)).not.toContain("rude");
 });
 
-test("case 28: a server that seems to drop messages raises a warning, and missing usage is marked", async () => {
+test("a server that seems to drop messages raises a warning, and missing usage is marked", async () => {
   const app = await startApp({
     model: [says("ok", { usage: { promptTokens: 100, completionTokens: 1 } }), says("ok", { usage: false })],
   });
@@ -210,7 +210,7 @@ test("case 28: a server that seems to drop messages raises a warning, and missin
   expect((await session.processMessage("Hi")).usage.estimated).toBe(true);
 });
 
-test("case 32: tool names are checked when they are registered", () => {
+test("tool names are checked when they are registered", () => {
   const invalid = expect.objectContaining({ code: "INVALID_TOOL" });
   for (const name of ["x".repeat(65), "a.b", ""]) expect(() => recordingTool(name)).toThrow(invalid);
   const tools = [recordingTool()[0], recordingTool()[0]];
