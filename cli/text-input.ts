@@ -1,13 +1,7 @@
-import { readFileSync } from "node:fs";
-import { open } from "node:fs/promises";
+import { open, readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
+import { decodeText, decodeUnicode } from "../conversation/decode-text.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
-
-/** Windows PowerShell saves UTF-16. Every decoder drops the byte order mark. */
-function decoderFor(start: Uint8Array): InstanceType<typeof TextDecoder> {
-  const mark = Buffer.from(start.subarray(0, 2)).toString("hex");
-  return new TextDecoder(mark === "fffe" ? "utf-16le" : mark === "feff" ? "utf-16be" : "utf-8", { fatal: true });
-}
 
 function unreadable(path: string, cause: unknown): EverloopError {
   const reason = cause instanceof TypeError ? "it is not UTF-8 or UTF-16 text. Save it as UTF-8" : messageOf(cause);
@@ -16,11 +10,10 @@ function unreadable(path: string, cause: unknown): EverloopError {
   });
 }
 
-/** A small file of settings. A stray byte in one of its comments does no harm, so it is let through. */
-export function readSettingsFile(path: string): string {
+/** A small file of settings, however it was saved. */
+export async function readSettingsFile(path: string): Promise<string> {
   try {
-    const bytes = readFileSync(path);
-    return new TextDecoder(decoderFor(bytes).encoding).decode(bytes).replace(/\r\n?/g, "\n");
+    return (await decodeText(await readFile(path))).replace(/\r\n?/g, "\n");
   } catch (cause) {
     throw unreadable(path, cause);
   }
@@ -30,12 +23,7 @@ export function readSettingsFile(path: string): string {
 export async function* readText(path: string): AsyncGenerator<string> {
   try {
     const source: Readable = path === "-" ? process.stdin : (await open(path)).createReadStream();
-    let decoder: ReturnType<typeof decoderFor> | undefined;
-    for await (const bytes of source) {
-      decoder ??= decoderFor(bytes);
-      yield decoder.decode(bytes, { stream: true });
-    }
-    yield decoder?.decode() ?? "";
+    yield* decodeUnicode(source);
   } catch (cause) {
     throw unreadable(path, cause);
   }

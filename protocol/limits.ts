@@ -13,6 +13,11 @@ export const LIMITS = {
   loopValueBytes: 256 * 1024,
   /** All that a custom loop's `ctx` returns within one step. */
   loopJournalBytes: 1024 * 1024,
+  /** Reading the text of one PDF, HTML or text file. */
+  documentMs: 60_000,
+  documentHeapMb: 512,
+  /** A file in the knowledge tool's folder. */
+  knowledgeFileBytes: 20 * 1024 * 1024,
   /** Tool calls in one step. */
   parallelCalls: 256,
   delegationDepth: 3,

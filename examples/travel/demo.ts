@@ -55,7 +55,7 @@ async function planTripThroughACrash(session: Session): Promise<void> {
 }
 
 async function main(): Promise<void> {
-  loadDotenv();
+  await loadDotenv();
   await using scripted = hasProvider() ? undefined : await startScriptedModel(travelScript);
   if (scripted) {
     process.env.OPENAI_BASE_URL = scripted.baseURL;

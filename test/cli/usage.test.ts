@@ -61,12 +61,13 @@ test.each([
   ["UTF-8", Buffer.from(DOTENV)],
   ["a byte order mark and CRLF", Buffer.from(`\uFEFF${DOTENV.replaceAll("\n", "\r\n")}`)],
   ["UTF-16", Buffer.from(`\uFEFF${DOTENV}`, "utf16le")],
-])("a .env saved with %s fills the variables that are not set", (_, bytes) => {
+  ["Windows-1252", Buffer.from(DOTENV, "latin1")],
+])("a .env saved with %s fills the variables that are not set", async (_, bytes) => {
   const file = join(temporaryFolder(), ".env");
   writeFileSync(file, bytes);
   for (const [name, value] of Object.entries({ FIRST: undefined, SECOND: "", KEPT: "set" })) vi.stubEnv(name, value);
 
-  loadDotenv(file);
+  await loadDotenv(file);
 
   expect([process.env.FIRST, process.env.SECOND, process.env.KEPT]).toEqual(["één", "two words", "set"]);
 });

@@ -2,35 +2,39 @@ import { readdir, readFile, stat } from "node:fs/promises";
 import { join } from "node:path";
 import { setImmediate as nextTurn } from "node:timers/promises";
 import MiniSearch from "minisearch";
+import { formatOf } from "../../conversation/documents.js";
 import { messageOf } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { termsOf } from "../internals.js";
-import { decodeText, type Passage, splitIntoPassages } from "./passages.js";
+import { type CitedPassage, readPassages } from "./cited-passages.js";
 
-export interface Found {
-  passages: (Passage & { file: string })[];
-  /** Files that could not be searched, each with the reason. */
-  skipped: string[];
+export interface Skipped {
+  file: string;
+  reason: string;
 }
 
-type Entry = Passage & { id: number; file: string };
+export interface Found {
+  passages: CitedPassage[];
+  skipped: Skipped[];
+}
 
-const MARKDOWN = /\.(md|mdx|markdown)$/i;
-const PLAIN_TEXT = /\.(txt|text)$/i;
-const LARGEST_FILE_MB = 20;
+type Entry = CitedPassage & { id: number; file: string };
+
 const PASSAGES_BETWEEN_PAUSES = 50;
 
 /** Paths from `root`, with "/" on every system. Links are not followed, since they can lead out of the folder. */
-async function* documentsIn(root: string, skipped: string[], folder = ""): AsyncGenerator<string> {
+async function* filesIn(root: string, skipped: Skipped[], folder = ""): AsyncGenerator<string> {
   const entries = await readdir(join(root, folder), { withFileTypes: true }).catch((error: unknown) => {
     if (!folder) throw error;
-    skipped.push(`${folder}: ${messageOf(error)}`);
+    skipped.push({ file: folder, reason: messageOf(error) });
     return [];
   });
   for (const entry of entries) {
     if (entry.name.startsWith(".") || entry.name === "node_modules") continue;
     const path = folder + entry.name;
-    if (entry.isDirectory()) yield* documentsIn(root, skipped, `${path}/`);
-    else if (entry.isFile() && (MARKDOWN.test(path) || PLAIN_TEXT.test(path))) yield path;
+    if (entry.isDirectory()) yield* filesIn(root, skipped, `${path}/`);
+    else if (entry.isFile()) yield path;
+    else skipped.push({ file: path, reason: "it is a link or a device; put a copy of the file here" });
   }
 }
 
@@ -43,9 +47,9 @@ export class FolderIndex {
     searchOptions: { boost: { heading: 1.5, file: 0.5 } },
   });
   private readonly entries = new Map<number, Entry>();
-  private readonly files = new Map<string, { version: string; ids: number[] }>();
+  private readonly files = new Map<string, { version: string; ids: number[]; fault?: string }>();
   private nextId = 0;
-  private refreshing: Promise<string[]> | undefined;
+  private refreshing: Promise<Skipped[]> | undefined;
 
   constructor(private readonly folder: string) {}
 
@@ -58,42 +62,52 @@ export class FolderIndex {
     return { passages: hits.flatMap(({ id }) => this.entries.get(id) ?? []), skipped };
   }
 
-  private async refresh(): Promise<string[]> {
-    const skipped: string[] = [];
+  private async refresh(): Promise<Skipped[]> {
+    const skipped: Skipped[] = [];
     const gone = new Set(this.files.keys());
-    for await (const file of documentsIn(this.folder, skipped)) {
+    for await (const file of filesIn(this.folder, skipped)) {
       try {
-        await this.readIfChanged(file);
+        const fault = await this.readIfChanged(file);
+        if (fault) skipped.push({ file, reason: fault });
         gone.delete(file);
       } catch (error) {
-        skipped.push(`${file}: ${messageOf(error)}`);
+        skipped.push({ file, reason: messageOf(error) });
       }
     }
     for (const file of gone) this.forget(file);
-    return skipped;
+    // Documents first: that an image is not searched surprises nobody.
+    return skipped.sort((a, b) => Number(!formatOf({ name: a.file })) - Number(!formatOf({ name: b.file })));
   }
 
-  private async readIfChanged(file: string): Promise<void> {
+  /** Resolves to what is wrong with the file's content. That is remembered, so that no search parses it again. */
+  private async readIfChanged(file: string): Promise<string | undefined> {
+    const format = formatOf({ name: file });
+    if (!format) return "this kind of file is not read; save it as PDF, HTML, CSV, Markdown or text";
     const path = join(this.folder, file);
     const { size, mtimeMs, ctimeMs } = await stat(path);
     const version = `${size}/${mtimeMs}/${ctimeMs}`;
-    if (this.files.get(file)?.version === version) return;
-    if (size > LARGEST_FILE_MB * 2 ** 20) throw new Error(`it is larger than ${LARGEST_FILE_MB} MB; split it`);
-    const decoded = decodeText(await readFile(path));
-    // Some exports leave a stray NUL. Many mean a binary file, or UTF-16 with no byte order mark.
-    const text = decoded.replaceAll("\0", "");
-    if (text.length < 0.9 * decoded.length) throw new Error("it is not text; save it as UTF-8");
+    const known = this.files.get(file);
+    if (known?.version === version) return known.fault;
+    const limit = LIMITS.knowledgeFileBytes;
+    if (size > limit) throw new Error(`it is larger than ${limit / 2 ** 20} MB; split it`);
 
+    const passages = await readPassages(file, await readFile(path), format).catch(messageOf);
     this.forget(file);
+    const fault = typeof passages === "string" ? passages : undefined;
+    this.files.set(file, { version, fault, ids: typeof passages === "string" ? [] : await this.add(file, passages) });
+    return fault;
+  }
+
+  private async add(file: string, passages: CitedPassage[]): Promise<number[]> {
     const ids: number[] = [];
-    for (const passage of splitIntoPassages(text, MARKDOWN.test(file))) {
+    for (const passage of passages) {
       const entry = { ...passage, id: this.nextId++, file };
       this.entries.set(entry.id, entry);
       this.index.add(entry);
       // Other sessions' steps share this event loop.
       if (ids.push(entry.id) % PASSAGES_BETWEEN_PAUSES === 0) await nextTurn();
     }
-    this.files.set(file, { version, ids });
+    return ids;
   }
 
   private forget(file: string): void {

@@ -1,14 +1,14 @@
 import { statSync } from "node:fs";
-import { resolve } from "node:path";
+import { extname, resolve } from "node:path";
 import { fileURLToPath } from "node:url";
 import { z } from "zod";
 import { defineTool, type Tool } from "../../assistant/index.js";
 import { validate } from "../../conversation/validate.js";
 import { EverloopError } from "../../protocol/errors.js";
-import { FolderIndex } from "./folder-index.js";
+import { FolderIndex, type Skipped } from "./folder-index.js";
 
 export interface KnowledgeOptions {
-  /** Its Markdown and text files are searched, in subfolders too. */
+  /** Its PDF, HTML, CSV, Markdown and text files are searched, in subfolders too. */
   folder: string | URL;
   /** Default: "search_knowledge". Give each folder's tool its own. */
   name?: string;
@@ -22,7 +22,21 @@ const optionsSchema = z.strictObject({
   about: z.string().default("the knowledge base"),
 });
 
-/** `search_knowledge`: passages from a folder of documents, each with its file and lines. */
+const FILES_NAMED = 20;
+
+/** A folder may hold thousands of images, so past the first few they are counted by their endings. */
+function describeSkipped(skipped: Skipped[]): string[] {
+  const named = skipped.slice(0, FILES_NAMED).map(({ file, reason }) => `${file}: ${reason}`);
+  const counts = new Map<string, number>();
+  for (const { file } of skipped.slice(FILES_NAMED)) {
+    const ending = extname(file).toLowerCase() || "other";
+    counts.set(ending, (counts.get(ending) ?? 0) + 1);
+  }
+  const rest = [...counts].map(([ending, count]) => `${count} ${ending}`).join(", ");
+  return rest ? [...named, `More files: ${rest}`] : named;
+}
+
+/** `search_knowledge`: passages from a folder of documents, each with its file and its place there. */
 export function knowledgeTool(options: KnowledgeOptions): Tool {
   const { folder, name, about } = validate(optionsSchema, options, "INVALID_TOOL", "The argument of knowledgeTool");
   const root = resolve(folder);
@@ -40,15 +54,11 @@ export function knowledgeTool(options: KnowledgeOptions): Tool {
     async run({ query, limit }) {
       const { passages, skipped } = await index.search(query, limit);
       return {
-        passages: passages.map(({ file, firstLine, lastLine, heading, text }) => ({
-          source: `${file}:${firstLine}${lastLine > firstLine ? `-${lastLine}` : ""}`,
-          heading,
-          text,
-        })),
+        passages: passages.map(({ source, heading, text }) => ({ source, heading, text })),
         ...(passages.length === 0 && {
           hint: "No passage has any of these words. Try other words for the same thing.",
         }),
-        ...(skipped.length > 0 && { notSearched: skipped.slice(0, 10) }),
+        ...(skipped.length > 0 && { notSearched: describeSkipped(skipped) }),
       };
     },
   });

@@ -12,18 +12,6 @@ export interface Passage {
 const ENOUGH_CHARACTERS = 700;
 const MOST_CHARACTERS = 2000;
 
-/** Reads text as editors save it: UTF-8, UTF-16 with a byte order mark, or else Windows-1252. */
-export function decodeText(bytes: Uint8Array): string {
-  if (bytes[0] === 0xff && bytes[1] === 0xfe) return new TextDecoder("utf-16le").decode(bytes);
-  if (bytes[0] === 0xfe && bytes[1] === 0xff) return new TextDecoder("utf-16be").decode(bytes);
-  try {
-    return new TextDecoder("utf-8", { fatal: true }).decode(bytes);
-  } catch {
-    // Without `stream`, some versions of Node decode this as Latin-1, which has no € and no curly quotes.
-    return new TextDecoder("windows-1252").decode(bytes, { stream: true });
-  }
-}
-
 /** A line that is longer than a passage, in pieces that end at a space where there is one. */
 function* piecesOf(line: string): Generator<string> {
   let start = 0;
