@@ -1,4 +1,4 @@
-export type { Content, ContentPart, Message, ToolCall } from "../conversation/message.js";
+export type { Content, ContentPart, FilePart, ImagePart, Message, ToolCall } from "../conversation/message.js";
 export type {
   ConversationTurn,
   Embed,

@@ -10,7 +10,20 @@ export interface ImagePart {
   image_url: { url: string; detail?: "auto" | "low" | "high" };
 }
 
-export type ContentPart = TextPart | ImagePart;
+/** Any file that is not an image. */
+export interface FilePart {
+  type: "file";
+  file: {
+    filename: string;
+    /** A data URL, or an http(s) URL. */
+    file_data: string;
+    /** Only beside an http(s) URL, since a data URL names its own. */
+    media_type?: string;
+  };
+}
+
+export type Attachment = ImagePart | FilePart;
+export type ContentPart = TextPart | Attachment;
 export type Content = string | ContentPart[];
 
 export interface ToolCall {
@@ -67,10 +80,31 @@ export function imagesOf(content: Content | null): ImagePart[] {
   return Array.isArray(content) ? content.filter((part) => part.type === "image_url") : [];
 }
 
-/** The size of the text in UTF-8, and of inline images once decoded. */
+export function attachmentsOf(content: Content | null): Attachment[] {
+  return Array.isArray(content) ? content.filter((part) => part.type !== "text") : [];
+}
+
+export function urlOf(part: Attachment): string {
+  return part.type === "file" ? part.file.file_data : part.image_url.url;
+}
+
+export function withUrl(part: Attachment, url: string): Attachment {
+  return part.type === "file"
+    ? { ...part, file: { ...part.file, file_data: url } }
+    : { ...part, image_url: { ...part.image_url, url } };
+}
+
+/** In lower case, without parameters. An image at an http(s) URL is `image/*`. */
+export function mediaTypeOf(part: Attachment): string {
+  const named = /^data:([^;,]{1,255})/i.exec(urlOf(part))?.[1];
+  const otherwise = part.type === "file" ? (part.file.media_type ?? "application/octet-stream") : "image/*";
+  return (named ?? otherwise).toLowerCase();
+}
+
+/** The size of the text in UTF-8, and of inline images and files once decoded. */
 export function bytesOf(content: Content | null): number {
-  const imageBytes = imagesOf(content).reduce((sum, { image_url }) => sum + Math.floor(image_url.url.length * 0.75), 0);
-  return Buffer.byteLength(textOf(content)) + imageBytes;
+  const attached = attachmentsOf(content).reduce((sum, part) => sum + Math.floor(urlOf(part).length * 0.75), 0);
+  return Buffer.byteLength(textOf(content)) + attached;
 }
 
 export function callsOf(message: Message): ToolCall[] {

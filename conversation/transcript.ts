@@ -1,9 +1,12 @@
 import { z } from "zod";
 import { EverloopError } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
 import { type Content, callsOf, type Message, textOf } from "./message.js";
 import { describeIssues } from "./validate.js";
 
 const IMAGE_URL = /^(https?:\/\/\S+$|data:image\/[\w.+-]+[;,])/i;
+const FILE_URL = /^(https?:\/\/\S+$|data:[^,]{0,400},)/i;
+export const MEDIA_TYPE = /^[\w.+-]{1,127}\/[\w.+*-]{1,127}$/;
 
 export const contentPartSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
@@ -14,10 +17,18 @@ export const contentPartSchema = z.discriminatedUnion("type", [
       detail: z.enum(["auto", "low", "high"]).optional(),
     }),
   }),
+  z.object({
+    type: z.literal("file"),
+    file: z.object({
+      filename: z.string().max(LIMITS.fileNameLength).default("file"),
+      file_data: z.string().regex(FILE_URL, "Use an http(s) URL or a data URL"),
+      media_type: z.string().regex(MEDIA_TYPE, "Expected a media type, such as application/pdf").optional(),
+    }),
+  }),
 ]);
 
 export const contentSchema: z.ZodType<Content> = z.union([z.string(), z.array(contentPartSchema).min(1)], {
-  error: "Expected text, or a list of text and image_url parts whose images are http(s) or data URLs",
+  error: "Expected text, or a list of text, image_url and file parts whose images and files are http(s) or data URLs",
 });
 
 function isJsonObject(text: string): boolean {

@@ -1,6 +1,8 @@
 export const LIMITS = {
   /** A message, an image, a tool result, or one message of a history edit. */
   contentBytes: 32 * 1024 * 1024,
+  /** The characters in a file's name. */
+  fileNameLength: 500,
   /** Text in a signal from a plain Temporal client. It must fit one activity input. */
   inlineBytes: 1536 * 1024,
   /** Session, user and message ids. */

@@ -33,7 +33,7 @@ export function clipText(text: string, tokens: number, note: (omitted: number) =
 function withoutHiddenImages({ message, withheld }: MessageRecord): Content | null {
   if (!Array.isArray(message.content)) return message.content;
   return message.content.map((part): ContentPart => {
-    if (part.type === "text") return part;
+    if (part.type !== "image_url") return part;
     // No provider reads SVG.
     if (SVG.test(part.image_url.url)) return { type: "text", text: "[An SVG image, which the user can see.]" };
     return withheld === "images" ? { type: "text", text: "[An image that could not be sent.]" } : part;

@@ -1,17 +1,26 @@
-import type { Content } from "../../conversation/message.js";
+import type { Content, ContentPart } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import { countIn, type Fields, isRecord, recordIn, recordsIn } from "../loose-json.js";
 import type { Adapter, Prompt } from "./adapter.js";
 import { ResponsesAssembler } from "./responses-reply.js";
 import type { OutgoingAssistant, OutgoingMessage, RawCall } from "./transcript.js";
 
+function inputPart(part: ContentPart): Fields {
+  switch (part.type) {
+    case "text":
+      return { type: "input_text", text: part.text };
+    case "image_url":
+      return { type: "input_image", image_url: part.image_url.url, detail: part.image_url.detail ?? "auto" };
+    case "file": {
+      const { filename, file_data } = part.file;
+      return { type: "input_file", ...(/^data:/i.test(file_data) ? { filename, file_data } : { file_url: file_data }) };
+    }
+  }
+}
+
 function inputContent(content: Content): string | Fields[] {
   if (typeof content === "string") return content;
-  return content.map((part) =>
-    part.type === "text"
-      ? { type: "input_text", text: part.text }
-      : { type: "input_image", image_url: part.image_url.url, detail: part.image_url.detail ?? "auto" },
-  );
+  return content.map(inputPart);
 }
 
 // Calls and messages go without their item ids, which a provider that stores nothing may try to look up.

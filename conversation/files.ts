@@ -1,0 +1,43 @@
+// Bytes as a part of a message, and back.
+import mime from "mime";
+import type { Attachment } from "./message.js";
+
+export const UNKNOWN_TYPE = "application/octet-stream";
+
+/** The kinds that models read, by their first bytes. Names and labels often lie, and providers check. */
+const SIGNATURES: Record<string, RegExp> = {
+  "image/png": /^89504e47/,
+  "image/jpeg": /^ffd8ff/,
+  "image/gif": /^47494638/,
+  "image/webp": /^52494646.{8}57454250/,
+  "application/pdf": /^255044462d/,
+};
+
+export function typeBySignature(bytes: Uint8Array): string | undefined {
+  const start = Buffer.from(bytes.subarray(0, 12)).toString("hex");
+  return Object.keys(SIGNATURES).find((type) => SIGNATURES[type]?.test(start));
+}
+
+export function toDataUrl(mediaType: string, bytes: Uint8Array): string {
+  return `data:${mediaType};base64,${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64")}`;
+}
+
+export interface LabelledFile {
+  name?: string;
+  mediaType?: string;
+  /** The bytes, or an http(s) URL. */
+  data: Uint8Array | string;
+}
+
+/** An image as an `image_url` part, and any other file as a `file` part. A missing name or type is worked out. */
+export function toAttachment({ name, mediaType = "", data }: LabelledFile): Attachment {
+  const isLink = typeof data === "string";
+  const givenName = name || (isLink ? new URL(data).pathname.split("/").at(-1) : "") || "";
+  const [label = ""] = mediaType.toLowerCase().split(";");
+  const labelled = label.trim() === UNKNOWN_TYPE ? "" : label.trim();
+  const type = (isLink ? "" : typeBySignature(data)) || labelled || mime.getType(givenName) || UNKNOWN_TYPE;
+  const url = isLink ? data : toDataUrl(type, data);
+  if (type.startsWith("image/")) return { type: "image_url", image_url: { url } };
+  const filename = givenName || `file.${mime.getExtension(type) ?? "bin"}`;
+  return { type: "file", file: { filename, file_data: url, ...(isLink && { media_type: type }) } };
+}
