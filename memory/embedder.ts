@@ -1,8 +1,8 @@
 import { setMaxListeners } from "node:events";
+import pTimeout from "p-timeout";
 import { cleanText, cutToBytes, sliceText } from "../conversation/text.js";
 import type { PackedVector } from "../prisma/memory/vectors.js";
 import { messageOf } from "../protocol/errors.js";
-import { withDeadline } from "./deadline.js";
 import type { EmbeddingProvider } from "./embedding-provider.js";
 import { packVector } from "./vector-math.js";
 
@@ -94,9 +94,19 @@ export class Embedder {
     caller?: AbortSignal,
   ): Promise<PackedVector[]> {
     const input = texts.map((text) => cleanText(cutToBytes(text, MAX_TEXT_BYTES)));
-    const answer = await withDeadline(timeoutMs, [this.closing.signal, caller], (signal) =>
-      this.provider.embed(input, { signal, purpose }),
-    );
+    for (const signal of [this.closing.signal, caller]) signal?.throwIfAborted();
+    const givenUp = new AbortController();
+    const asked = Promise.resolve(this.provider.embed(input, { signal: givenUp.signal, purpose }));
+    const timed = pTimeout(asked, {
+      milliseconds: timeoutMs,
+      message: `No answer within ${timeoutMs} ms`,
+      signal: caller,
+    });
+    const answer = await pTimeout(timed, { milliseconds: Infinity, signal: this.closing.signal }).catch((error) => {
+      timed.clear();
+      givenUp.abort(error);
+      throw error;
+    });
     const vectors = Array.isArray(answer) ? answer.map((vector) => Array.from(vector)) : [];
     const dimensions = vectors[0]?.length;
     const isSound = (vector: number[]): boolean => vector.length === dimensions && vector.every(Number.isFinite);

@@ -1,10 +1,10 @@
+import pTimeout from "p-timeout";
 import type { Database } from "../prisma/database.js";
 import { type Entry, entriesByKey } from "../prisma/memory/entries.js";
 import type { EntryFilter } from "../prisma/memory/filter.js";
 import { findOwner, lockOwner, type Owner } from "../prisma/memory/owners.js";
 import { readTables, writeTables } from "../prisma/memory/tables.js";
 import { countEmbedded, findNearVectors, findUnembedded, saveVectors } from "../prisma/memory/vectors.js";
-import { withDeadline } from "./deadline.js";
 import type { Embedder } from "./embedder.js";
 import type { Scores } from "./text-ranking.js";
 import { cosine } from "./vector-math.js";
@@ -38,7 +38,7 @@ export class SemanticIndex {
   /** Embeds the user's entries that lack a vector. Waits a few seconds at most; the work then goes on unawaited. */
   async catchUp(userId: string): Promise<void> {
     const done = this.schedulePass(userId);
-    if (!this.embedder.isResting) await withDeadline(BACKLOG_PATIENCE_MS, [], () => done).catch(() => {});
+    if (!this.embedder.isResting) await pTimeout(done, { milliseconds: BACKLOG_PATIENCE_MS }).catch(() => {});
   }
 
   /** Scores the nearest `depth` entries from 0 to 1. Resolves to none while the provider is down. */
