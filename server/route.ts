@@ -44,6 +44,11 @@ export interface Route extends Description {
 /** An id that a caller chooses. URL parsers would take `.` and `..` for steps in the path. */
 export const newId = idSchema.refine((id) => !/^\.\.?$/.test(id), 'No URL can name "." or "..". Choose another id');
 
+/** Not `instanceof`: `@hono/node-server` replaces the global `Response`, whose `json()` still makes the built-in kind. */
+function isResponse(value: unknown): value is Response {
+  return Object.prototype.toString.call(value) === "[object Response]";
+}
+
 const NO_QUERY = z.strictObject({});
 
 export function route<
@@ -66,7 +71,7 @@ export function route<
       const result = await handle({ caller, params: c.req.param(), query, body, request } as Parameters<
         typeof handle
       >[0]);
-      if (result instanceof Response) return result;
+      if (isResponse(result)) return result;
       return returns ? Response.json(result, { status }) : new Response(null, { status: 204 });
     },
   };

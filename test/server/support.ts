@@ -38,9 +38,9 @@ export async function startServer(client: Client, options: ServeOptions = {}) {
   return { ...server, ...callerOf(server.url) };
 }
 
-/** A user's own server. Resolves to its address. */
+/** A user's own server, on the adapter's defaults, which replace the global Request and Response. Resolves to its address. */
 export async function listen(app: Hono) {
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  const server = createServer(getRequestListener(app.fetch));
   await once(server.listen(0, "127.0.0.1"), "listening");
   onTestFinished(() => void server.close().closeAllConnections());
   return `http://127.0.0.1:${(server.address() as AddressInfo).port}`;
