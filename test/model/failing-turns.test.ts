@@ -38,7 +38,9 @@ test.each(APIS)(
 );
 
 test("a stalled stream is hung up and asked again", async () => {
-  await using model = await startScriptedModel([stalls("Half"), "Whole."]);
+  // On a busy machine the whole reply can seem to stall too, so it is given as often as it is asked for.
+  let asked = 0;
+  await using model = await startScriptedModel(() => (++asked === 1 ? stalls("Half") : "Whole."));
   const app = await startApp({ assistant: { provider: { ...model.provider, timeouts: { idleMs: 200 } } } });
   expect((await (await app.session()).processMessage("Hi")).response).toBe("Whole.");
   await model.requests[0].closed;
@@ -57,12 +59,17 @@ test("a waiting user sees why and until when, and a wait of days is held to the 
 });
 
 test("the next attempt comes no sooner than Retry-After", async () => {
-  const times = [];
-  const app = await startApp({
-    model: () => (times.push(Date.now()) === 1 ? throttles({ retryAfterSeconds: 2 }) : "ok"),
-  });
-  await (await app.session()).processMessage("Hi");
-  expect(times[1] - times[0]).toBeGreaterThanOrEqual(1990);
+  const app = await startApp({ model: [throttles({ retryAfterSeconds: 110 })] });
+  const session = await app.session();
+  const workflow = (await app.temporal()).workflow.getHandle(`session/${session.id}`);
+  await eventOf(await session.send("Hi"), "model.retried");
+  async function secondsUntilNextAttempt() {
+    const [call] = (await workflow.describe()).raw.pendingActivities;
+    return Number(call.nextAttemptScheduleTime?.seconds) - Number(call.lastAttemptCompleteTime?.seconds);
+  }
+  // Temporal's two times are cut to whole seconds.
+  await expect.poll(secondsUntilNextAttempt, { timeout: 60_000 }).toBeGreaterThanOrEqual(109);
+  expect(app.model.requests).toHaveLength(1);
 });
 
 test("errors that only a person can fix fail the turn at once, in the provider's words, and the session goes on", async () => {

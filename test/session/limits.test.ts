@@ -1,8 +1,8 @@
-import { LIMITS, type Message } from "everloop";
+import { createAssistant, estimateTokens, LIMITS, type Message } from "everloop";
 import { calls, fails, type ScriptedRequest } from "everloop/testing";
 import { expect, test } from "vitest";
 import { z } from "zod";
-import { collect, eventOf, startApp, tool } from "../support/app.js";
+import { collect, eventOf, startApp, tool, uniqueId } from "../support/app.js";
 import { dialects } from "../support/database.js";
 
 const filler = (label: string | number, words: number) => `${label} ${"lorem ipsum dolor ".repeat(words / 3)}`;
@@ -110,14 +110,26 @@ test("a history five times the window is summarised in pieces, and getHistory do
 });
 
 test("older messages are summarised early enough to leave room for max_tokens", async () => {
-  const app = await startApp({ assistant: { contextTokens: 4000, params: { max_tokens: 2000 } } });
-  const session = await app.session();
-  await session.setHistory([
-    { role: "user", content: "word ".repeat(1100) },
-    { role: "assistant", content: "word ".repeat(1100) },
-  ]);
+  const [contextTokens, maxTokens] = [4000, 2000];
+  const app = await startApp({
+    assistants: (provider) =>
+      Object.entries({ unlimited: {}, limited: { max_tokens: maxTokens } }).map(([name, params]) =>
+        createAssistant({ name, model: "gpt-4o", provider, memory: false, contextTokens, params }),
+      ),
+  });
+  async function roomLeftBy(assistant: string) {
+    const session = await app.client.startSession(assistant, uniqueId());
+    await session.setHistory([
+      { role: "user", content: "word ".repeat(1100) },
+      { role: "assistant", content: "word ".repeat(1100) },
+    ]);
+    await session.processMessage("And now?");
+    return contextTokens - estimateTokens(textOf(app.model.requests.at(-1)));
+  }
 
-  await eventOf(await session.send("And now?"), "context.compacted");
+  expect(await roomLeftBy("unlimited")).toBeLessThan(maxTokens);
+  expect(await roomLeftBy("limited")).toBeGreaterThanOrEqual(maxTokens);
+  expect(textOf(app.model.requests.at(-1))).toMatch(/summary of the earlier conversation.*And now/);
 });
 
 test.each([

@@ -2,6 +2,7 @@ import { commandTool } from "everloop/tools";
 import { expect, test, vi } from "vitest";
 import { z } from "zod";
 import { parsePlan } from "../../tools/command/parse-plan.js";
+import { gate } from "../support/app.js";
 import { call, toolError } from "./call.js";
 import { expectAllToEnd, pidsIn } from "./processes.js";
 import { stubbornFamily } from "./stubborn-family.js";
@@ -63,14 +64,18 @@ test("a program is stopped at its time limit", async () => {
 });
 
 test("a flood of output ends the whole group, even one that ignores SIGTERM", async () => {
-  const reports: string[] = [];
-  const args = stubbornFamily("setInterval(() => console.log('x'.repeat(999)), 1)");
+  const reported = gate<string>();
+  const flood = "setInterval(() => console.log('x'.repeat(999)), 1)";
+  const args = stubbornFamily(`process.on('SIGUSR2', () => ${flood}); console.error('ready', process.pid, child.pid)`);
   const running = call(commandTool({ ...node, args, maxOutputBytes: 50_000 }), task, {
-    progress: (text: string) => reports.push(text),
+    progress: (text: string) => text.startsWith("ready") && reported.open(text),
   });
+  // The flood waits for this, or it could push the ids out of the report that holds them.
+  const pids = pidsIn(await reported);
+  process.kill(pids[0], "SIGUSR2");
 
   await expect(running).rejects.toMatchObject(toolError(/printed more than 50000 bytes/));
-  await expectAllToEnd(pidsIn(reports[0] ?? ""));
+  await expectAllToEnd(pids);
 });
 
 test("what a finished program left running is ended, and does not hold up the result", async () => {
