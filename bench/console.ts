@@ -15,8 +15,9 @@ const REPLY = `The answer is **42**.\n\n${"- A point with `code`, and a few more
 
 /** The export of one real turn, with that turn repeated. */
 async function repeatTurn(seed: Session): Promise<string[]> {
-  const rows = [];
-  for await (const line of seed.export()) rows.push(JSON.parse(line));
+  const lines: string[] = [];
+  for await (const line of seed.export()) lines.push(line);
+  const rows = lines.map((line) => JSON.parse(line));
   const copies = Array.from({ length: TURNS }, (_, n) =>
     rows.slice(1, -1).map((row) => {
       const shift = n * MESSAGES_PER_TURN;

@@ -2,7 +2,11 @@ const TERMINATED = 128 + 15;
 
 const drains = new Set<() => Promise<unknown>>();
 
-/** The package signal-exit, which many libraries bring along, listens too, but acts only when nobody else does. */
+/**
+ * The package signal-exit, which many libraries bring along, listens too, but acts only when nobody else does.
+ * Its own `onExit` cannot replace this count: it overlooks a program's `once` listener, and it would run other
+ * libraries' clean-up, such as ending their child processes, before the drain.
+ */
 function passiveListeners(): number {
   const emitters: ({ count?: number } | undefined)[] = [
     Reflect.get(process, "__signal_exit_emitter__"),

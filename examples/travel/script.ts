@@ -7,17 +7,19 @@ const slowly = (text: string): Reply => says(text, { chunkDelayMs: 25 });
 function summarise(weather: string, flights: string): string {
   const offers: { flight: string; departs: string; priceEur: number }[] = JSON.parse(flights);
   const [best] = offers.toSorted((a, b) => a.priceEur - b.priceEur);
+  if (!best) return `${weather}. There are no flights.`;
   return `${weather}. The cheapest of ${offers.length} flights is ${best.flight} at ${best.departs}, for €${best.priceEur}.`;
 }
 
 /** Stands in for a model. It answers from the request alone, so it does not mind a worker dying. */
 export function travelScript({ userText, toolResults }: ScriptedRequest): Reply {
-  const flight = /\bbook\b.*\b(EL\d+)/i.exec(userText)?.[1].toUpperCase();
-  if (flight) return toolResults.length === 0 ? calls("book_flight", { flight }) : slowly(toolResults[0]);
+  const [first, second] = toolResults;
+  const flight = /\bbook\b.*\b(EL\d+)/i.exec(userText)?.[1]?.toUpperCase();
+  if (flight) return first === undefined ? calls("book_flight", { flight }) : slowly(first);
 
-  const city = /\b(?:trip|fly|go|travel) to ([\p{L} '-]+)/iu.exec(userText)?.[1].trim();
+  const city = /\b(?:trip|fly|go|travel) to ([\p{L} '-]+)/iu.exec(userText)?.[1]?.trim();
   if (!city) return slowly(HELP);
-  if (toolResults.length === 0) return calls("get_weather", { city });
-  if (toolResults.length === 1) return calls("search_flights", { city });
-  return slowly(summarise(toolResults[0], toolResults[1]));
+  if (first === undefined) return calls("get_weather", { city });
+  if (second === undefined) return calls("search_flights", { city });
+  return slowly(summarise(first, second));
 }
