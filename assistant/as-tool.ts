@@ -10,7 +10,12 @@ export type DelegateOptions = Partial<
   Pick<ToolOptions<typeof input>, "name" | "description" | "needsApproval" | "approvalTimeout">
 >;
 
-/** A tool that hands a task to another assistant, which runs as a child workflow with a transcript of its own. */
+/**
+ * A tool that hands a task to another assistant, which runs as a child workflow with a transcript of its own.
+ * @example
+ * const researcher = createAssistant({ name: "researcher", model: "gpt-4o-mini" });
+ * const writer = createAssistant({ name: "writer", model: "gpt-4o", tools: [asTool(researcher)] });
+ */
 export function asTool(assistant: Assistant, options: DelegateOptions = {}): Tool<typeof input> {
   const tool = defineTool({
     name: assistant?.name?.replace(/[^A-Za-z0-9_-]/g, "_").slice(0, 64),

@@ -140,7 +140,12 @@ export class Assistant {
     return this.#tools;
   }
 
-  /** Takes effect at each session's next step. @throws EverloopError `INVALID_TOOL` when the name is taken. */
+  /**
+   * Takes effect at each session's next step.
+   * @example
+   * assistant.addTool(weatherTool());
+   * @throws EverloopError `INVALID_TOOL` when the name is taken.
+   */
   addTool(tool: Tool): void {
     this.#tools = this.#checked([...this.#tools, tool]);
   }
@@ -179,7 +184,16 @@ export class Assistant {
   }
 }
 
-/** @throws EverloopError `INVALID_ASSISTANT`, `INVALID_TOOL` or `INVALID_TEMPLATE` */
+/**
+ * @example
+ * const support = createAssistant({
+ *   name: "support",
+ *   model: "gpt-4o",
+ *   systemMessage: "You help the customers of a bicycle shop.",
+ *   tools: [calculate, dateTime],
+ * });
+ * @throws EverloopError `INVALID_ASSISTANT`, `INVALID_TOOL` or `INVALID_TEMPLATE`
+ */
 export function createAssistant(options: AssistantOptions): Assistant {
   return new Assistant(options);
 }

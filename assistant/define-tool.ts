@@ -100,7 +100,17 @@ export function parametersOf(name: string, input: z.ZodType): JsonSchema {
   }
 }
 
-/** @throws EverloopError `INVALID_TOOL` */
+/**
+ * @example
+ * const refund = defineTool({
+ *   name: "refund",
+ *   description: "Return the money for an order.",
+ *   input: z.object({ orderId: z.string(), cents: z.int().positive() }),
+ *   needsApproval: ({ cents }) => cents > 5000,
+ *   run: ({ orderId, cents }) => `Refunded ${cents} cents for ${orderId}.`,
+ * });
+ * @throws EverloopError `INVALID_TOOL`
+ */
 export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>): Tool<Input> {
   const {
     timeout = options.local ? LOCAL_TIMEOUT_MS : DEFAULT_TIMEOUT_MS,

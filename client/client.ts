@@ -53,6 +53,8 @@ export class Client implements AsyncDisposable {
 
   /**
    * Creates a session, or loads it. Given `templateParams` and `env` values replace the stored ones, key by key.
+   * @example
+   * const session = await client.startSession("support", "ticket-42", { userId: "ada" });
    * @throws EverloopError `SESSION_CONFLICT` when it exists with another assistant or user.
    */
   async startSession(assistant: string | { name: string }, id: string, options: StartOptions = {}): Promise<Session> {
@@ -74,20 +76,30 @@ export class Client implements AsyncDisposable {
     return new Session(this.#link, record);
   }
 
-  /** @throws EverloopError `SESSION_NOT_FOUND` */
+  /**
+   * @example
+   * const session = await client.getSession("ticket-42");
+   * @throws EverloopError `SESSION_NOT_FOUND`
+   */
   async getSession(id: string): Promise<Session> {
     const record = await readSession(this.#link.db, sessionIdOf(id), findSession);
     if (record) return new Session(this.#link, record);
     throw sessionNotFound(id);
   }
 
-  /** One page of sessions, without delegates. */
+  /**
+   * One page of sessions, without delegates.
+   * @example
+   * for (const { id, assistant } of await client.listSessions({ order: "recent" })) console.log(id, assistant);
+   */
   async listSessions(options: ListOptions = {}): Promise<SessionSummary[]> {
     return summarizeSessions(this.#link.db, options);
   }
 
   /**
    * Creates a session from the lines of `session.export()`, under its old id or a new one. All or nothing.
+   * @example
+   * const copy = await client.importSession(session.export(), { id: "ticket-42-copy" });
    * @throws EverloopError `INVALID_HISTORY` or `SESSION_CONFLICT`
    */
   async importSession(lines: Lines, { id }: { id?: string } = {}): Promise<Session> {
@@ -96,6 +108,10 @@ export class Client implements AsyncDisposable {
     return new Session(this.#link, await writeArchive(this.#link.db, archive));
   }
 
+  /**
+   * @example
+   * const matches = await client.memory("ada").search("Where does she live?");
+   */
   memory(userId: string): Memory {
     return this.#link.memory.forUser(userId);
   }
@@ -122,7 +138,12 @@ export class Client implements AsyncDisposable {
   }
 }
 
-/** A client with no worker. It needs the workers' database and Temporal, which it reaches on first use. */
+/**
+ * A client with no worker. It needs the workers' database and Temporal, which it reaches on first use.
+ * @example
+ * await using client = await connect({ databaseUrl: "postgres://localhost:5432/everloop" });
+ * const session = await client.getSession("ticket-42");
+ */
 export async function connect(options: ClientOptions = {}): Promise<Client> {
   return new Client(
     await Link.open(validate(clientOptionsSchema, options, "INVALID_SETTINGS", "An option of connect")),

@@ -62,7 +62,12 @@ export class Session extends Handle {
     this.#link = new SessionLink(link, record);
   }
 
-  /** Resolves once the message is stored and Temporal has it. From then on it is answered exactly once. */
+  /**
+   * Resolves once the message is stored and Temporal has it. From then on it is answered exactly once.
+   * @example
+   * const turn = await session.send("Refund order A7.", { id: "request-1" });
+   * console.log((await turn.result()).response);
+   */
   send<Schema extends OutputSchema | undefined = undefined>(
     message: MessageInput,
     options: SendOptions<Schema> = {},
@@ -75,7 +80,14 @@ export class Session extends Handle {
     });
   }
 
-  /** Sends a message and waits for its result. @throws EverloopError when the turn fails. */
+  /**
+   * Sends a message and waits for its result.
+   * @example
+   * await session.processMessage("Plan a trip to Rome.", { onText: (text) => process.stdout.write(text) });
+   * const { output } = await session.processMessage("What will it cost?", { schema: z.object({ euros: z.number() }) });
+   * console.log(output.euros);
+   * @throws EverloopError when the turn fails.
+   */
   async processMessage<Schema extends OutputSchema | undefined = undefined>(
     message: MessageInput,
     { onText, onEvent, onUsage, ...options }: ProcessOptions<Schema> = {},
@@ -91,7 +103,11 @@ export class Session extends Handle {
     return result;
   }
 
-  /** The turn of an earlier message, which any process may have sent. `schema` types and parses its output. */
+  /**
+   * The turn of an earlier message, which any process may have sent. `schema` types and parses its output.
+   * @example
+   * const { response } = await session.turn("request-1").result();
+   */
   turn<Schema extends OutputSchema | undefined = undefined>(
     id: string,
     { schema }: { schema?: Schema } = {},
@@ -112,34 +128,64 @@ export class Session extends Handle {
     return this.#link.read(describeSession);
   }
 
-  /** After 2 s without an answer from a worker, this is the database's view, marked `stale`. */
+  /**
+   * After 2 s without an answer from a worker, this is the database's view, marked `stale`.
+   * @example
+   * const { status, pendingApprovals } = await session.state();
+   */
   state(): Promise<SessionState & { stale?: true }> {
     return queryState(this.#link);
   }
 
-  /** Every event after a cursor, past and future. It ends only by `break`, its signal, or an erase. */
+  /**
+   * Every event after a cursor, past and future. It ends only by `break`, its signal, or an erase.
+   * @example
+   * for await (const event of session.events()) {
+   *   if (event.type === "turn.finished") console.log(event.response);
+   * }
+   */
   async *events({ after, signal }: EventOptions = {}): AsyncGenerator<SessionEvent> {
     using watch = new Watch(this.#link, this.disposed, signal);
     yield* watch.events(after);
   }
 
-  /** Stops the running turn, or the named one. The queue stays, and so does the text that has streamed. */
+  /**
+   * Stops the running turn, or the named one. The queue stays, and so does the text that has streamed.
+   * @example
+   * await session.cancel();
+   */
   async cancel(turnId?: string): Promise<void> {
     if (turnId !== undefined) return this.turn(turnId).cancel();
     return this.#link.inOrder(() => cancelCurrent(this.#link));
   }
 
-  /** The first decision stands, and this resolves to it. @throws EverloopError `APPROVAL_NOT_FOUND` */
+  /**
+   * The first decision stands, and this resolves to it.
+   * @example
+   * for (const { id, tool } of (await session.state()).pendingApprovals) {
+   *   if (tool === "refund") await session.approve(id);
+   * }
+   * @throws EverloopError `APPROVAL_NOT_FOUND`
+   */
   approve(id: string): Promise<{ approved: boolean }> {
     return decide(this.#link, { id, approved: true });
   }
 
-  /** Like `approve`. The model is told `reason`. */
+  /**
+   * Like `approve`. The model is told `reason`.
+   * @example
+   * const [approval] = (await session.state()).pendingApprovals;
+   * if (approval) await session.deny(approval.id, "The order is too old to refund.");
+   */
   deny(id: string, reason?: string): Promise<{ approved: boolean }> {
     return decide(this.#link, { id, approved: false, reason });
   }
 
-  /** The whole conversation in Chat Completions form, without the assistant's system message. */
+  /**
+   * The whole conversation in Chat Completions form, without the assistant's system message.
+   * @example
+   * for (const { role, content } of await session.getHistory()) console.log(role, content);
+   */
   async getHistory(): Promise<Message[]> {
     return (await readTranscript(this.#link)).map(({ message }) => withoutReplay(message));
   }
@@ -149,12 +195,24 @@ export class Session extends Handle {
     return readHistoryPage(this.#link, validate(pageSchema, page, "INVALID_ARGUMENT", "The page"));
   }
 
-  /** Replaces the conversation, after the turns that are ahead. @throws EverloopError `INVALID_HISTORY` */
+  /**
+   * Replaces the conversation, after the turns that are ahead.
+   * @example
+   * await session.setHistory([
+   *   { role: "user", content: "My name is Ada." },
+   *   { role: "assistant", content: "Hello, Ada." },
+   * ]);
+   * @throws EverloopError `INVALID_HISTORY`
+   */
   setHistory(messages: Message[], options: WaitOptions = {}): Promise<void> {
     return this.#edit("replace", messages, options);
   }
 
-  /** Like `setHistory`, but keeps what is there. */
+  /**
+   * Like `setHistory`, but keeps what is there.
+   * @example
+   * await session.addMessages([{ role: "user", content: "The order was delivered today." }]);
+   */
   async addMessages(messages: Message[], options: WaitOptions & { at?: "start" | "end" } = {}): Promise<void> {
     return this.#edit(validate(placeSchema, options.at, "INVALID_ARGUMENT", "The option at"), messages, options);
   }
@@ -172,7 +230,12 @@ export class Session extends Handle {
       : undefined;
   }
 
-  /** A new session with the finished conversation, or with that up to `afterTurn`. Its usage starts at zero. */
+  /**
+   * A new session with the finished conversation, or with that up to `afterTurn`. Its usage starts at zero.
+   * @example
+   * const branch = await session.fork("ticket-42-b", { afterTurn: "request-1" });
+   * await branch.processMessage("Offer a voucher instead.");
+   */
   async fork(newId: string, { afterTurn }: { afterTurn?: string } = {}): Promise<Session> {
     const { link } = this.#link;
     const archive = await readArchive(this.#link, afterTurn && this.turn(afterTurn).id);
@@ -180,7 +243,11 @@ export class Session extends Handle {
     return new Session(link, await writeArchive(link.db, archive));
   }
 
-  /** The finished conversation as JSON Lines, each without its newline. `importSession` reads them. */
+  /**
+   * The finished conversation as JSON Lines, each without its newline. `importSession` reads them.
+   * @example
+   * for await (const line of session.export()) console.log(line);
+   */
   async *export(): AsyncGenerator<string> {
     yield* toLines(await readArchive(this.#link));
   }

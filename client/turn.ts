@@ -40,7 +40,12 @@ export class Turn<Output = unknown> extends Handle {
     [this.#session, this.#owner, this.#schema] = [session, owner, schema];
   }
 
-  /** Waits for as long as it takes, through crashes and outages. @throws EverloopError when the turn failed. */
+  /**
+   * Waits for as long as it takes, through crashes and outages.
+   * @example
+   * const { outcome, response } = await turn.result({ signal: AbortSignal.timeout(60_000) });
+   * @throws EverloopError when the turn failed.
+   */
   async result({ signal }: WaitOptions = {}): Promise<TurnResult<Output>> {
     using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
     for (;;) {
@@ -59,7 +64,13 @@ export class Turn<Output = unknown> extends Handle {
     }
   }
 
-  /** This turn's events, from its start or after a cursor, up to `turn.finished` or `turn.failed`. */
+  /**
+   * This turn's events, from its start or after a cursor, up to `turn.finished` or `turn.failed`.
+   * @example
+   * for await (const event of turn.events()) {
+   *   if (event.type === "text.delta") process.stdout.write(event.text);
+   * }
+   */
   async *events({ after, signal }: EventOptions = {}): AsyncGenerator<SessionEvent> {
     using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
     yield* watch.events(after, this.id);
@@ -78,7 +89,11 @@ export class Turn<Output = unknown> extends Handle {
     return this.#session.read(async (scope) => describeTurn(scope, await requireTurn(scope, this.id)));
   }
 
-  /** Its model calls and tool calls so far, with their whole inputs and results. */
+  /**
+   * Its model calls and tool calls so far, with their whole inputs and results.
+   * @example
+   * console.dir(await turn.steps(), { depth: null });
+   */
   steps(): Promise<StepInfo[]> {
     return this.#session.read(async (scope) => describeSteps(scope, (await requireTurn(scope, this.id)).id));
   }
@@ -99,6 +114,9 @@ export class Turn<Output = unknown> extends Handle {
 
   /**
    * Has a failed turn go on from its last finished step.
+   * @example
+   * if ((await turn.info()).status === "failed") await turn.retry();
+   * const { response } = await turn.result();
    * @throws EverloopError `TURN_NOT_RETRYABLE` when it did not fail, or when the conversation has moved on.
    */
   async retry(): Promise<this> {

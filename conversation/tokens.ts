@@ -12,7 +12,11 @@ const OLDER_OPENAI_MODEL = /(^|\/)(gpt-3\.?5|gpt-4(-|$)|text-embedding)/i;
 const LONG_RUN = /\S{1000}|\s{1000}/g;
 const PLAIN_TEXT = { disallowedSpecial: new Set<string>() };
 
-/** Counts tokens with the model's tokenizer. Models of other makers are counted with OpenAI's current one. */
+/**
+ * Counts tokens with the model's tokenizer. Models of other makers are counted with OpenAI's current one.
+ * @example
+ * const tokens = estimateTokens("How long is this?", "gpt-4o");
+ */
 export function estimateTokens(text: string, model: string = "gpt-4o"): number {
   // Loaded on use: a vocabulary takes a few hundred milliseconds.
   const encoding: Encoding = OLDER_OPENAI_MODEL.test(model)

@@ -38,11 +38,19 @@ export interface ConversationTurn {
 
 /** One user's long-term memory. Nothing here can reach another user's. */
 export interface Memory {
-  /** Stores a fact. */
+  /**
+   * Stores a fact.
+   * @example
+   * await memory.add("Ada prefers window seats.", { metadata: { topic: "travel" } });
+   */
   add(content: string, options?: { metadata?: MemoryMetadata }): Promise<MemoryEntry>;
   /** Makes a conversation searchable. Calling it again appends the new turns and corrects those that changed. */
   addConversation(id: string, turns: ConversationTurn[]): Promise<void>;
-  /** The best matches among facts and turns first. `limit` defaults to 10. */
+  /**
+   * The best matches among facts and turns first. `limit` defaults to 10.
+   * @example
+   * const [best] = await memory.search("Which seat?", { limit: 3, filter: { kind: "fact" } });
+   */
   search(query: string, options?: { limit?: number; filter?: MemoryFilter }): Promise<MemoryMatch[]>;
   get(id: string): Promise<MemoryEntry | undefined>;
   /** The most recently written first. `limit` defaults to 100; `after` is the last id of the page before. */

@@ -34,7 +34,14 @@ const optionsSchema = z.strictObject({
 
 const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, agUiRoute];
 
-/** The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own. */
+/**
+ * The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own.
+ * @example
+ * import { Hono } from "hono";
+ *
+ * declare function signedInUser(request: Request): Promise<{ userId: string } | undefined>;
+ * export default new Hono().route("/assistant", createApp(client, { authorize: signedInUser }));
+ */
 export function createApp(client: Client, options: AppOptions): Hono {
   const { authorize, allowedOrigins, maxBodyBytes } = validate(
     optionsSchema,

@@ -41,7 +41,13 @@ function urlOf(host: string, port: number): string {
   return `http://${isIPv6(reachable) ? `[${reachable}]` : reachable}:${port}`;
 }
 
-/** Serves the API and the console to whoever has the token. @throws EverloopError `INVALID_SETTINGS` */
+/**
+ * Serves the API and the console to whoever has the token.
+ * @example
+ * const server = await serve(client, { port: 7420 });
+ * console.log(`The API is at ${server.url}/v1`);
+ * @throws EverloopError `INVALID_SETTINGS`
+ */
 export async function serve(client: Client, options: ServeOptions = {}): Promise<Server> {
   const { host: _host, port: _port, token: given, ...appOptions } = options;
   const { host, port } = validate(addressSchema, options, "INVALID_SETTINGS", "An option of the server");

@@ -15,7 +15,12 @@ function digest(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }
 
-/** An `authorize` function that admits whoever sends this token to everything. */
+/**
+ * An `authorize` function that admits whoever sends this token to everything.
+ * @example
+ * declare const token: string;
+ * const app = createApp(client, { authorize: bearerToken(token) });
+ */
 export function bearerToken(token: string): (request: Request) => boolean {
   const wanted = digest(validate(tokenSchema, token, "INVALID_SETTINGS", "The token"));
   return (request) => {

@@ -111,6 +111,8 @@ async function draw(chart: Chart): Promise<string> {
 
 /**
  * `create_chart`: draws with Apache ECharts, and returns the SVG as an image part.
+ * @example
+ * assistant.addTool(chartTool({ folder: "./charts" }));
  * @throws EverloopError `MISSING_DEPENDENCY` without `echarts`
  */
 export function chartTool(options: ChartOptions = {}): Tool {

@@ -96,6 +96,12 @@ export type PluginOptions = Omit<EverloopOptions, (typeof WORKERS_OWN)[number]>;
 /**
  * For the `plugins` of your own `Worker.create`, and of `bundleWorkflowCode` if you bundle ahead of time.
  * Clients then `connect` with that worker's task queue.
+ * @example
+ * import { Worker } from "@temporalio/worker";
+ *
+ * const plugins = [everloopPlugin({ assistants: [assistant] })];
+ * const worker = await Worker.create({ taskQueue: "orders", workflowsPath: "/app/workflows.js", plugins });
+ * await worker.run();
  * @throws EverloopError `INVALID_SETTINGS`
  */
 export function everloopPlugin(options: PluginOptions): EverloopPlugin {

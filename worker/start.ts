@@ -79,6 +79,10 @@ export class Everloop extends Client {
 /**
  * Starts a worker for `assistants`, with the database and Temporal that it needs, and returns a client.
  * SIGTERM drains the worker and ends the process. A program that listens for it calls `close()` instead.
+ * @example
+ * await using everloop = await startEverloop({ assistants: [assistant] });
+ * const session = await everloop.startSession(assistant, "ticket-42");
+ * console.log((await session.processMessage("Hello")).response);
  * @throws EverloopError when the settings are wrong, or when the database or Temporal cannot be reached.
  */
 export async function startEverloop(options: EverloopOptions): Promise<Everloop> {

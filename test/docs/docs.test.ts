@@ -3,9 +3,13 @@ import { existsSync, mkdirSync, readdirSync, readFileSync, symlinkSync, writeFil
 import { dirname, join } from "node:path";
 import { expect, test } from "vitest";
 import { temporaryFolder } from "../support/database.js";
+import { declarationsForExamples, examplesOf, sourceFiles } from "./examples.js";
 import { pages, root, samplesOf } from "./markdown.js";
 
-test("every TypeScript sample compiles against the built package", () => {
+type Samples = { line: number; code: string }[];
+
+/** Compiles each file's samples, each as a module of its own, in a project that has the built package installed. */
+function compile(files: string[], samplesIn: (file: string) => Samples, declarations = "") {
   const project = temporaryFolder();
   mkdirSync(join(project, "node_modules"));
   for (const name of readdirSync(join(root, "node_modules"))) {
@@ -24,10 +28,11 @@ test("every TypeScript sample compiles against the built package", () => {
   };
   writeFileSync(join(project, "tsconfig.json"), JSON.stringify({ compilerOptions }));
   writeFileSync(join(project, "package.json"), '{ "type": "module" }');
-  for (const page of pages) {
-    for (const { line, code } of samplesOf(page)) {
-      // Padded, so that an error gives the line of the page.
-      writeFileSync(join(project, `${page.replaceAll("/", "-")}-${line}.ts`), "\n".repeat(line) + code);
+  writeFileSync(join(project, "globals.d.ts"), declarations);
+  for (const file of files) {
+    for (const { line, code } of samplesIn(file)) {
+      // Padded, so that an error gives the line of the file.
+      writeFileSync(join(project, `${file.replaceAll("/", "-")}-${line}.ts`), "\n".repeat(line) + code);
     }
   }
 
@@ -36,10 +41,17 @@ test("every TypeScript sample compiles against the built package", () => {
     cwd: project,
     encoding: "utf8",
   });
+  return { status, stdout };
+}
 
+test("every TypeScript sample compiles against the built package", () => {
   expect(samplesOf("README.md")).not.toHaveLength(0);
-  expect(stdout).toBe("");
-  expect(status).toBe(0);
+  expect(compile(pages, samplesOf)).toEqual({ status: 0, stdout: "" });
+});
+
+test("every @example compiles against the built package", async () => {
+  expect(examplesOf("client/session.ts")).not.toHaveLength(0);
+  expect(compile(sourceFiles, examplesOf, await declarationsForExamples())).toEqual({ status: 0, stdout: "" });
 });
 
 test("every link between the project's files leads somewhere", () => {

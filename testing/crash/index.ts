@@ -14,6 +14,15 @@ export {
 /**
  * Runs a scenario once to find its boundaries, then again for each, with a real SIGKILL of the worker there.
  * It brings its own database, Temporal and model.
+ * @example
+ * const report = await crashTest({
+ *   app: new URL("./app.ts", import.meta.url),
+ *   model: ({ step }) => (step === 0 ? calls("refund", { orderId: "A7" }) : "Refunded."),
+ *   async scenario({ client, id }) {
+ *     await (await client.startSession("support", id)).processMessage("Refund order A7.");
+ *   },
+ * });
+ * console.log(report.summary);
  * @throws CrashTestError when an invariant breaks. EverloopError when the options or the app are wrong.
  */
 export async function crashTest(options: CrashTestOptions): Promise<CrashReport> {

@@ -50,6 +50,10 @@ export interface RawStream {
 
 export type Reply = string | Answer | HttpFailure | RawStream;
 
+/**
+ * @example
+ * const reply = says("Forty-two.", { reasoning: "Six times seven.", chunkDelayMs: 20 });
+ */
 export function says(text: ScriptedText, options: ReplyOptions = {}): Answer {
   return { kind: "answer", text, calls: [], ending: "stop", ...options };
 }
@@ -82,7 +86,11 @@ export function cutsOff(textSoFar: ScriptedText = "", options: ReplyOptions & { 
   return { ...says(textSoFar, options), ending: options.reset ? "reset" : "cut" };
 }
 
-/** An HTTP error in OpenAI's form, or with exactly `body`. */
+/**
+ * An HTTP error in OpenAI's form, or with exactly `body`.
+ * @example
+ * await using model = await startScriptedModel([fails(503), "The second attempt works."]);
+ */
 export function fails(
   status: number,
   message: string = `The scripted model failed with status ${status}.`,

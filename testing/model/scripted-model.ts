@@ -58,7 +58,12 @@ async function readBody(incoming: IncomingMessage): Promise<Record<string, unkno
   return JSON.parse(Buffer.concat(chunks).toString());
 }
 
-/** Starts a loopback server that speaks Chat Completions and Responses, and answers from `script`. */
+/**
+ * Starts a loopback server that speaks Chat Completions and Responses, and answers from `script`.
+ * @example
+ * await using model = await startScriptedModel([calls("hello", { name: "Ada" }), "I have greeted Ada."]);
+ * const greeter = createAssistant({ name: "greeter", model: "gpt-4o", provider: model.provider, tools: [hello] });
+ */
 export async function startScriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
   const { api = "chat", contextTokens, keepRequests = true, port = 0 } = options;
   const requests: ScriptedRequest[] = [];

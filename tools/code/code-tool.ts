@@ -32,6 +32,8 @@ const optionsSchema = z.strictObject({
 
 /**
  * `run_javascript`: runs the model's code in QuickJS, with no files, network or environment.
+ * @example
+ * assistant.addTool(codeTool({ timeout: "10s", memoryMb: 128 }));
  * @throws EverloopError `MISSING_DEPENDENCY` without `quickjs-emscripten`
  */
 export function codeTool(options: CodeOptions = {}): Tool {

@@ -103,7 +103,11 @@ function job(name: keyof typeof JOBS, options: AgentOptions): Tool {
   });
 }
 
-/** `decompose_problem`, `write_code`, `research` and `review_code` on a coding agent's CLI, and the subtask tools. */
+/**
+ * `decompose_problem`, `write_code`, `research` and `review_code` on a coding agent's CLI, and the subtask tools.
+ * @example
+ * const tools = agentTools({ command: "claude", args: ["--print"], cwd: "./project", needsApproval: ["write_code"] });
+ */
 export function agentTools(options: AgentOptions): Tool[] {
   const jobs = Object.keys(JOBS) as (keyof typeof JOBS)[];
   // A misspelt name must not switch approval off.

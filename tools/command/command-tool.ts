@@ -63,7 +63,17 @@ function inheritedEnv(): Record<string, string | undefined> {
   return Object.fromEntries([...INHERITED, ...INHERITED_ON_WINDOWS].map((name) => [name, process.env[name]]));
 }
 
-/** A tool that hands its input to another program, and returns what that prints. */
+/**
+ * A tool that hands its input to another program, and returns what that prints.
+ * @example
+ * const gitLog = commandTool({
+ *   name: "git_log",
+ *   description: "The latest commits that touched a path.",
+ *   command: "git",
+ *   input: z.object({ path: z.string() }),
+ *   args: ({ path }) => ["log", "--oneline", "-20", "--", path],
+ * });
+ */
 export function commandTool<Input extends z.ZodType = typeof taskSchema>(options: CommandOptions<Input>): Tool<Input> {
   const { timeout, maxOutputBytes } = validate(programSchema, options, "INVALID_TOOL", "The argument of commandTool");
   const { command, args = [], cwd, env, input, stdin, result, maxOutputBytes: _checked, ...tool } = options;

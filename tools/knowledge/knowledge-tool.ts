@@ -36,7 +36,11 @@ function describeSkipped(skipped: Skipped[]): string[] {
   return rest ? [...named, `More files: ${rest}`] : named;
 }
 
-/** `search_knowledge`: passages from a folder of documents, each with its file and its place there. */
+/**
+ * `search_knowledge`: passages from a folder of documents, each with its file and its place there.
+ * @example
+ * assistant.addTool(knowledgeTool({ folder: "./handbook" }));
+ */
 export function knowledgeTool(options: KnowledgeOptions): Tool {
   const { folder, name, about } = validate(optionsSchema, options, "INVALID_TOOL", "The argument of knowledgeTool");
   const root = resolve(folder);

@@ -64,7 +64,11 @@ function report({ timezone, current, current_units, daily, daily_units }: Foreca
   };
 }
 
-/** `get_weather`: current conditions and a daily forecast from Open-Meteo. */
+/**
+ * `get_weather`: current conditions and a daily forecast from Open-Meteo.
+ * @example
+ * assistant.addTool(weatherTool({ units: "imperial" }));
+ */
 export function weatherTool(options: WeatherOptions = {}): Tool {
   const settings = validate(optionsSchema, options, "INVALID_TOOL", "The argument of weatherTool");
   const tier = settings.apiKey ? "customer-" : "";

@@ -85,6 +85,14 @@ function callerOfDefineLoop(): string | undefined {
 /**
  * Defines a custom loop. Call it at the top level of a module that does no I/O: that module is bundled into the
  * workflow when the worker starts.
+ * @example
+ * export const greeting = defineLoop({
+ *   name: "greeting",
+ *   initial: { name: "" },
+ *   async step({ name }, ctx) {
+ *     return name ? done(`Hello, ${name}.`) : { name: await ctx.ask("What is your name?") };
+ *   },
+ * });
  * @throws EverloopError `INVALID_LOOP`
  */
 export function defineLoop<State, S extends Strategies = Strategies>(options: LoopOptions<State, S>): Loop {
