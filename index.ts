@@ -1,7 +1,7 @@
 export * from "./assistant/index.js";
 export * from "./client/index.js";
 export { estimateTokens } from "./conversation/tokens.js";
-export type { Quirks } from "./models/openai/quirks.js";
+export type { Quirks } from "./models/quirks.js";
 export type { ModelTarget, ProviderOptions } from "./models/types.js";
 export type { SqlTransaction, SqlValue } from "./prisma/sql.js";
 export type { EverloopOptions } from "./worker/options.js";

@@ -1,11 +1,11 @@
 import { createHash } from "node:crypto";
 import { LRUCache } from "lru-cache";
-import { classifyError } from "./openai/classify-error.js";
+import { classifyError } from "./classify-error.js";
+import { type Lesson, lessonsFrom } from "./lessons.js";
+import { ModelCall } from "./model-call.js";
 import { type Endpoint, endpointOf } from "./openai/endpoint.js";
-import { type Lesson, lessonsFrom } from "./openai/lessons.js";
-import { ModelCall } from "./openai/model-call.js";
 import { MODEL_QUIRKS, PRESETS } from "./openai/providers.js";
-import { DEFAULT_QUIRKS, type Quirks } from "./openai/quirks.js";
+import { DEFAULT_QUIRKS, type Quirks } from "./quirks.js";
 import type { Generation, GenerationRequest, ModelTarget } from "./types.js";
 
 const lessonsByModel = new LRUCache<string, Lesson[]>({ max: 1000 });

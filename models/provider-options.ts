@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { PROVIDER_NAMES } from "./openai/providers.js";
-import { ECHO_FIELDS, type Quirks } from "./openai/quirks.js";
+import { ECHO_FIELDS, type Quirks } from "./quirks.js";
 import type { ProviderOptions } from "./types.js";
 
 // A longer delay overflows `setTimeout`, which then fires at once.

@@ -3,7 +3,7 @@ import { type ErrorCode, EverloopError } from "../protocol/errors.js";
 import type { JsonSchema } from "../protocol/json.js";
 import type { Usage } from "../protocol/usage.js";
 import type { ProviderName } from "./openai/providers.js";
-import type { Quirks } from "./openai/quirks.js";
+import type { Quirks } from "./quirks.js";
 
 export interface ProviderOptions {
   /** Default: `OPENAI_BASE_URL`, else OpenAI. */

@@ -8,7 +8,7 @@ export { ensureTemporalBin } from "../client/temporal/binary.js";
 export { type DevServer, isRunning, kill, launch, untilReady } from "../client/temporal/dev-server.js";
 export { freePort, LOOPBACK } from "../client/temporal/ports.js";
 export { isRecord, parseJson } from "../models/loose-json.js";
-export { TOOL_IMAGES_HEADING } from "../models/openai/transcript.js";
+export { TOOL_IMAGES_HEADING } from "../models/transcript.js";
 export type { GenerationRequest, ProviderOptions, ToolSpec } from "../models/types.js";
 export { addToLedger, createLedger, dropSchema, type LedgerEntry, readLedger } from "../prisma/crash-ledger.js";
 export type { Database } from "../prisma/database.js";

@@ -2,7 +2,7 @@ import type { Tool } from "../../assistant/define-tool.js";
 import type { StoredMessage } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { contextWindowOf } from "../../models/context-window.js";
-import { maxTokensOf } from "../../models/openai/prompt.js";
+import { maxTokensOf } from "../../models/prompt.js";
 import type { ToolSpec } from "../../models/types.js";
 import { findMessage } from "../../prisma/store/messages.js";
 import type { Entry } from "../step/context-cache.js";

@@ -1,9 +1,9 @@
 import type { JsonSchema } from "../../protocol/json.js";
 import type { Fields } from "../loose-json.js";
+import type { Quirks } from "../quirks.js";
+import type { ReplyText } from "../reply-text.js";
+import type { OutgoingMessage, RawCall } from "../transcript.js";
 import type { ToolSpec } from "../types.js";
-import type { Quirks } from "./quirks.js";
-import type { ReplyText } from "./reply-text.js";
-import type { OutgoingMessage, RawCall } from "./transcript.js";
 
 /** A request that is ready for either API. */
 export interface Prompt {

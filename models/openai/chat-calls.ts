@@ -1,5 +1,5 @@
 import { type Fields, isRecord, parseJson, recordIn, stringIn } from "../loose-json.js";
-import type { RawCall } from "./transcript.js";
+import type { RawCall } from "../transcript.js";
 
 function isWhole(call: RawCall): boolean {
   return call.arguments.trimEnd().endsWith("}") && isRecord(parseJson(call.arguments));

@@ -1,9 +1,9 @@
+import { replyError } from "../classify-error.js";
 import { countIn, type Fields, isRecord, recordIn, recordsIn, stringIn } from "../loose-json.js";
+import type { EchoField, Quirks } from "../quirks.js";
+import type { ReplyText } from "../reply-text.js";
 import type { Assembler, RawReply } from "./adapter.js";
 import { ChatCalls } from "./chat-calls.js";
-import { replyError } from "./classify-error.js";
-import type { EchoField, Quirks } from "./quirks.js";
-import type { ReplyText } from "./reply-text.js";
 
 const FAILED = /error|abort|insufficient_system_resource|malformed_function_call/i;
 const CUT_SHORT = /length|max_(output_)?tokens|context_window/i;

@@ -1,8 +1,8 @@
 import type { Fields } from "../loose-json.js";
+import type { Quirks } from "../quirks.js";
+import type { OutgoingAssistant } from "../transcript.js";
 import type { Adapter } from "./adapter.js";
 import { ChatAssembler } from "./chat-reply.js";
-import type { Quirks } from "./quirks.js";
-import type { OutgoingAssistant } from "./transcript.js";
 
 // Google's stand-in for calls that Gemini did not make.
 const UNSIGNED = { extra_content: { google: { thought_signature: "skip_thought_signature_validator" } } };

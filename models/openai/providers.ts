@@ -1,4 +1,4 @@
-import type { Quirks } from "./quirks.js";
+import type { Quirks } from "../quirks.js";
 
 export interface Preset {
   /** Matched against the base URL's host and path. */

@@ -1,7 +1,7 @@
 import { createParser } from "eventsource-parser";
+import { replyError } from "../classify-error.js";
 import { isRecord, parseJson } from "../loose-json.js";
 import type { Assembler } from "./adapter.js";
-import { replyError } from "./classify-error.js";
 
 export interface Deadlines {
   firstChunkMs: number;

@@ -1,7 +1,7 @@
+import { replyError } from "../classify-error.js";
 import { countIn, type Fields, recordIn, recordsIn, stringIn } from "../loose-json.js";
+import type { ReplyText } from "../reply-text.js";
 import type { Assembler, RawReply } from "./adapter.js";
-import { replyError } from "./classify-error.js";
-import type { ReplyText } from "./reply-text.js";
 
 /** One output item, with what its deltas have brought so far. */
 interface Slot {

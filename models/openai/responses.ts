@@ -1,9 +1,9 @@
 import type { Content, ContentPart } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import { countIn, type Fields, isRecord, recordIn, recordsIn } from "../loose-json.js";
+import type { OutgoingAssistant, OutgoingMessage, RawCall } from "../transcript.js";
 import type { Adapter, Prompt } from "./adapter.js";
 import { ResponsesAssembler } from "./responses-reply.js";
-import type { OutgoingAssistant, OutgoingMessage, RawCall } from "./transcript.js";
 
 function inputPart(part: ContentPart): Fields {
   switch (part.type) {

@@ -1,9 +1,9 @@
-import { countIn } from "../loose-json.js";
-import type { GenerationRequest, ModelTarget, ToolSpec } from "../types.js";
-import type { Prompt } from "./adapter.js";
+import { countIn } from "./loose-json.js";
+import type { Prompt } from "./openai/adapter.js";
 import { inRoleOrder } from "./role-order.js";
 import type { OutputPlan } from "./structured-output.js";
 import { type Destination, outgoingTranscript } from "./transcript.js";
+import type { GenerationRequest, ModelTarget, ToolSpec } from "./types.js";
 
 const MAX_TOKENS_PARAMS = ["max_output_tokens", "max_completion_tokens", "max_tokens"];
 // Everloop sets these itself, and reads only one choice.

@@ -9,9 +9,9 @@ import {
   type ToolMessage,
   textOf,
   type UserMessage,
-} from "../../conversation/message.js";
-import { WireIds } from "../call-ids.js";
-import type { Fields } from "../loose-json.js";
+} from "../conversation/message.js";
+import { WireIds } from "./call-ids.js";
+import type { Fields } from "./loose-json.js";
 import type { Quirks } from "./quirks.js";
 
 /** A call as the provider sent it. Any part may be empty. */

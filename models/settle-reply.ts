@@ -1,13 +1,13 @@
-import type { ToolCall } from "../../conversation/message.js";
-import { cleanJson, cleanText, preview } from "../../conversation/text.js";
-import type { JsonSchema } from "../../protocol/json.js";
-import { mintCallId } from "../call-ids.js";
-import { type Fields, isRecord, parseJson } from "../loose-json.js";
-import { withoutOptionalNulls } from "../strict-schema.js";
-import type { Generation, GenerationRequest } from "../types.js";
-import type { RawReply } from "./adapter.js";
+import type { ToolCall } from "../conversation/message.js";
+import { cleanJson, cleanText, preview } from "../conversation/text.js";
+import type { JsonSchema } from "../protocol/json.js";
+import { mintCallId } from "./call-ids.js";
 import { replyError } from "./classify-error.js";
+import { type Fields, isRecord, parseJson } from "./loose-json.js";
+import type { RawReply } from "./openai/adapter.js";
+import { withoutOptionalNulls } from "./strict-schema.js";
 import type { RawCall, ReplayData } from "./transcript.js";
+import type { Generation, GenerationRequest } from "./types.js";
 
 const RAW_PREVIEW_LENGTH = 200;
 const MAX_NAME_LENGTH = 200;

@@ -1,19 +1,19 @@
-import { cleanJson } from "../../conversation/text.js";
-import type { Delta, Generation, GenerationRequest } from "../types.js";
-import type { Adapter, Prompt } from "./adapter.js";
-import { chat } from "./chat.js";
+import { cleanJson } from "../conversation/text.js";
 import { replyError } from "./classify-error.js";
-import { clientAt } from "./client.js";
-import type { Endpoint } from "./endpoint.js";
-import { fetchOptionsFor } from "./long-silence.js";
 import { measureUsage, silentOverflowWarnings } from "./measure-usage.js";
+import type { Adapter, Prompt } from "./openai/adapter.js";
+import { chat } from "./openai/chat.js";
+import { clientAt } from "./openai/client.js";
+import type { Endpoint } from "./openai/endpoint.js";
+import { fetchOptionsFor } from "./openai/long-silence.js";
+import { type Deadlines, readStream } from "./openai/read-stream.js";
+import { responses } from "./openai/responses.js";
 import { promptOf } from "./prompt.js";
 import type { Quirks } from "./quirks.js";
-import { type Deadlines, readStream } from "./read-stream.js";
 import { ReplyText } from "./reply-text.js";
-import { responses } from "./responses.js";
 import { settleReply } from "./settle-reply.js";
 import { type OutputPlan, planOutput } from "./structured-output.js";
+import type { Delta, Generation, GenerationRequest } from "./types.js";
 
 const ADAPTERS: Record<Endpoint["api"], Adapter> = { chat, responses };
 const FIRST_CHUNK_MS = 300_000;

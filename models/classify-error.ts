@@ -1,9 +1,9 @@
 import { APIError } from "openai";
-import { cleanText, preview } from "../../conversation/text.js";
-import { type ErrorCode, messageOf } from "../../protocol/errors.js";
-import { isRecord, recordIn, stringIn } from "../loose-json.js";
-import { ModelError, type ModelErrorKind } from "../types.js";
-import { type Endpoint, withoutSecrets } from "./endpoint.js";
+import { cleanText, preview } from "../conversation/text.js";
+import { type ErrorCode, messageOf } from "../protocol/errors.js";
+import { isRecord, recordIn, stringIn } from "./loose-json.js";
+import { type Endpoint, withoutSecrets } from "./openai/endpoint.js";
+import { ModelError, type ModelErrorKind } from "./types.js";
 
 export const RETRY_AFTER_CEILING_MS = 120_000;
 const QUOTE_LENGTH = 1000;

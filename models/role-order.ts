@@ -1,4 +1,4 @@
-import { type Content, textOf } from "../../conversation/message.js";
+import { type Content, textOf } from "../conversation/message.js";
 import type { Quirks } from "./quirks.js";
 import { type OutgoingMessage, partsOf } from "./transcript.js";
 

@@ -1,5 +1,5 @@
-import type { ModelError } from "../types.js";
 import type { Quirks } from "./quirks.js";
+import type { ModelError } from "./types.js";
 
 /** A rejection that says how the request should have been put. */
 export interface Lesson {

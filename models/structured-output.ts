@@ -1,10 +1,10 @@
-import { cleanJson } from "../../conversation/text.js";
-import type { JsonSchema } from "../../protocol/json.js";
-import { isRecord, parseJson } from "../loose-json.js";
-import { strictSchema, withoutOptionalNulls } from "../strict-schema.js";
-import type { ToolSpec } from "../types.js";
-import type { Prompt } from "./adapter.js";
+import { cleanJson } from "../conversation/text.js";
+import type { JsonSchema } from "../protocol/json.js";
+import { isRecord, parseJson } from "./loose-json.js";
+import type { Prompt } from "./openai/adapter.js";
 import type { Quirks } from "./quirks.js";
+import { strictSchema, withoutOptionalNulls } from "./strict-schema.js";
+import type { ToolSpec } from "./types.js";
 
 /** How one provider is asked for output of a given shape, and how its answer is read. */
 export interface OutputPlan {

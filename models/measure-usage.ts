@@ -1,8 +1,8 @@
-import { textOf } from "../../conversation/message.js";
-import { weighMessage, weighText } from "../../conversation/tokens.js";
-import type { Usage } from "../../protocol/usage.js";
-import type { GenerationRequest } from "../types.js";
-import type { RawReply } from "./adapter.js";
+import { textOf } from "../conversation/message.js";
+import { weighMessage, weighText } from "../conversation/tokens.js";
+import type { Usage } from "../protocol/usage.js";
+import type { RawReply } from "./openai/adapter.js";
+import type { GenerationRequest } from "./types.js";
 
 function estimatePrompt({ messages, tools = [] }: GenerationRequest): number {
   const toolTokens = tools.length > 0 ? weighText(JSON.stringify(tools)) : 0;

@@ -1,5 +1,5 @@
-import { cleanText } from "../../conversation/text.js";
-import type { Delta } from "../types.js";
+import { cleanText } from "../conversation/text.js";
+import type { Delta } from "./types.js";
 
 const OPEN = "<think>";
 const CLOSE = "</think>";
