@@ -8,6 +8,7 @@ export type {
   MemoryFilter,
   MemoryMatch,
   MemoryMetadata,
+  MemorySearchOptions,
   MemoryVersion,
 } from "../memory/index.js";
 export type { WorkerInfo } from "../prisma/store/workers.js";

@@ -37,7 +37,7 @@ export class Link {
   static async open(options: ClientOptions): Promise<Link> {
     const settings = resolveSettings(options);
     const db = await openDatabase(settings.databaseUrl, { migrate: settings.migrate });
-    return new Link(settings, db, createMemoryService(db, { embeddings: options.embeddings }));
+    return new Link(settings, db, createMemoryService(db, { embeddings: options.embeddings, home: settings.home }));
   }
 
   /** Aborts with `CLIENT_CLOSED`. */

@@ -7,7 +7,8 @@ import type { Owner } from "../prisma/memory/owners.js";
 import type { Tables } from "../prisma/memory/tables.js";
 import { keepVersion } from "../prisma/memory/versions.js";
 import { dateTermsOf } from "./date-terms.js";
-import { termsOf } from "./terms.js";
+import { tellingWordsOf } from "./terms.js";
+import { stemsOf } from "./word-forms.js";
 
 const QUESTION_REACH = 200;
 
@@ -17,10 +18,10 @@ export function deriveId(...parts: unknown[]): string {
 }
 
 export function analyse({ content, at }: Entry): Analysis {
-  const terms = termsOf(content);
+  const words = tellingWordsOf(content);
   return {
-    terms: [...dateTermsOf(new Date(at)), ...terms],
-    length: terms.length,
+    terms: [...dateTermsOf(new Date(at)), ...words.flatMap(stemsOf)],
+    length: words.length,
     asks: /[?？؟]/.test(content.slice(-QUESTION_REACH)),
   };
 }

@@ -1,15 +1,18 @@
 import { setMaxListeners } from "node:events";
 import pTimeout from "p-timeout";
 import { cleanText, cutToBytes, sliceText } from "../conversation/text.js";
+import { inBatches } from "../prisma/memory/tables.js";
 import type { PackedVector } from "../prisma/memory/vectors.js";
 import { messageOf } from "../protocol/errors.js";
 import type { EmbeddingProvider } from "./embedding-provider.js";
-import { packVector } from "./vector-math.js";
+import { MAX_TEXT_BYTES } from "./passages.js";
+import { packVectors } from "./vector-math.js";
 
-// A token has at least one byte, and OpenAI's models take 8,192 tokens.
-const MAX_TEXT_BYTES = 8000;
+// 32 texts of the greatest length stay under OpenAI's 300,000 tokens a request.
+const TEXTS_PER_REQUEST = 32;
 const MIN_TEXT_LENGTH = 200;
 const BATCH_TIMEOUT_MS = 60_000;
+const LOAD_TIMEOUT_MS = 120_000;
 const REST_MS = 30_000;
 
 function statusOf(error: unknown): unknown {
@@ -19,6 +22,14 @@ function statusOf(error: unknown): unknown {
 /** Only the status of an HTTP error is told, because providers quote the key and the text in theirs. */
 function describe(error: unknown): string {
   return statusOf(error) ? `HTTP ${statusOf(error)}` : messageOf(error);
+}
+
+/** How long a search may wait for the provider. */
+export interface Patience {
+  timeoutMs: number;
+  /** Does not wait for a backlog, for a model that is loading, or for a provider that has just failed. */
+  hurried?: boolean;
+  signal?: AbortSignal;
 }
 
 /** Turns texts into vectors, and takes the provider's failures so that no caller has to. */
@@ -39,9 +50,14 @@ export class Embedder {
   }
 
   /** Resolves to `undefined` when the provider fails or is too slow. */
-  async embedQuery(query: string, timeoutMs: number, signal?: AbortSignal): Promise<PackedVector | undefined> {
+  async embedQuery(query: string, { timeoutMs, hurried, signal }: Patience): Promise<PackedVector | undefined> {
+    if (hurried && this.isResting) return undefined;
     try {
-      return (await this.request([query], "query", timeoutMs, signal))[0];
+      // A model that is still loading has not failed, so the next search asks again.
+      const loaded = this.provider.local?.load().then(() => true);
+      const milliseconds = hurried ? timeoutMs : LOAD_TIMEOUT_MS;
+      if (loaded && !(await pTimeout(loaded, { milliseconds, signal, message: false }))) return undefined;
+      return packVectors(await this.request([query], "query", timeoutMs, signal));
     } catch (error) {
       // One user's overlong message says nothing about the provider, so it must not put it to rest for all.
       const isRefused = [400, 413, 422].includes(Number(statusOf(error))) && query.length > MIN_TEXT_LENGTH;
@@ -50,10 +66,15 @@ export class Embedder {
     }
   }
 
-  /** Resolves to `undefined` when the provider is down. */
-  async embedEntries(texts: string[]): Promise<PackedVector[] | undefined> {
+  /** Takes the passages of each entry. Resolves to `undefined` when the provider is down. */
+  async embedEntries(entries: string[][]): Promise<PackedVector[] | undefined> {
     try {
-      return await this.embedAroundRejections(texts);
+      await this.provider.local?.load();
+      const vectors: number[][] = [];
+      for (const texts of inBatches(entries.flat(), TEXTS_PER_REQUEST)) {
+        vectors.push(...(await this.embedAroundRejections(texts)));
+      }
+      return entries.map((passages) => packVectors(vectors.splice(0, passages.length)));
     } catch (error) {
       this.noteFailure(error);
       return undefined;
@@ -62,10 +83,11 @@ export class Embedder {
 
   close(): void {
     this.closing.abort();
+    this.provider.local?.close();
   }
 
   /** One text that the provider refuses, or a batch too large for it, must not hold up the rest for ever. */
-  private async embedAroundRejections(texts: string[]): Promise<PackedVector[]> {
+  private async embedAroundRejections(texts: string[]): Promise<number[][]> {
     try {
       return await this.request(texts, "entry", BATCH_TIMEOUT_MS);
     } catch (error) {
@@ -83,7 +105,7 @@ export class Embedder {
     // Refused a second time, it gets a vector that matches nothing, and is found by its words alone.
     return this.request([text], "entry", BATCH_TIMEOUT_MS).catch(async () => {
       await this.request(["hello"], "entry", BATCH_TIMEOUT_MS);
-      return [packVector(new Array(this.dimensions).fill(0))];
+      return [new Array(this.dimensions).fill(0)];
     });
   }
 
@@ -92,8 +114,8 @@ export class Embedder {
     purpose: "query" | "entry",
     timeoutMs: number,
     caller?: AbortSignal,
-  ): Promise<PackedVector[]> {
-    const input = texts.map((text) => cleanText(cutToBytes(text, MAX_TEXT_BYTES)));
+  ): Promise<number[][]> {
+    const input = texts.map((text) => cleanText(cutToBytes(this.provider.prefixes[purpose] + text, MAX_TEXT_BYTES)));
     for (const signal of [this.closing.signal, caller]) signal?.throwIfAborted();
     const givenUp = new AbortController();
     const asked = Promise.resolve(this.provider.embed(input, { signal: givenUp.signal, purpose }));
@@ -115,7 +137,7 @@ export class Embedder {
     }
     this.dimensions = dimensions;
     this.failedAt = undefined;
-    return vectors.map(packVector);
+    return vectors;
   }
 
   private noteFailure(error: unknown): void {

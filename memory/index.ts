@@ -23,9 +23,9 @@ export interface MemoryService {
 
 export function createMemoryService(
   db: Database,
-  { embeddings }: { embeddings?: EmbeddingOptions | false } = {},
+  { embeddings, home }: { embeddings?: EmbeddingOptions | false; home?: string } = {},
 ): MemoryService {
-  const provider = chooseProvider(embeddings, process.env);
+  const provider = chooseProvider(embeddings, process.env, home);
   const semantic = provider && new SemanticIndex(db, new Embedder(provider));
   const store = { db, semantic };
   return {

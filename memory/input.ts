@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { cleanJson, cleanText } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
+import { isTimeZone } from "./relative-dates.js";
 import type { MemoryMetadata } from "./types.js";
 
 const MAX_CONTENT_LENGTH = 1_000_000;
@@ -69,7 +70,13 @@ export const inputs = {
     id: idSchema,
     turns: z.array(z.unknown()).max(MAX_TURNS, "Add at most 100,000 turns in one call").pipe(z.array(turn)),
   }),
-  search: z.strictObject({ query: z.string(), limit: z.int().min(1).max(1000).default(10), filter }),
+  search: z.strictObject({
+    query: z.string(),
+    limit: z.int().min(1).max(1000).default(10),
+    filter,
+    now: time.optional(),
+    timeZone: z.string().refine(isTimeZone, "Use an IANA name such as America/New_York, or UTC+2").optional(),
+  }),
   list: z.strictObject({ limit: z.int().min(1).max(100_000).default(100), after: idSchema.optional(), filter }),
   update: z
     .strictObject(

@@ -3,6 +3,7 @@ import { weighText } from "../conversation/tokens.js";
 import { type Entry, listEntries, type StoredEntry } from "../prisma/memory/entries.js";
 import { findOwner } from "../prisma/memory/owners.js";
 import { readTables } from "../prisma/memory/tables.js";
+import { localTime } from "./relative-dates.js";
 import { type Store, searchEntries } from "./search.js";
 import { termsOf } from "./terms.js";
 import type { Recall, RecallOptions } from "./types.js";
@@ -39,15 +40,15 @@ function excerpt(text: string, query: string): string {
   return `${best.start > 0 ? "…" : ""}${sliceText(text, best.start, end)}${end < text.length ? "…" : ""}`;
 }
 
-function lineOf({ kind, speaker, at }: Entry, content: string): string {
-  const date = at.slice(0, 10);
+function lineOf({ kind, speaker, at }: Entry, content: string, timeZone: unknown): string {
+  const date = localTime(new Date(at), timeZone).toISODate();
   const value = kind === "fact" ? { date, fact: content } : { date, speaker, said: content };
   // Escaped, so that no memory can close the block and speak outside it.
   return JSON.stringify(value).replaceAll("<", "\\u003c");
 }
 
-function noteOf(stored: StoredEntry, content: string): Note {
-  const line = lineOf(stored.entry, content);
+function noteOf(stored: StoredEntry, content: string, timeZone: unknown): Note {
+  const line = lineOf(stored.entry, content, timeZone);
   return { ...stored, content, line, tokens: weighText(line) + 1 };
 }
 
@@ -65,24 +66,25 @@ function fit(notes: Iterable<Note>, budgetTokens: number): Note[] {
 
 /** Every fact, if all fit; otherwise the most relevant and then the newest. Relevant turns take the room left. */
 export async function recall(store: Store, userId: string, query: string, options: RecallOptions): Promise<Recall> {
-  const { sessionId, liveSince, signal } = options;
+  const { sessionId, liveSince, signal, timeZone } = options;
   const budget = options.budgetTokens - weighText(OPENING + CLOSING);
   const owner = budget > 0 && (await readTables(store.db, (tables) => findOwner(tables, userId)));
   if (!owner) return { text: "", memories: [] };
 
   const limit = Math.ceil(budget / MIN_LINE_TOKENS) + 1;
   const facts = await readTables(store.db, (tables) => listEntries(tables, owner, { kind: "fact" }, { limit }));
-  const whole = facts.map((fact) => noteOf(fact, fact.entry.content));
+  const whole = facts.map((fact) => noteOf(fact, fact.entry.content, timeZone));
   const allFit = whole.reduce((sum, { tokens }) => sum + tokens, 0) <= budget;
 
   const filter = { recallFor: { sessionId, liveSince }, ...(allFit && { kind: "turn" as const }) };
   // In a user's first session there is nothing to find, and the query need not be embedded.
   const [anything] = await readTables(store.db, (tables) => listEntries(tables, owner, filter, { limit: 1 }));
   const patience = { timeoutMs: QUERY_TIMEOUT_MS, hurried: true, signal };
-  const matches = anything ? await searchEntries(store, owner, { query, limit: MAX_MATCHES, filter, patience }) : [];
+  const search = { query, limit: MAX_MATCHES, filter, patience, timeZone };
+  const matches = anything ? await searchEntries(store, owner, search) : [];
   const turns = matches.filter(({ entry, score }) => entry.kind === "turn" && score >= MIN_TURN_SCORE);
   const relevant = matches.filter((match) => match.entry.kind === "fact" || turns.slice(0, MAX_TURNS).includes(match));
-  const shortened = (stored: StoredEntry): Note => noteOf(stored, excerpt(stored.entry.content, query));
+  const shortened = (stored: StoredEntry): Note => noteOf(stored, excerpt(stored.entry.content, query), timeZone);
 
   const notes = fit(allFit ? [...whole, ...relevant.map(shortened)] : [...relevant, ...facts].map(shortened), budget);
   if (notes.length === 0) return { text: "", memories: [] };

@@ -4,8 +4,14 @@ import { entriesByKey, type StoredEntry } from "../prisma/memory/entries.js";
 import type { EntryFilter } from "../prisma/memory/filter.js";
 import type { Owner } from "../prisma/memory/owners.js";
 import { readTables } from "../prisma/memory/tables.js";
-import type { Patience, SemanticIndex } from "./semantic-index.js";
-import { rankByText, type Scores } from "./text-ranking.js";
+import { measureSpeakers } from "../prisma/memory/turns.js";
+import type { Patience } from "./embedder.js";
+import { rank } from "./ranking.js";
+import { completeIndex } from "./reindex.js";
+import { type Clock, periodsIn } from "./relative-dates.js";
+import type { SemanticIndex } from "./semantic-index.js";
+import { addressSpeakers, weighSpeakers } from "./speakers.js";
+import { matchWords } from "./word-matches.js";
 
 /** What every user's memory in a process shares. */
 export interface Store {
@@ -13,7 +19,7 @@ export interface Store {
   semantic: SemanticIndex | undefined;
 }
 
-export interface Search {
+export interface Search extends Clock {
   query: string;
   limit: number;
   filter: EntryFilter;
@@ -29,36 +35,30 @@ function shorten(query: string): string {
   return `${sliceText(query, 0, half)} ${sliceText(query, query.length - half)}`;
 }
 
-/** The mean of the sides that found anything, each scaled so that its best match has 1. */
-function fuse(sides: (Scores | undefined)[]): Scores {
-  const found = sides.filter((side): side is Scores => Boolean(side?.size));
-  const fused: Scores = new Map();
-  for (const side of found) {
-    const best = [...side.values()].reduce((most, score) => Math.max(most, score));
-    for (const [key, score] of side) fused.set(key, (fused.get(key) ?? 0) + score / best / found.length);
-  }
-  return fused;
-}
-
 /** The best matches by words and by meaning. Among equals, the newest comes first. */
 export async function searchEntries(
   { db, semantic }: Store,
   owner: Owner,
-  { query, limit, filter, patience }: Search,
+  { query, limit, filter, patience, ...clock }: Search,
 ): Promise<(StoredEntry & { score: number })[]> {
   const text = shorten(query).trim();
   if (text === "") return [];
+  if (owner.unindexedBelow > 0) await completeIndex(db, owner.userId);
   const depth = Math.max(MIN_DEPTH, 3 * limit);
-  const scores = fuse(
-    await Promise.all([
-      semantic?.rank(owner, text, filter, depth, patience),
-      readTables(db, (tables) => rankByText(tables, owner, text, filter, depth)),
-    ]),
-  );
-  const ranked = [...scores].sort(([keyA, a], [keyB, b]) => b - a || keyB - keyA);
-  const keys = ranked.slice(0, limit).map(([key]) => key);
-  const entries = await readTables(db, (tables) => entriesByKey(tables, owner, keys));
-  return entries
-    .map((stored) => ({ ...stored, score: scores.get(stored.key) ?? 0 }))
-    .sort((a, b) => b.score - a.score || b.key - a.key);
+  // "What is on today?" is no question about the past, and a turn should not recall all of that day for it.
+  const periods = periodsIn(text, clock).filter(({ before }) => !filter.recallFor || before <= new Date());
+  const speakers = await readTables(db, (tables) => measureSpeakers(tables, owner));
+  const [meaning, words] = await Promise.all([
+    semantic?.match(owner, addressSpeakers(text, speakers), filter, depth, patience),
+    readTables(db, (tables) => matchWords(tables, owner, text, periods, filter)),
+  ]);
+  return readTables(db, async (tables) => {
+    const scores = await rank(tables, { words, meaning }, weighSpeakers(text, speakers), filter, depth);
+    const ranked = [...scores].sort(([keyA, a], [keyB, b]) => b - a || keyB - keyA);
+    const best = ranked[0]?.[1] ?? 1;
+    const keys = ranked.slice(0, limit).map(([key]) => key);
+    return (await entriesByKey(tables, owner, keys))
+      .map((stored) => ({ ...stored, score: (scores.get(stored.key) ?? 0) / best }))
+      .sort((a, b) => b.score - a.score || b.key - a.key);
+  });
 }

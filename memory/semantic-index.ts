@@ -5,24 +5,23 @@ import type { EntryFilter } from "../prisma/memory/filter.js";
 import { findOwner, lockOwner, type Owner } from "../prisma/memory/owners.js";
 import { readTables, writeTables } from "../prisma/memory/tables.js";
 import { countEmbedded, findNearVectors, findUnembedded, saveVectors } from "../prisma/memory/vectors.js";
-import type { Embedder } from "./embedder.js";
-import type { Scores } from "./text-ranking.js";
-import { cosine } from "./vector-math.js";
+import type { Embedder, Patience } from "./embedder.js";
+import { Matches } from "./matches.js";
+import { passagesOf } from "./passages.js";
+import { similarity } from "./vector-math.js";
 
-/** How long a search may wait for the provider. */
-export interface Patience {
-  timeoutMs: number;
-  /** Does not wait for a backlog, or for a provider that has just failed. */
-  hurried?: boolean;
-  signal?: AbortSignal;
-}
-
-// 32 texts of the greatest length stay under OpenAI's 300,000 tokens a request.
 const BATCH_SIZE = 32;
 const BACKLOG_PATIENCE_MS = 5000;
 
-function textToEmbed({ speaker, content }: Entry): string {
-  return speaker ? `${speaker}: ${content}` : content;
+function textsToEmbed({ speaker, content }: Entry): string[] {
+  return passagesOf(content).map((passage) => (speaker ? `${speaker}: ${passage}` : passage));
+}
+
+/** Models differ in how alike they find unrelated texts. The weakest of these, sorted best first, shows that level. */
+function unrelatedLevel(similarities: number[]): number {
+  const [best = 0, weakest = 0] = [similarities[0], similarities.at(-1)];
+  // Among a few entries even the weakest may be a match, so it keeps a share.
+  return weakest - (best - weakest) / similarities.length - 0.001;
 }
 
 /** Search by meaning. Entries are stored first and embedded afterwards, so the provider can cost no write. */
@@ -41,28 +40,33 @@ export class SemanticIndex {
     if (!this.embedder.isResting) await pTimeout(done, { milliseconds: BACKLOG_PATIENCE_MS }).catch(() => {});
   }
 
-  /** Scores the nearest `depth` entries from 0 to 1. Resolves to none while the provider is down. */
-  async rank(owner: Owner, query: string, filter: EntryFilter, depth: number, patience: Patience): Promise<Scores> {
-    if (patience.hurried && this.embedder.isResting) return new Map();
-    const wanted = await this.embedder.embedQuery(query, patience.timeoutMs, patience.signal);
-    if (!wanted) return new Map();
-    const { model, minSimilarity } = this.embedder.provider;
-    const space = { model, dimensions: wanted.vector.length };
+  /** The nearest entries, out of a shortlist of `depth`. Resolves to none while the provider is down. */
+  async match(owner: Owner, query: string, filter: EntryFilter, depth: number, patience: Patience): Promise<Matches> {
+    const matches = new Matches();
+    const wanted = await this.embedder.embedQuery(query, patience);
+    if (!wanted) return matches;
+    const { recipe, minSimilarity } = this.embedder.provider;
+    const space = { model: recipe, dimensions: wanted.vector.length };
 
     if ((await readTables(this.db, (tables) => countEmbedded(tables, owner, space))) < owner.entries) {
       if (patience.hurried) this.schedulePass(owner.userId);
       else await this.catchUp(owner.userId);
     }
-    const near = await readTables(this.db, (tables) =>
+    const shortlist = await readTables(this.db, (tables) =>
       findNearVectors(tables, owner, space, { signature: wanted.signature, filter, limit: depth }),
     );
-    const cosines = near.map(({ key, vector }): [number, number] => [key, cosine(wanted.vector, vector)]);
-    const matches = cosines.filter(([, value]) => value > minSimilarity);
-    // Models differ in how alike they find unrelated texts. The far end of a full shortlist shows that level.
-    const values = matches.map(([, value]) => value);
-    const floor = matches.length === depth ? Math.min(...values) - 0.001 : minSimilarity;
-    const best = Math.max(...values);
-    return new Map(matches.map(([key, value]) => [key, (value - floor) / (best - floor)]));
+    // Signatures only estimate the order, so the shortlist's far half is left to chance.
+    const nearest = shortlist
+      .map(({ site, vector }) => ({ site, value: similarity(wanted.vector, vector) }))
+      .sort((a, b) => b.value - a.value)
+      .slice(0, depth / 2);
+    const floor = Math.max(minSimilarity, unrelatedLevel(nearest.map(({ value }) => value)));
+    for (const { site, value } of nearest) {
+      if (value <= floor) break;
+      matches.raise(site, value - floor);
+      if (site[1] !== null) matches.raiseConversation(site[1], value - floor);
+    }
+    return matches;
   }
 
   async close(): Promise<void> {
@@ -85,7 +89,7 @@ export class SemanticIndex {
   }
 
   private async embedBacklog(userId: string): Promise<void> {
-    const { model } = this.embedder.provider;
+    const model = this.embedder.provider.recipe;
     for (let aboveKey: number | undefined; ; ) {
       const batch = await readTables(this.db, async (tables) => {
         const owner = await findOwner(tables, userId);
@@ -93,9 +97,9 @@ export class SemanticIndex {
         return owner ? findUnembedded(tables, owner, space, { limit: BATCH_SIZE, aboveKey }) : [];
       });
       if (batch.length === 0) return;
-      const texts = batch.map(({ entry }) => textToEmbed(entry));
-      const vectors = await this.embedder.embedEntries(texts);
-      if (!vectors) return;
+      const vectors = await this.embedder.embedEntries(batch.map(({ entry }) => textsToEmbed(entry)));
+      const { dimensions } = this.embedder;
+      if (!vectors || !dimensions) return;
 
       const keys = batch.map(({ key }) => key);
       await writeTables(this.db, async (tx) => {
@@ -104,9 +108,12 @@ export class SemanticIndex {
         const rows = (owner ? await entriesByKey(tx, owner, keys) : []).flatMap(({ key, entry }) => {
           const index = keys.indexOf(key);
           const vector = vectors[index];
-          return vector && texts[index] === textToEmbed(entry) ? [{ key, ...vector }] : [];
+          const embedded = batch[index]?.entry;
+          return vector && embedded?.content === entry.content && embedded.speaker === entry.speaker
+            ? [{ key, ...vector }]
+            : [];
         });
-        await saveVectors(tx, model, rows);
+        await saveVectors(tx, { model, dimensions }, rows);
       });
       if (batch.length < BATCH_SIZE) return;
       aboveKey = keys.at(-1);

@@ -1,5 +1,5 @@
-import { stem } from "porter2";
-import { IRREGULAR_FORMS, STOP_WORDS } from "./english.js";
+import { STOP_WORDS } from "./english.js";
+import { stemsOf } from "./word-forms.js";
 
 // Scripts that put no spaces between words, and Korean, which joins particles to them.
 const UNSPACED =
@@ -7,11 +7,11 @@ const UNSPACED =
 const UNSPACED_RUN = new RegExp(`([${UNSPACED}]+)`, "u");
 const WORD = /[\p{L}\p{N}][\p{L}\p{N}\p{M}]*|\p{Emoji_Presentation}/gu;
 const WORD_BY_ITSELF = /[\p{sc=Han}\p{sc=Hangul}]/u;
-// In other scripts a mark is part of the letter.
-const ACCENTS = /(?<=[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Arabic}\p{sc=Hebrew}])\p{M}+|\p{DI}/gu;
+// In other scripts a mark is part of the letter, as it is in the Russian й. U+0640 only stretches an Arabic word.
+const ACCENTS =
+  /(?<=[\p{sc=Latin}\p{sc=Greek}\p{sc=Cyrillic}\p{sc=Arabic}\p{sc=Hebrew}])(?!(?<=и)\u0306)\p{M}+|\p{DI}|\u0640/gu;
 const PLAIN_LETTERS: Record<string, string> = { ß: "ss", æ: "ae", œ: "oe", ø: "o", ł: "l", đ: "d", ı: "i", ς: "σ" };
 const CONTRACTION = /\b(?:[a-z]{2,6}n['’]t)\b|(?<=\p{L})['’](?:s|d|m|ll|re|ve)\b/gu;
-const MAX_STEMMED_LENGTH = 40;
 
 /** Without differences of case, accent or width. */
 export function fold(text: string): string {
@@ -39,11 +39,14 @@ export function wordsOf(text: string): string[] {
   );
 }
 
-/** The terms by which a text is found. Common words count only in a text that has no others. */
-export function termsOf(text: string): string[] {
+/** Common words count only in a text that has no others. */
+export function tellingWordsOf(text: string): string[] {
   const words = wordsOf(text);
   const telling = words.filter((word) => !STOP_WORDS.has(word));
-  return (telling.length > 0 ? telling : words).map((word) =>
-    word.length <= MAX_STEMMED_LENGTH && /^[a-z]+$/.test(word) ? stem(IRREGULAR_FORMS.get(word) ?? word) : word,
-  );
+  return telling.length > 0 ? telling : words;
+}
+
+/** The terms by which a text is found. */
+export function termsOf(text: string): string[] {
+  return tellingWordsOf(text).flatMap(stemsOf);
 }

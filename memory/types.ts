@@ -26,6 +26,16 @@ export interface MemoryFilter {
   conversationId?: string;
 }
 
+export interface MemorySearchOptions {
+  /** Default: 10. */
+  limit?: number;
+  filter?: MemoryFilter;
+  /** What "yesterday" and "last week" in the query count back from. Default: the present. */
+  now?: Time;
+  /** Where the user's days begin, such as "Asia/Tokyo". Default: in a tool the session's `timeZone`, else UTC. */
+  timeZone?: string;
+}
+
 export interface ConversationTurn {
   /** Unique among the user's entries. Default: derived from the turn and its place. */
   id?: string;
@@ -47,11 +57,11 @@ export interface Memory {
   /** Makes a conversation searchable. Calling it again appends the new turns and corrects those that changed. */
   addConversation(id: string, turns: ConversationTurn[]): Promise<void>;
   /**
-   * The best matches among facts and turns first. `limit` defaults to 10.
+   * The best matches among facts and turns first.
    * @example
-   * const [best] = await memory.search("Which seat?", { limit: 3, filter: { kind: "fact" } });
+   * const [best] = await memory.search("the book I finished last week", { timeZone: "Asia/Tokyo" });
    */
-  search(query: string, options?: { limit?: number; filter?: MemoryFilter }): Promise<MemoryMatch[]>;
+  search(query: string, options?: MemorySearchOptions): Promise<MemoryMatch[]>;
   get(id: string): Promise<MemoryEntry | undefined>;
   /** The most recently written first. `limit` defaults to 100; `after` is the last id of the page before. */
   list(options?: { limit?: number; after?: string; filter?: MemoryFilter }): Promise<MemoryEntry[]>;
@@ -74,6 +84,8 @@ export interface MemoryScope {
   turnId: string;
   /** Under one key, adding the same fact again changes nothing. */
   idempotencyKey?: string;
+  /** The session's `timeZone`, whatever it was set to. */
+  timeZone?: unknown;
 }
 
 export interface RecallOptions {
@@ -82,6 +94,8 @@ export interface RecallOptions {
   signal?: AbortSignal;
   /** The time of the session's oldest message that the model still sees. Later turns are not recalled. */
   liveSince?: Date | undefined;
+  /** The session's `timeZone`, whatever it was set to. */
+  timeZone?: unknown;
 }
 
 export interface Recall {

@@ -69,7 +69,11 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
       const search = parse(inputs.search, { ...options, query }, "The search");
       const owner = await readTables(db, (tables) => findOwner(tables, userId));
       if (!owner) return [];
-      const matches = await searchEntries(store, owner, { ...search, patience: { timeoutMs: QUERY_TIMEOUT_MS } });
+      const matches = await searchEntries(store, owner, {
+        ...search,
+        timeZone: search.timeZone ?? scope?.timeZone,
+        patience: { timeoutMs: QUERY_TIMEOUT_MS },
+      });
       return matches.map(({ entry, score }) => ({ ...entry, score }));
     },
 

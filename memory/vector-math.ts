@@ -40,23 +40,41 @@ function signatureOf(vector: ArrayLike<number>): Uint8Array {
   return signature;
 }
 
-/** A byte for each dimension is a quarter of the size, and moves a cosine only in its third decimal. */
-export function packVector(values: number[]): PackedVector {
-  const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-  const vector = new Int8Array(values.map((value) => Math.round((127 * value) / largest)));
-  return { vector, signature: signatureOf(values) };
+function dot(a: Int8Array, b: Int8Array): number {
+  let sum = 0;
+  for (let i = 0; i < a.length; i++) sum += (a[i] ?? 0) * (b[i] ?? 0);
+  return sum;
 }
 
-export function cosine(a: Int8Array, b: Int8Array): number {
-  let product = 0;
-  let squaresA = 0;
-  let squaresB = 0;
-  for (let i = 0; i < a.length; i++) {
-    const x = a[i] ?? 0;
-    const y = b[i] ?? 0;
-    product += x * y;
-    squaresA += x * x;
-    squaresB += y * y;
+/** One signature for the passages of an entry, and a byte a dimension, which moves a cosine in its third decimal. */
+export function packVectors(passages: number[][]): PackedVector {
+  const dimensions = passages[0]?.length ?? 0;
+  const vector = new Int8Array(passages.length * dimensions);
+  const sum = new Float64Array(dimensions);
+  for (const [index, values] of passages.entries()) {
+    const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+    const norm = Math.hypot(...values) || 1;
+    for (const [i, value] of values.entries()) {
+      vector[index * dimensions + i] = Math.round((127 * value) / largest);
+      sum[i] = (sum[i] ?? 0) + value / norm;
+    }
   }
-  return product === 0 ? 0 : product / Math.sqrt(squaresA * squaresB);
+  return { vector, signature: signatureOf(sum) };
+}
+
+/** The mean of two cosines: with the entry's nearest passage, which finds an aside, and with the entry as a whole. */
+export function similarity(query: Int8Array, passages: Int8Array): number {
+  const whole = new Float64Array(query.length);
+  let [nearest, total] = [-Infinity, 0];
+  for (let start = 0; start < passages.length; start += query.length) {
+    const passage = passages.subarray(start, start + query.length);
+    const scale = 1 / (Math.sqrt(dot(passage, passage)) || 1);
+    const product = dot(query, passage) * scale;
+    nearest = Math.max(nearest, product);
+    total += product;
+    for (let i = 0; i < whole.length; i++) whole[i] = (whole[i] ?? 0) + (passage[i] ?? 0) * scale;
+  }
+  let squares = 0;
+  for (let i = 0; i < whole.length; i++) squares += (whole[i] ?? 0) ** 2;
+  return (nearest + total / (Math.sqrt(squares) || 1)) / 2 / (Math.sqrt(dot(query, query)) || 1);
 }

@@ -6,7 +6,7 @@ import { z } from "zod";
 import { defineTool, type Tool } from "../assistant/index.js";
 import type { ContentPart } from "../conversation/message.js";
 import { validate } from "../conversation/validate.js";
-import { requirePeer } from "./optional-peer.js";
+import { requirePeer } from "../protocol/optional-peer.js";
 
 export interface ChartOptions {
   /** Also saves each chart there, as an SVG file. */

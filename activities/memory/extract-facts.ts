@@ -4,6 +4,7 @@ import { weighText } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
 import { deriveId } from "../../memory/changes.js";
 import { type FactChange, withoutRepeats } from "../../memory/learning.js";
+import { localTime } from "../../memory/relative-dates.js";
 import type { Memory, MemoryEntry } from "../../memory/types.js";
 import { type Generation, type GenerationRequest, ModelError, type ModelTarget } from "../../models/types.js";
 import type { OwedTurn } from "../../prisma/memory/owed.js";
@@ -14,6 +15,8 @@ export interface MemoryConfig {
   /** The assistant's model. */
   target: ModelTarget;
   options: MemoryOptions;
+  /** The session's `timeZone`, whatever it was set to. */
+  timeZone?: unknown;
   generate(request: GenerationRequest): Promise<Generation>;
 }
 
@@ -76,8 +79,13 @@ export class Extraction {
 
   private async ask(knownFacts: MemoryEntry[]): Promise<FactChange[]> {
     const { turn, assistantQuestion, signal } = this;
-    const { target, options, generate } = this.config;
-    const evidence: Evidence = { at: turn.at, knownFacts, assistantQuestion, userMessage: turn.userText };
+    const { target, options, timeZone, generate } = this.config;
+    const evidence: Evidence = {
+      at: localTime(turn.at, timeZone),
+      knownFacts,
+      assistantQuestion,
+      userMessage: turn.userText,
+    };
     const prompt = promptFor(evidence, options.instructions);
     let messages = prompt;
     for (let attempt = 1; ; attempt++) {

@@ -1,3 +1,4 @@
+import type { DateTime } from "luxon";
 import { z } from "zod";
 import type { StoredMessage } from "../../conversation/message.js";
 import { cleanText, preview } from "../../conversation/text.js";
@@ -10,7 +11,8 @@ import type { JsonSchema } from "../../protocol/json.js";
 
 /** What the extracting model sees. The reply is left out: it repeats recalled memories and tool output. */
 export interface Evidence {
-  at: Date;
+  /** In the user's time zone. */
+  at: DateTime;
   knownFacts: MemoryEntry[];
   /** What the user was answering, without which "yes, always" means nothing. */
   assistantQuestion: string | undefined;
@@ -76,7 +78,10 @@ export function promptFor({ at, knownFacts, ...said }: Evidence, instructions: s
   }));
   return [
     { role: "system", content: instructions ? `${INSTRUCTIONS}\n\n${instructions}` : INSTRUCTIONS },
-    { role: "user", content: JSON.stringify({ knownFacts: numbered, date: at.toISOString().slice(0, 10), ...said }) },
+    {
+      role: "user",
+      content: JSON.stringify({ knownFacts: numbered, date: at.toISODate(), weekday: at.weekdayLong, ...said }),
+    },
   ];
 }
 

@@ -1,7 +1,7 @@
 import { addUsage } from "../../conversation/usage.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
-import { findSession } from "../../prisma/store/sessions.js";
+import { findSession, readEnv } from "../../prisma/store/sessions.js";
 import type { SessionKey } from "../../protocol/decisions.js";
 import { hasCode } from "../../protocol/errors.js";
 import type { Runtime } from "../step/runtime.js";
@@ -28,6 +28,7 @@ export async function settleMemory(runtime: Runtime, userId: string): Promise<vo
       return {
         target: assistant.targets[0],
         options: assistant.memory,
+        timeZone: (await readSession(db, sessionId, readEnv)).timeZone,
         generate: (request) => runtime.generate({ session }, request),
       };
     },

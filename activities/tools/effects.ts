@@ -60,7 +60,12 @@ export class Effects {
       idempotencyKey: key,
       sessionId,
       userId,
-      memory: memory.forUser(userId, { sessionId: scope.rootId, turnId: step.turnId, idempotencyKey: key }),
+      memory: memory.forUser(userId, {
+        sessionId: scope.rootId,
+        turnId: step.turnId,
+        idempotencyKey: key,
+        timeZone: scope.env.get("timeZone"),
+      }),
       env: {
         get: <T>(name: string) => (this.env.has(name) ? (this.env.get(name) as T) : scope.env.get<T>(name)),
         set: (name, value) => {

@@ -40,6 +40,7 @@ async function recall(scope: TurnScope, content: Content): Promise<Recall | unde
     sessionId: session.id,
     budgetTokens: assistant.memory.budgetTokens ?? DEFAULT_BUDGET_TOKENS,
     liveSince: oldest?.createdAt,
+    timeZone: scope.env.get("timeZone"),
     signal,
   });
 }

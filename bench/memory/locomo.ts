@@ -1,12 +1,7 @@
 // Reads LoCoMo (Maharana et al., 2024, github.com/snap-research/LoCoMo; CC BY-NC 4.0). The data is not in this repository.
 import { readFileSync } from "node:fs";
-import type { ConversationTurn } from "everloop/client";
 import { z } from "zod";
-
-export interface Sample {
-  sessions: { id: string; turns: ConversationTurn[] }[];
-  questions: { text: string; evidence: string[] }[];
-}
+import type { Sample } from "./recall.js";
 
 const turnsSchema = z.array(
   z.object({ dia_id: z.string(), speaker: z.string(), text: z.string(), blip_caption: z.string().optional() }),

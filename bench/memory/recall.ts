@@ -1,13 +1,24 @@
-import type { Memory } from "everloop/client";
-import type { Sample } from "./locomo.js";
+import type { ConversationTurn } from "everloop/client";
+
+/** One user's conversations, and questions with the ids of the turns that answer them. */
+export interface Sample {
+  sessions: { id: string; turns: ConversationTurn[] }[];
+  questions: { text: string; evidence: string[] }[];
+}
+
+/** A `Memory`, or a baseline. */
+export interface Searcher {
+  addConversation(id: string, turns: ConversationTurn[]): Promise<void>;
+  search(query: string, options: { limit: number }): Promise<{ id: string }[]>;
+}
 
 const TOP = 10;
 
-/** For each conversation, for each question, the share of its evidence turns among the top ten results. */
-export async function measureRecall(memoryOf: (userId: string) => Memory, samples: Sample[]): Promise<number[][]> {
+/** For each sample, for each question, the share of its evidence turns among the top ten results. */
+export async function measureRecall(memoryOf: (userId: string) => Searcher, samples: Sample[]): Promise<number[][]> {
   const shares: number[][] = [];
   for (const [index, { sessions, questions }] of samples.entries()) {
-    const memory = memoryOf(`locomo-${index}`);
+    const memory = memoryOf(`user-${index}`);
     for (const { id, turns } of sessions) await memory.addConversation(id, turns);
     const own: number[] = [];
     for (const { text, evidence } of questions) {

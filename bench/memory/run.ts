@@ -4,41 +4,44 @@ import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
 import { connect, type EmbeddingOptions, type Memory } from "everloop/client";
 import pg from "pg";
-import { readLocomo, type Sample } from "./locomo.js";
-import { meanPercent, measureRecall } from "./recall.js";
+import { plainBm25 } from "./bm25.js";
+import { readLocomo } from "./locomo.js";
+import { readLongMemEval } from "./longmemeval.js";
+import { meanPercent, measureRecall, type Sample } from "./recall.js";
 import { DIMENSIONS, fill, measureSpeed, syntheticVectors, USERS } from "./speed.js";
 
 interface Options {
   only?: "recall" | "speed";
   entries: number;
   postgres?: string;
+  longmemeval?: string;
+  local?: string;
   embeddingUrl?: string;
   embeddingModel?: string;
 }
 
 type Open = (embeddings: EmbeddingOptions | false) => Promise<(userId: string) => Memory>;
 
-const RECALL_TARGET = 77;
 const P95_TARGET_MS = 50;
 const BASE_ENTRIES = 10_000;
 
 /** Runs `work` on an empty database, and removes that afterwards. */
 async function withDatabase(postgres: string | undefined, work: (open: Open) => Promise<void>): Promise<void> {
-  const home = mkdtempSync(join(tmpdir(), "everloop-bench-"));
+  const folder = mkdtempSync(join(tmpdir(), "everloop-bench-"));
   const schema = `everloop_bench_${Date.now()}`;
   const url = postgres ? new URL(postgres) : undefined;
   url?.searchParams.set("schema", schema);
-  const databaseUrl = url?.href ?? `file:${join(home, "everloop.db")}`;
+  const databaseUrl = url?.href ?? `file:${join(folder, "everloop.db")}`;
   const clients: { close(): Promise<void> }[] = [];
   try {
     await work(async (embeddings) => {
-      const client = await connect({ home, databaseUrl, embeddings });
+      const client = await connect({ databaseUrl, embeddings });
       clients.push(client);
       return (userId) => client.memory(userId);
     });
   } finally {
     for (const client of clients) await client.close();
-    rmSync(home, { recursive: true });
+    rmSync(folder, { recursive: true });
     if (postgres && clients.length > 0) {
       const pool = new pg.Pool({ connectionString: postgres });
       await pool.query(`DROP SCHEMA ${schema} CASCADE`).finally(() => pool.end());
@@ -51,13 +54,16 @@ function verdict(isMet: boolean, target: string): string {
   return `(target ${target}: ${isMet ? "met" : "MISSED"})`;
 }
 
-async function reportRecall(open: Open, samples: Sample[], embeddings: EmbeddingOptions | false): Promise<void> {
-  const shares = await measureRecall(await open(embeddings), samples);
-  const recall = meanPercent(shares.flat());
-  const label = embeddings ? `with ${embeddings.model ?? "the default embedding model"}` : "no embeddings";
-  console.log(`Recall@10, ${label}: ${recall.toFixed(1)} ${verdict(recall >= RECALL_TARGET, `${RECALL_TARGET}`)}`);
-  const each = shares.map((own) => meanPercent(own).toFixed(1)).join(", ");
-  console.log(`  ${shares.flat().length} questions; by conversation: ${each}`);
+async function reportRecall(
+  open: Open,
+  samples: Sample[],
+  embeddings: EmbeddingOptions | false,
+  target: number,
+): Promise<void> {
+  const recall = meanPercent((await measureRecall(await open(embeddings), samples)).flat());
+  if (embeddingFailed) program.error("The embedding model failed during the run, so there is no figure for it.");
+  const label = embeddings ? `with ${embeddings.local ?? embeddings.model ?? "the default model"}` : "words only";
+  console.log(`  ${label}: ${recall.toFixed(1)} ${verdict(recall >= target, `${target}`)}`);
 }
 
 async function reportSpeed(open: Open, samples: Sample[], entries: number): Promise<void> {
@@ -91,34 +97,55 @@ function parseCount(text: string): number {
 }
 
 const program = new Command("npm run bench:memory --")
-  .description("Measures how well and how quickly memory search finds the evidence for LoCoMo's questions.")
+  .description("Measures how well and how quickly memory search finds the evidence for two benchmarks' questions.")
   .argument("[file]", "LoCoMo's JSON; default: memory/locomo-first-five.json under EVERLOOP_TEST_DATA")
+  .option("--longmemeval <file>", "LongMemEval-S; default: memory/longmemeval-tenth.jsonl.gz under EVERLOOP_TEST_DATA")
   .addOption(new Option("--only <part>", "measure one part").choices(["recall", "speed"]))
   .option("--entries <count>", "entries for each of ten users, in the speed part", parseCount, BASE_ENTRIES)
   .option("--postgres <url>", "use a temporary schema in this PostgreSQL, instead of SQLite")
+  .option("--local <model>", "also measure recall with this local model, such as Xenova/all-MiniLM-L6-v2")
   .option("--embedding-url <url>", "also measure recall with this endpoint; its key is OPENAI_API_KEY")
   .option("--embedding-model <name>", "also measure recall with this embedding model")
   .parse();
-const { only, entries, postgres, embeddingUrl, embeddingModel } = program.opts<Options>();
-const data = process.env.EVERLOOP_TEST_DATA;
-const file =
-  program.args[0] ??
-  (data ? join(data, "memory", "locomo-first-five.json") : undefined) ??
-  program.error("Name a LoCoMo file: data/locomo10.json from github.com/snap-research/LoCoMo.");
+const { only, entries, postgres, longmemeval, local, embeddingUrl, embeddingModel } = program.opts<Options>();
+// A file that is named is the only one measured.
+const data = (program.args[0] ?? longmemeval) ? undefined : process.env.EVERLOOP_TEST_DATA;
+const benchmarks = [
+  {
+    name: "LoCoMo",
+    file: program.args[0] ?? (data && join(data, "memory", "locomo-first-five.json")),
+    read: readLocomo,
+    targets: { words: 79.2, hybrid: 83 },
+  },
+  {
+    name: "LongMemEval",
+    file: longmemeval ?? (data && join(data, "memory", "longmemeval-tenth.jsonl.gz")),
+    read: readLongMemEval,
+    targets: { words: 78, hybrid: 84 },
+  },
+].flatMap(({ file, read, ...rest }) => (file ? { ...rest, samples: read(file) } : []));
+const first =
+  benchmarks[0] ??
+  program.error("Name a LoCoMo file (data/locomo10.json from github.com/snap-research/LoCoMo), or use --longmemeval.");
+const models: EmbeddingOptions[] = [
+  ...(local ? [{ local }] : []),
+  ...(embeddingUrl || embeddingModel ? [{ baseURL: embeddingUrl, model: embeddingModel }] : []),
+];
 
-let failure: Error | undefined;
+let embeddingFailed = false;
 // Search carries on by words when the provider fails, and that figure must not pass for a hybrid one.
 process.on("warning", (warning) => {
-  if ("code" in warning && warning.code === "EVERLOOP_EMBEDDINGS") failure = warning;
+  if ("code" in warning && warning.code === "EVERLOOP_EMBEDDINGS") embeddingFailed = true;
 });
 
-const samples = readLocomo(file);
 console.log(
   `${postgres ? "PostgreSQL" : "SQLite"}, Node ${process.version}, ${availableParallelism()} cores, load ${loadavg()[0]?.toFixed(1)}`,
 );
-if (only !== "speed") await withDatabase(postgres, (open) => reportRecall(open, samples, false));
-if (embeddingUrl || embeddingModel) {
-  await withDatabase(postgres, (open) => reportRecall(open, samples, { baseURL: embeddingUrl, model: embeddingModel }));
-  if (failure) program.error("The embedding provider failed during the run, so that figure is not for hybrid search.");
+for (const { name, samples, targets } of only === "speed" ? [] : benchmarks) {
+  const baseline = (await measureRecall(plainBm25, samples)).flat();
+  console.log(`Recall@10 on ${name}, ${baseline.length} questions:\n  plain BM25: ${meanPercent(baseline).toFixed(1)}`);
+  await withDatabase(postgres, (open) => reportRecall(open, samples, false, targets.words));
+  for (const model of models)
+    await withDatabase(postgres, (open) => reportRecall(open, samples, model, targets.hybrid));
 }
-if (only !== "recall") await withDatabase(postgres, (open) => reportSpeed(open, samples, entries));
+if (only !== "recall") await withDatabase(postgres, (open) => reportSpeed(open, first.samples, entries));

@@ -1,5 +1,5 @@
 import type { ConversationTurn, Memory } from "everloop/client";
-import type { Sample } from "./locomo.js";
+import type { Sample } from "./recall.js";
 
 export interface Speed {
   p50: number;

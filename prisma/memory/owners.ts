@@ -7,11 +7,13 @@ export interface Owner {
   entries: number;
   /** The sum of the entries' lengths. */
   length: number;
+  /** Entries with a lower sequence number are missing from the full-text index. Mostly 0. */
+  unindexedBelow: number;
 }
 
 // Leaves 27 bits of a safe integer for the owner's number.
 const KEYS_PER_OWNER = 2 ** 26;
-const COLUMNS = `user_id AS "userId", number, entries, length`;
+const COLUMNS = `user_id AS "userId", number, entries, length, unindexed_below AS "unindexedBelow"`;
 
 /** SQL that holds for the owner's keys alone. Bounds join the one range, since SQLite seeks by only one. */
 export function ownsKey({ number }: Owner, column: string, bounds: { above?: number; below?: number } = {}): string {
@@ -54,6 +56,21 @@ export async function reserveKeys(tx: Tables, { number }: Owner, lengths: number
     WHERE number = ${number} RETURNING next_sequence AS next`);
   if (!row || row.next > KEYS_PER_OWNER) throw new Error("This user's memory has no keys left. Clear it.");
   return number * KEYS_PER_OWNER + row.next - lengths.length;
+}
+
+/** The key below which the owner's entries are missing from the full-text index. */
+export function firstIndexedKey({ number, unindexedBelow }: Owner): number {
+  return number * KEYS_PER_OWNER + unindexedBelow;
+}
+
+/** Records that the full-text index holds the owner's entries from this key on, or else all of them. */
+export async function markIndexedFrom(tx: Tables, { number }: Owner, key: number | undefined): Promise<void> {
+  const sequence = key === undefined ? 0 : key - number * KEYS_PER_OWNER;
+  await tx.execute(`UPDATE memory_owners SET unindexed_below = ${sequence} WHERE number = ${number}`);
+}
+
+export async function markAllUnindexed(tx: Tables): Promise<void> {
+  await tx.execute("UPDATE memory_owners SET unindexed_below = next_sequence");
 }
 
 /** The row holds the user's id, which is often a session's id too, so it goes when nothing needs it. */

@@ -2,6 +2,7 @@ import { type StoredEntry, selectEntries } from "./entries.js";
 import { conditionOf, type EntryFilter } from "./filter.js";
 import { type Owner, ownsKey } from "./owners.js";
 import { insertRows, type Tables } from "./tables.js";
+import { SITE_COLUMNS, type Site } from "./term-index.js";
 
 export const SIGNATURE_BITS = 1024;
 
@@ -12,6 +13,7 @@ export interface Space {
 }
 
 export interface PackedVector {
+  /** Of an entry, the vectors of its passages, one after another. */
   vector: Int8Array;
   signature: Uint8Array;
 }
@@ -22,14 +24,18 @@ export async function removeVectors(tx: Tables, keys: number[]): Promise<void> {
 }
 
 /** Replaces whatever vectors the entries had. */
-export async function saveVectors(tx: Tables, model: string, rows: (PackedVector & { key: number })[]): Promise<void> {
+export async function saveVectors(
+  tx: Tables,
+  { model, dimensions }: Space,
+  rows: (PackedVector & { key: number })[],
+): Promise<void> {
   if (rows.length === 0) return;
   const keys = rows.map(({ key }) => key);
   await removeVectors(tx, keys);
   await insertRows(
     tx,
     "memory_signatures (key, model, dimensions, signature)",
-    rows.map(({ key, vector, signature }) => [BigInt(key), model, vector.length, signature]),
+    rows.map(({ key, signature }) => [BigInt(key), model, dimensions, signature]),
   );
   await insertRows(
     tx,
@@ -99,7 +105,7 @@ export async function findNearVectors(
   owner: Owner,
   { model, dimensions }: Space,
   { signature, filter, limit }: { signature: Uint8Array; filter: EntryFilter; limit: number },
-): Promise<{ key: number; vector: Int8Array }[]> {
+): Promise<{ site: Site; vector: Int8Array }[]> {
   const { sql, values } = conditionOf(tables.dialect, filter);
   const passes = `EXISTS (SELECT 1 FROM memories m WHERE m.key = s.key AND ${ownsKey(owner, "m.key")} AND ${sql})`;
   const from = `FROM memory_signatures s WHERE ${ownsKey(owner, "s.key")} AND s.model = ?
@@ -123,8 +129,18 @@ export async function findNearVectors(
   }
   if (keys.length === 0) return [];
 
-  const rows = await tables.query<{ key: number; vector: Uint8Array }>(
-    `SELECT key, vector FROM memory_vectors WHERE key IN (${keys.join()}) AND length(vector) = ${dimensions}`,
+  const rows = await tables.query<{
+    key: Site[0];
+    thread: Site[1];
+    position: Site[2];
+    asks: Site[3];
+    vector: Uint8Array;
+  }>(
+    `SELECT ${SITE_COLUMNS}, v.vector FROM memory_vectors v JOIN memories m ON m.key = v.key
+     WHERE v.key IN (${keys.join()}) AND length(v.vector) % ${dimensions} = 0`,
   );
-  return rows.map(({ key, vector }) => ({ key, vector: new Int8Array(vector.buffer, vector.byteOffset, dimensions) }));
+  return rows.map(({ key, thread, position, asks, vector }) => ({
+    site: [key, thread, position, asks],
+    vector: new Int8Array(vector.buffer, vector.byteOffset, vector.length),
+  }));
 }

@@ -117,6 +117,33 @@ test("pgvector finds the same entries, where it is installed", async ({ skip }) 
   expect(contents(await memory.search("pet"))).toEqual(["My puppy"]);
 });
 
+test("what a long turn says in passing is found by meaning", async () => {
+  // Like a real model, this one is ruled by what a text says most.
+  const embed = (texts: string[]) =>
+    texts.map((text) => [/car/g, /puppy|pet/g].map((topic) => (text.match(topic)?.length ?? 0) ** 2));
+  const { memory } = await setUp("sqlite", { embed });
+  const text = `${"The car would not start this morning. ".repeat(4)}By the way, we have a puppy at home now.`;
+  await memory.addConversation("c", [{ speaker: "Ada", text }]);
+  expect(contents(await memory.search("pet"))).toEqual([text]);
+});
+
+test("a model gets the prefixes that it wants, and a query without the speaker's name", async () => {
+  const { baseURL, requests } = await startEndpoint();
+  const { db, memory } = await setUp("sqlite", { baseURL, model: "intfloat/e5-small-v2", prefixes: {} });
+  await memory.addConversation("c", [{ speaker: "Ada", text: "My puppy" }]);
+  await serviceOn(db, { baseURL, model: "intfloat/e5-small-v2" }).forUser("ada").search("Who is Ada's pet?");
+  expect(requests.flatMap(({ input }) => input)).toEqual([
+    "Ada: My puppy",
+    "query: Who is your pet?",
+    "passage: Ada: My puppy",
+  ]);
+});
+
+test("a local model that cannot exist is refused at once", async () => {
+  expect(() => chooseProvider({ local: "./no/such/folder" }, {})).toThrow("neither a folder with a config.json nor");
+  expect(() => chooseProvider(undefined, { EVERLOOP_LOCAL_EMBEDDINGS: "true" })).toThrow('"true" is neither');
+});
+
 test("a text that the provider refuses holds up no other", async () => {
   const embed = (texts: string[]) => {
     if (texts.some((text) => text.length > 500 || text.includes("poison"))) throw new Error("Refused");

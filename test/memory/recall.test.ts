@@ -54,3 +54,12 @@ test("with nothing to search, or no budget, the embedding provider is not asked"
   expect((await service.recall("ada", "Hi", options)).memories).toHaveLength(1);
   expect(purposes).toEqual(["entry"]);
 });
+
+test("yesterday's turns are recalled for a question about yesterday, and today's are not for one about today", async () => {
+  const { service, memory } = await setUp("sqlite");
+  await memory.addConversation("a", [{ speaker: "Ada", text: "My oboe broke", at: Date.now() - 86_400_000 }]);
+  await memory.addConversation("b", [{ speaker: "Ada", text: "I baked bread" }]);
+  const recalled = async (query: string) => contents((await service.recall("ada", query, options)).memories);
+  expect(await recalled("What did I tell you yesterday?")).toEqual(["My oboe broke"]);
+  expect(await recalled("Will it rain today?")).toEqual([]);
+});

@@ -17,7 +17,12 @@ describe.each(dialects)("on %s", (dialect) => {
       来週は東京でラーメンを食べます: ["東京", "ラーメン", "ﾗｰﾒﾝ"],
       "저는 서울에 삽니다": ["서울"],
       ฉันชอบกินข้าวผัด: ["ข้าวผัด"],
-      "Живёт в Москве": ["живет"],
+      "Живёт в Москве с кошкой": ["живет", "Москва", "кошки"],
+      "المستخدم يحب القهوة والسيارات": ["قهوة", "بالقهوة", "قهوتي", "سيارة", "القـهوة"],
+      "המשתמש גר בירושלים עם הכלבים": ["ירושלים", "ולירושלים", "כלב"],
+      "Evlerde kedi var": ["evler", "kediler"],
+      "Μένει στο σπίτι": ["σπιτιού"],
+      "Sucht zwei Wohnungen": ["Wohnung"],
       "मुझे चाय पसंद है": ["चाय"],
       新しいiPhoneを買った: ["iphone"],
       "The Who": ["the who"],
@@ -27,6 +32,47 @@ describe.each(dialects)("on %s", (dialect) => {
       for (const query of queries) expect(contents(await memory.search(query))[0], query).toBe(content);
     }
     expect(await memory.search("submarine")).toEqual([]);
+  });
+
+  test("the start of a word finds it, unless that is a word of its own or a number", async () => {
+    const { memory } = await setUp(dialect);
+    for (const content of ["Flew to Lisbon", "Has a car", "Has a carpet", "Order 12345"]) await memory.add(content);
+    for (const query of ["lis", "Lisb", "lisbo"]) {
+      expect(contents(await memory.search(query)), query).toEqual(["Flew to Lisbon"]);
+    }
+    expect(contents(await memory.search("car"))).toEqual(["Has a car"]);
+    for (const query of ["list", "1234", "12346"]) expect(await memory.search(query), query).toEqual([]);
+  });
+
+  test("a relative date finds that period of the user's calendar", async () => {
+    const { memory } = await setUp(dialect);
+    const days = { march: "2025-03-03T12:00Z", week: "2025-05-07T12:00Z", late: "2025-05-13T23:00Z" };
+    for (const [id, at] of Object.entries(days)) {
+      await memory.addConversation(id, [{ id, speaker: "Ada", text: "I finished a book", at }]);
+    }
+    const now = "2025-05-14T10:00Z";
+    const found = async (query: string, timeZone?: string) =>
+      (await memory.search(query, { now, timeZone })).map(({ id }) => id);
+    expect(await found("The book I finished last week")).toEqual(["week", "late", "march"]);
+    expect(await found("What came up two months ago?")).toEqual(["march"]);
+    expect(await found("yesterday")).toEqual(["late"]);
+    expect(await found("yesterday", "Asia/Tokyo")).toEqual([]);
+    expect(await found("today", "Asia/Tokyo")).toEqual(["late"]);
+    await expect(found("today", "Mars")).rejects.toThrow("Use an IANA name");
+  });
+
+  test("a wordy speaker does not crowd out the other, and is found when asked for", async () => {
+    const { memory } = await setUp(dialect);
+    const advice = `A bike needs care. Oil the bike, and lock the bike. ${"Check each part now and then. ".repeat(8)}`;
+    for (const chat of ["a", "b", "c"]) {
+      const texts = ["Hello", "Hello!", chat === "b" ? "My bike is a Brompton" : "Any tips?", advice];
+      await memory.addConversation(
+        chat,
+        texts.map((text, index) => ({ speaker: index % 2 ? "Helper" : "Customer", text })),
+      );
+    }
+    expect(contents(await memory.search("Which bike do I ride, and lock?"))[0]).toBe("My bike is a Brompton");
+    expect(contents(await memory.search("What did you say about my bike lock?"))[0]).toBe(advice);
   });
 
   test("query text is never read as syntax", async () => {

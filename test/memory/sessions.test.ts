@@ -151,3 +151,16 @@ test("a session does not recall what its model still sees", async () => {
   await tell(session, "Is the oboe hard?");
   expect(lastPrompt(app.model)).not.toContain("<memory>");
 });
+
+test("extraction and recall go by the user's own calendar", async () => {
+  const app = await startApp({ assistant, memory: extract });
+  // One of them is always on another date than UTC.
+  const timeZone = new Date().getUTCHours() >= 10 ? "Pacific/Kiritimati" : "Pacific/Pago_Pago";
+  await tell(await app.session({ ...ada, env: { timeZone } }), "I prefer metric units.");
+  await tell(await app.session({ ...ada, env: { timeZone } }), "Hello");
+  const [fact] = await app.client.memory("ada").list(FACTS);
+  const date = new Date(fact?.at ?? "").toLocaleDateString("sv", { timeZone });
+
+  expect(evidenceOf(app.model.backgroundRequests[0] as ScriptedRequest)).toMatchObject({ date });
+  expect(lastPrompt(app.model)).toContain(date);
+});

@@ -3,8 +3,8 @@ import pLimit from "p-limit";
 import { z } from "zod";
 import { type Duration, defineTool, type Tool } from "../../assistant/index.js";
 import { validate } from "../../conversation/validate.js";
+import { requirePeer } from "../../protocol/optional-peer.js";
 import { durationSchema } from "../internals.js";
-import { requirePeer } from "../optional-peer.js";
 import { runInSandbox } from "./sandbox.js";
 
 export interface CodeOptions {

@@ -1,5 +1,5 @@
 import type { Tool } from "../../assistant/index.js";
-import { requirePeer } from "../optional-peer.js";
+import { requirePeer } from "../../protocol/optional-peer.js";
 import { checkOptions, type McpOptions } from "./options.js";
 
 /** A server's tools, as a list that can be given to an assistant. */

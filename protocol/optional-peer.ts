@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { EverloopError } from "../protocol/errors.js";
+import { EverloopError } from "./errors.js";
 
 /** Fails when a tool is made, not hours later when a model first calls it. Loads nothing. */
 export function requirePeer(name: string, neededBy: string): void {

@@ -1,0 +1,35 @@
+// How the authors of some families of embedding models ask for them to be used.
+
+export interface Prefixes {
+  query: string;
+  entry: string;
+}
+
+export type Pooling = "mean" | "cls";
+
+interface Habits {
+  prefixes: Partial<Prefixes>;
+  pooling: Pooling;
+  minSimilarity: number;
+}
+
+const USUAL: Habits = { prefixes: {}, pooling: "mean", minSimilarity: 0.2 };
+
+const FAMILIES: [name: RegExp, habits: Partial<Habits>][] = [
+  // E5 finds even unrelated texts very alike.
+  [
+    /\be5-(?:small|base|large)(?!.*instruct)/,
+    { prefixes: { query: "query: ", entry: "passage: " }, minSimilarity: 0.77 },
+  ],
+  [/\bnomic-embed-text/, { prefixes: { query: "search_query: ", entry: "search_document: " } }],
+  [
+    /\bbge-(?:small|base|large)-en|\bmxbai-embed-large/,
+    { prefixes: { query: "Represent this sentence for searching relevant passages: " }, pooling: "cls" },
+  ],
+];
+
+/** By the last part of a model's name or path. */
+export function habitsOf(model: string): Habits {
+  const name = model.toLowerCase().split(/[/\\]/).findLast(Boolean) ?? "";
+  return { ...USUAL, ...FAMILIES.find(([pattern]) => pattern.test(name))?.[1] };
+}
