@@ -10,7 +10,7 @@ const drains = new Set<() => Promise<unknown>>();
 function passiveListeners(): number {
   const emitters: ({ count?: number } | undefined)[] = [
     Reflect.get(process, "__signal_exit_emitter__"),
-    Reflect.get(globalThis, Symbol.for("signal-exit: emitter")),
+    Reflect.get(globalThis, Symbol.for("signal-exit emitter")),
   ];
   return emitters.reduce((sum, emitter) => sum + (emitter?.count ?? 0), 0);
 }

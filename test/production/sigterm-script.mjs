@@ -1,6 +1,7 @@
 // A user's own program. Its tool waits until the test writes to standard input.
 import { once } from "node:events";
 import { createAssistant, defineTool, startEverloop } from "everloop";
+import { onExit } from "signal-exit";
 import { z } from "zod";
 
 const { provider, settings, handlesSignal } = JSON.parse(process.argv[2]);
@@ -14,6 +15,8 @@ const work = defineTool({
     return "finished by the draining worker";
   },
 });
+// As many libraries do. That listens for SIGTERM, but is not the program taking charge of it.
+onExit(() => {});
 let app;
 if (handlesSignal) {
   process.once("SIGTERM", async () => {
