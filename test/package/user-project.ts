@@ -45,7 +45,10 @@ export async function expectToWork(project: ReturnType<typeof userProject>) {
 
   const importAll = `
     const { exports } = (await import("node:module")).createRequire(process.cwd() + "/")("everloop/package.json");
-    for (const path of Object.keys(exports)) if (!path.endsWith(".json")) await import("everloop" + path.slice(1));`;
+    for (const path of Object.keys(exports)) if (!path.endsWith(".json")) await import("everloop" + path.slice(1));
+    const { estimateTokens } = await import("everloop");
+    for (const model of ["gpt-4", "gpt-4o"]) (await import("node:assert")).equal(estimateTokens("Hello there", model), 2);`;
   await project.run("node", ["--input-type=module", "--eval", importAll]);
-  expect(existsSync(join(project.cwd, "node_modules/prisma"))).toBe(false);
+  const onlyToBuild = ["prisma", "@prisma/client", "gpt-tokenizer"];
+  expect(onlyToBuild.filter((name) => existsSync(join(project.cwd, "node_modules", name)))).toEqual([]);
 }
