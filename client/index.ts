@@ -10,6 +10,8 @@ export type {
   MemoryMetadata,
   MemorySearchOptions,
   MemoryVersion,
+  Rerank,
+  RerankOptions,
 } from "../memory/index.js";
 export type { WorkerInfo } from "../prisma/store/workers.js";
 export { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.js";

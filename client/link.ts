@@ -5,6 +5,8 @@ import {
   type EmbeddingOptions,
   embeddingOptionsSchema,
   type MemoryService,
+  type RerankOptions,
+  rerankOptionsSchema,
 } from "../memory/index.js";
 import { type Database, openDatabase } from "../prisma/database.js";
 import { EverloopError } from "../protocol/errors.js";
@@ -14,10 +16,13 @@ import type { Temporal } from "./temporal/index.js";
 export interface ClientOptions extends ConnectOptions {
   /** How memories are embedded. Default: OpenAI's embeddings when OpenAI is the provider, and otherwise none. */
   embeddings?: EmbeddingOptions | false;
+  /** A second opinion on the order of the best matches in memory. Default: none. */
+  rerank?: RerankOptions;
 }
 
 export const clientOptionsSchema = connectOptionsSchema.extend({
   embeddings: z.union([z.literal(false), embeddingOptionsSchema]).optional(),
+  rerank: rerankOptionsSchema.optional(),
 });
 
 /** What a process holds open: the database at once, and Temporal from its first use. */
@@ -37,7 +42,12 @@ export class Link {
   static async open(options: ClientOptions): Promise<Link> {
     const settings = resolveSettings(options);
     const db = await openDatabase(settings.databaseUrl, { migrate: settings.migrate });
-    return new Link(settings, db, createMemoryService(db, { embeddings: options.embeddings, home: settings.home }));
+    try {
+      return new Link(settings, db, createMemoryService(db, { ...options, home: settings.home }));
+    } catch (error) {
+      await db.close();
+      throw error;
+    }
   }
 
   /** Aborts with `CLIENT_CLOSED`. */

@@ -1,10 +1,8 @@
-import { setMaxListeners } from "node:events";
-import pTimeout from "p-timeout";
 import { cleanText, cutToBytes, sliceText } from "../conversation/text.js";
 import { inBatches } from "../prisma/memory/tables.js";
 import type { PackedVector } from "../prisma/memory/vectors.js";
-import { messageOf } from "../protocol/errors.js";
 import type { EmbeddingProvider } from "./embedding-provider.js";
+import { ModelCalls, type Patience, statusOf } from "./model-calls.js";
 import { MAX_TEXT_BYTES } from "./passages.js";
 import { packVectors } from "./vector-math.js";
 
@@ -12,56 +10,34 @@ import { packVectors } from "./vector-math.js";
 const TEXTS_PER_REQUEST = 32;
 const MIN_TEXT_LENGTH = 200;
 const BATCH_TIMEOUT_MS = 60_000;
-const LOAD_TIMEOUT_MS = 120_000;
-const REST_MS = 30_000;
-
-function statusOf(error: unknown): unknown {
-  return error instanceof Error && "status" in error ? error.status : undefined;
-}
-
-/** Only the status of an HTTP error is told, because providers quote the key and the text in theirs. */
-function describe(error: unknown): string {
-  return statusOf(error) ? `HTTP ${statusOf(error)}` : messageOf(error);
-}
-
-/** How long a search may wait for the provider. */
-export interface Patience {
-  timeoutMs: number;
-  /** Does not wait for a backlog, for a model that is loading, or for a provider that has just failed. */
-  hurried?: boolean;
-  signal?: AbortSignal;
-}
 
 /** Turns texts into vectors, and takes the provider's failures so that no caller has to. */
 export class Embedder {
   /** Of the provider's latest answer. */
   dimensions: number | undefined;
-  private failedAt: number | undefined;
-  private readonly closing = new AbortController();
+  readonly calls: ModelCalls;
 
   constructor(readonly provider: EmbeddingProvider) {
     this.dimensions = provider.dimensions;
-    setMaxListeners(0, this.closing.signal);
-  }
-
-  /** Whether the provider failed so lately that nobody in a hurry should wait for it. */
-  get isResting(): boolean {
-    return this.failedAt !== undefined && Date.now() - this.failedAt < REST_MS;
+    this.calls = new ModelCalls(
+      "EVERLOOP_EMBEDDINGS",
+      (cause) =>
+        `The embedding model "${provider.model}" failed (${cause}). Memory is searched by words alone until it answers again. Check the embeddings option, or set it to false.`,
+    );
   }
 
   /** Resolves to `undefined` when the provider fails or is too slow. */
-  async embedQuery(query: string, { timeoutMs, hurried, signal }: Patience): Promise<PackedVector | undefined> {
-    if (hurried && this.isResting) return undefined;
+  async embedQuery(query: string, patience: Patience): Promise<PackedVector | undefined> {
+    const { timeoutMs, hurried, signal } = patience;
+    if (hurried && this.calls.isResting) return undefined;
     try {
       // A model that is still loading has not failed, so the next search asks again.
-      const loaded = this.provider.local?.load().then(() => true);
-      const milliseconds = hurried ? timeoutMs : LOAD_TIMEOUT_MS;
-      if (loaded && !(await pTimeout(loaded, { milliseconds, signal, message: false }))) return undefined;
+      if ((await this.provider.local?.load(patience)) === false) return undefined;
       return packVectors(await this.request([query], "query", timeoutMs, signal));
     } catch (error) {
       // One user's overlong message says nothing about the provider, so it must not put it to rest for all.
       const isRefused = [400, 413, 422].includes(Number(statusOf(error))) && query.length > MIN_TEXT_LENGTH;
-      if (!signal?.aborted && !isRefused) this.noteFailure(error);
+      if (!signal?.aborted && !isRefused) this.calls.noteFailure(error);
       return undefined;
     }
   }
@@ -69,20 +45,20 @@ export class Embedder {
   /** Takes the passages of each entry. Resolves to `undefined` when the provider is down. */
   async embedEntries(entries: string[][]): Promise<PackedVector[] | undefined> {
     try {
-      await this.provider.local?.load();
+      if ((await this.provider.local?.load()) === false) return undefined;
       const vectors: number[][] = [];
       for (const texts of inBatches(entries.flat(), TEXTS_PER_REQUEST)) {
         vectors.push(...(await this.embedAroundRejections(texts)));
       }
       return entries.map((passages) => packVectors(vectors.splice(0, passages.length)));
     } catch (error) {
-      this.noteFailure(error);
+      this.calls.noteFailure(error);
       return undefined;
     }
   }
 
   close(): void {
-    this.closing.abort();
+    this.calls.close();
     this.provider.local?.close();
   }
 
@@ -116,19 +92,11 @@ export class Embedder {
     caller?: AbortSignal,
   ): Promise<number[][]> {
     const input = texts.map((text) => cleanText(cutToBytes(this.provider.prefixes[purpose] + text, MAX_TEXT_BYTES)));
-    for (const signal of [this.closing.signal, caller]) signal?.throwIfAborted();
-    const givenUp = new AbortController();
-    const asked = Promise.resolve(this.provider.embed(input, { signal: givenUp.signal, purpose }));
-    const timed = pTimeout(asked, {
-      milliseconds: timeoutMs,
-      message: `No answer within ${timeoutMs} ms`,
-      signal: caller,
-    });
-    const answer = await pTimeout(timed, { milliseconds: Infinity, signal: this.closing.signal }).catch((error) => {
-      timed.clear();
-      givenUp.abort(error);
-      throw error;
-    });
+    const answer = await this.calls.make(
+      (signal) => this.provider.embed(input, { signal, purpose }),
+      timeoutMs,
+      caller,
+    );
     const vectors = Array.isArray(answer) ? answer.map((vector) => Array.from(vector)) : [];
     const dimensions = vectors[0]?.length;
     const isSound = (vector: number[]): boolean => vector.length === dimensions && vector.every(Number.isFinite);
@@ -136,18 +104,7 @@ export class Embedder {
       throw new Error("Expected one array of numbers for each text, all of one length");
     }
     this.dimensions = dimensions;
-    this.failedAt = undefined;
+    this.calls.noteSuccess();
     return vectors;
-  }
-
-  private noteFailure(error: unknown): void {
-    if (this.closing.signal.aborted) return;
-    if (this.failedAt === undefined) {
-      process.emitWarning(
-        `The embedding model "${this.provider.model}" failed (${describe(error)}). Memory is searched by words alone until it answers again. Check the embeddings option, or set it to false.`,
-        { code: "EVERLOOP_EMBEDDINGS" },
-      );
-    }
-    this.failedAt = Date.now();
   }
 }

@@ -116,8 +116,12 @@ export function chooseProvider(
   if (options === false) return undefined;
   const name = options ? options.local : env.EVERLOOP_LOCAL_EMBEDDINGS?.trim();
   if (name) {
-    const local = new LocalModel(name, options?.pooling ?? habitsOf(name).pooling, home);
-    return { ...settingsFor(local.name, options ?? {}), embed: (texts) => local.embed(texts), local };
+    const local = new LocalModel(
+      name,
+      { name: "embedding", pooling: options?.pooling ?? habitsOf(name).pooling },
+      home,
+    );
+    return { ...settingsFor(local.name, options ?? {}), embed: (texts) => local.run(texts), local };
   }
   const defaultURL = env.OPENAI_BASE_URL?.trim() || OPENAI_URL;
   const baseURL = (options?.baseURL ?? defaultURL).replace(/\/embeddings\/?$/, "");

@@ -1,29 +1,36 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
+import pTimeout from "p-timeout";
 import { EverloopError } from "../protocol/errors.js";
 import { requirePeer } from "../protocol/optional-peer.js";
 import type { Pooling } from "./known-models.js";
+import type { Patience } from "./model-calls.js";
+
+export type Task = { name: "embedding"; pooling: Pooling } | { name: "reranking" };
 
 export interface ModelSettings {
   /** A name on Hugging Face, or an absolute path. */
   source: string;
-  pooling: Pooling;
+  task: Task;
   cacheDir: string | undefined;
 }
 
 export interface ModelRequest {
   id: number;
   texts: string[];
+  /** What a reranking model compares each text with. */
+  query: string | undefined;
 }
 
-export type ModelAnswer = { id: number; vectors: Float32Array[] } | { id: number; error: string };
+export type ModelAnswer = { id: number; outputs: Float32Array[] } | { id: number; error: string };
 
 const HUB_NAME = /^\w[\w.-]*\/\w[\w.-]*$/;
+const LOAD_TIMEOUT_MS = 120_000;
 const RELOAD_AFTER_MS = 30_000;
 
 /**
- * An embedding model in a process of its own. ONNX Runtime computes on the thread that calls it, which would stall
+ * A model in a process of its own. ONNX Runtime computes on the thread that calls it, which would stall
  * a worker's heartbeats, and a fault in native code would take the worker with it.
  */
 export class LocalModel {
@@ -37,30 +44,35 @@ export class LocalModel {
   private isClosed = false;
 
   /** @throws EverloopError `MISSING_DEPENDENCY`, or `INVALID_ARGUMENT` when `model` can be no model */
-  constructor(model: string, pooling: Pooling, home: string | undefined) {
+  constructor(model: string, task: Task, home: string | undefined) {
     const isFolder = existsSync(join(model, "config.json"));
     if (!isFolder && !HUB_NAME.test(model)) {
       throw new EverloopError(
         "INVALID_ARGUMENT",
-        `The local embedding model "${model}" is neither a folder with a config.json nor a name on Hugging Face, such as "Xenova/all-MiniLM-L6-v2".`,
+        `The local ${task.name} model "${model}" is neither a folder with a config.json nor a name on Hugging Face of the form "owner/model".`,
       );
     }
-    requirePeer("@huggingface/transformers", "A local embedding model");
-    this.settings = { source: isFolder ? resolve(model) : model, pooling, cacheDir: home && join(home, "models") };
+    requirePeer("@huggingface/transformers", `A local ${task.name} model`);
+    this.settings = { source: isFolder ? resolve(model) : model, task, cacheDir: home && join(home, "models") };
     this.name = isFolder ? basename(this.settings.source) : model;
   }
 
-  /** Starts the process and downloads the model, if need be. After a failure, rejects at once for a while. */
-  async load(): Promise<void> {
-    this.loading ??= this.embed([]).catch((error: unknown) => {
+  /**
+   * Starts the process, and downloads the model if need be. Resolves to `false` when that is still going on after
+   * the time that `patience` allows. After a failure, rejects at once for a while.
+   */
+  async load({ hurried, timeoutMs, signal }: Partial<Patience> = {}): Promise<boolean> {
+    this.loading ??= this.run([]).catch((error: unknown) => {
       this.stop();
       setTimeout(() => (this.loading = undefined), RELOAD_AFTER_MS).unref();
       throw error;
     });
-    await this.loading;
+    const milliseconds = (hurried && timeoutMs) || LOAD_TIMEOUT_MS;
+    return (await pTimeout(this.loading, { milliseconds, signal, message: false })) !== undefined;
   }
 
-  async embed(texts: string[]): Promise<Float32Array[]> {
+  /** For each text its vector, or with a `query` its relevance as the last number. */
+  async run(texts: string[], query?: string): Promise<Float32Array[]> {
     if (this.isClosed) throw new Error("The model was closed");
     const child = this.child ?? this.start();
     const id = this.nextId++;
@@ -69,7 +81,7 @@ export class LocalModel {
     child.ref();
     const answer = await new Promise<ModelAnswer>((settle) => {
       this.waiting.set(id, settle);
-      child.send({ id, texts } satisfies ModelRequest);
+      child.send({ id, texts, query } satisfies ModelRequest);
     });
     this.waiting.delete(id);
     if (this.waiting.size === 0) {
@@ -77,7 +89,7 @@ export class LocalModel {
       child.unref();
     }
     if ("error" in answer) throw new Error(answer.error);
-    return answer.vectors;
+    return answer.outputs;
   }
 
   close(): void {

@@ -1,11 +1,10 @@
-import { sliceText } from "../conversation/text.js";
 import { weighText } from "../conversation/tokens.js";
 import { type Entry, listEntries, type StoredEntry } from "../prisma/memory/entries.js";
 import { findOwner } from "../prisma/memory/owners.js";
 import { readTables } from "../prisma/memory/tables.js";
+import { excerpt } from "./excerpt.js";
 import { localTime } from "./relative-dates.js";
 import { type Store, searchEntries } from "./search.js";
-import { termsOf } from "./terms.js";
 import type { Recall, RecallOptions } from "./types.js";
 
 const OPENING =
@@ -18,26 +17,11 @@ const MAX_MATCHES = 40;
 const MAX_TURNS = 6;
 /** Of the best match's score. Weaker turns would only distract the model. */
 const MIN_TURN_SCORE = 0.3;
-const EXCERPT_LENGTH = 600;
-const MAX_SCANNED_LENGTH = 20_000;
 
 interface Note extends StoredEntry {
   content: string;
   line: string;
   tokens: number;
-}
-
-/** The stretch of a long text that has the most of the query's terms. */
-function excerpt(text: string, query: string): string {
-  if (text.length <= EXCERPT_LENGTH) return text;
-  const wanted = new Set(termsOf(sliceText(query, 0, EXCERPT_LENGTH)));
-  let best = { start: 0, hits: 0 };
-  for (let start = 0; start < Math.min(text.length, MAX_SCANNED_LENGTH); start += EXCERPT_LENGTH / 2) {
-    const hits = new Set(termsOf(sliceText(text, start, start + EXCERPT_LENGTH)).filter((term) => wanted.has(term)));
-    if (hits.size > best.hits) best = { start, hits: hits.size };
-  }
-  const end = best.start + EXCERPT_LENGTH;
-  return `${best.start > 0 ? "…" : ""}${sliceText(text, best.start, end)}${end < text.length ? "…" : ""}`;
 }
 
 function lineOf({ kind, speaker, at }: Entry, content: string, timeZone: unknown): string {

@@ -5,10 +5,11 @@ import type { EntryFilter } from "../prisma/memory/filter.js";
 import type { Owner } from "../prisma/memory/owners.js";
 import { readTables } from "../prisma/memory/tables.js";
 import { measureSpeakers } from "../prisma/memory/turns.js";
-import type { Patience } from "./embedder.js";
+import type { Patience } from "./model-calls.js";
 import { rank } from "./ranking.js";
 import { completeIndex } from "./reindex.js";
 import { type Clock, periodsIn } from "./relative-dates.js";
+import { RERANKED_MATCHES, type Reranker } from "./reranker.js";
 import type { SemanticIndex } from "./semantic-index.js";
 import { addressSpeakers, weighSpeakers } from "./speakers.js";
 import { matchWords } from "./word-matches.js";
@@ -17,6 +18,7 @@ import { matchWords } from "./word-matches.js";
 export interface Store {
   db: Database;
   semantic: SemanticIndex | undefined;
+  reranker: Reranker | undefined;
 }
 
 export interface Search extends Clock {
@@ -37,7 +39,7 @@ function shorten(query: string): string {
 
 /** The best matches by words and by meaning. Among equals, the newest comes first. */
 export async function searchEntries(
-  { db, semantic }: Store,
+  { db, semantic, reranker }: Store,
   owner: Owner,
   { query, limit, filter, patience, ...clock }: Search,
 ): Promise<(StoredEntry & { score: number })[]> {
@@ -52,13 +54,14 @@ export async function searchEntries(
     semantic?.match(owner, addressSpeakers(text, speakers), filter, depth, patience),
     readTables(db, (tables) => matchWords(tables, owner, text, periods, filter)),
   ]);
-  return readTables(db, async (tables) => {
+  const matches = await readTables(db, async (tables) => {
     const scores = await rank(tables, { words, meaning }, weighSpeakers(text, speakers), filter, depth);
     const ranked = [...scores].sort(([keyA, a], [keyB, b]) => b - a || keyB - keyA);
     const best = ranked[0]?.[1] ?? 1;
-    const keys = ranked.slice(0, limit).map(([key]) => key);
+    const keys = ranked.slice(0, Math.max(limit, reranker ? RERANKED_MATCHES : 0)).map(([key]) => key);
     return (await entriesByKey(tables, owner, keys))
       .map((stored) => ({ ...stored, score: (scores.get(stored.key) ?? 0) / best }))
       .sort((a, b) => b.score - a.score || b.key - a.key);
   });
+  return reranker ? (await reranker.reorder(text, matches, patience)).slice(0, limit) : matches;
 }

@@ -5,8 +5,9 @@ import type { EntryFilter } from "../prisma/memory/filter.js";
 import { findOwner, lockOwner, type Owner } from "../prisma/memory/owners.js";
 import { readTables, writeTables } from "../prisma/memory/tables.js";
 import { countEmbedded, findNearVectors, findUnembedded, saveVectors } from "../prisma/memory/vectors.js";
-import type { Embedder, Patience } from "./embedder.js";
+import type { Embedder } from "./embedder.js";
 import { Matches } from "./matches.js";
+import type { Patience } from "./model-calls.js";
 import { passagesOf } from "./passages.js";
 import { similarity } from "./vector-math.js";
 
@@ -37,7 +38,7 @@ export class SemanticIndex {
   /** Embeds the user's entries that lack a vector. Waits a few seconds at most; the work then goes on unawaited. */
   async catchUp(userId: string): Promise<void> {
     const done = this.schedulePass(userId);
-    if (!this.embedder.isResting) await pTimeout(done, { milliseconds: BACKLOG_PATIENCE_MS }).catch(() => {});
+    if (!this.embedder.calls.isResting) await pTimeout(done, { milliseconds: BACKLOG_PATIENCE_MS }).catch(() => {});
   }
 
   /** The nearest entries, out of a shortlist of `depth`. Resolves to none while the provider is down. */

@@ -2,7 +2,7 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { connect, type EmbeddingOptions, type Memory } from "everloop/client";
+import { type ClientOptions, connect, type Embed, type Memory } from "everloop/client";
 import pg from "pg";
 import { plainBm25 } from "./bm25.js";
 import { readLocomo } from "./locomo.js";
@@ -16,11 +16,13 @@ interface Options {
   postgres?: string;
   longmemeval?: string;
   local?: string;
+  rerank?: string;
   embeddingUrl?: string;
   embeddingModel?: string;
 }
 
-type Open = (embeddings: EmbeddingOptions | false) => Promise<(userId: string) => Memory>;
+type Models = Pick<ClientOptions, "embeddings" | "rerank">;
+type Open = (models: Models) => Promise<(userId: string) => Memory>;
 
 const P95_TARGET_MS = 50;
 const BASE_ENTRIES = 10_000;
@@ -34,8 +36,8 @@ async function withDatabase(postgres: string | undefined, work: (open: Open) => 
   const databaseUrl = url?.href ?? `file:${join(folder, "everloop.db")}`;
   const clients: { close(): Promise<void> }[] = [];
   try {
-    await work(async (embeddings) => {
-      const client = await connect({ databaseUrl, embeddings });
+    await work(async (models) => {
+      const client = await connect({ databaseUrl, embeddings: false, ...models });
       clients.push(client);
       return (userId) => client.memory(userId);
     });
@@ -57,12 +59,11 @@ function verdict(isMet: boolean, target: string): string {
 async function reportRecall(
   open: Open,
   samples: Sample[],
-  embeddings: EmbeddingOptions | false,
+  [label, models]: [string, Models],
   target: number,
 ): Promise<void> {
-  const recall = meanPercent((await measureRecall(await open(embeddings), samples)).flat());
-  if (embeddingFailed) program.error("The embedding model failed during the run, so there is no figure for it.");
-  const label = embeddings ? `with ${embeddings.local ?? embeddings.model ?? "the default model"}` : "words only";
+  const recall = meanPercent((await measureRecall(await open(models), samples)).flat());
+  if (modelFailed) program.error("A model failed during the run, so there is no figure for it.");
   console.log(`  ${label}: ${recall.toFixed(1)} ${verdict(recall >= target, `${target}`)}`);
 }
 
@@ -75,19 +76,21 @@ async function reportSpeed(open: Open, samples: Sample[], entries: number): Prom
       `  ${label}: p50 ${p50.toFixed(1)} ms, p95 ${p95.toFixed(1)} ms ${verdict(p95 < targetMs, `${targetMs} ms`)}; CPU p95 ${cpuP95.toFixed(1)} ms`,
     );
   };
-  const plain = await open(false);
+  const plain = await open({});
   await fill(plain, samples, entries);
   await report("no vectors", plain("user-0"));
 
-  let embedded = 0;
-  const hybrid = await open({
-    embed(texts, { purpose }) {
-      if (purpose === "entry") embedded += texts.length;
-      return syntheticVectors(texts);
-    },
-  });
+  let requests = 0;
+  const embed: Embed = (texts, { purpose }) => {
+    if (purpose === "entry") requests++;
+    return syntheticVectors(texts);
+  };
+  const hybrid = await open({ embeddings: { embed } });
   // A search embeds the backlog, and waits a while for that.
-  while (embedded < entries) await hybrid("user-0").search("warm up");
+  for (let before = -1; before < requests; ) {
+    before = requests;
+    await hybrid("user-0").search("warm up");
+  }
   await report(`${DIMENSIONS}-dimension vectors`, hybrid("user-0"));
 }
 
@@ -104,10 +107,11 @@ const program = new Command("npm run bench:memory --")
   .option("--entries <count>", "entries for each of ten users, in the speed part", parseCount, BASE_ENTRIES)
   .option("--postgres <url>", "use a temporary schema in this PostgreSQL, instead of SQLite")
   .option("--local <model>", "also measure recall with this local model, such as Xenova/all-MiniLM-L6-v2")
+  .option("--rerank <model>", "also measure each embedding model with this local reranking model")
   .option("--embedding-url <url>", "also measure recall with this endpoint; its key is OPENAI_API_KEY")
   .option("--embedding-model <name>", "also measure recall with this embedding model")
   .parse();
-const { only, entries, postgres, longmemeval, local, embeddingUrl, embeddingModel } = program.opts<Options>();
+const { only, entries, postgres, longmemeval, local, rerank, embeddingUrl, embeddingModel } = program.opts<Options>();
 // A file that is named is the only one measured.
 const data = (program.args[0] ?? longmemeval) ? undefined : process.env.EVERLOOP_TEST_DATA;
 const benchmarks = [
@@ -127,15 +131,19 @@ const benchmarks = [
 const first =
   benchmarks[0] ??
   program.error("Name a LoCoMo file (data/locomo10.json from github.com/snap-research/LoCoMo), or use --longmemeval.");
-const models: EmbeddingOptions[] = [
+const hybrids = [
   ...(local ? [{ local }] : []),
   ...(embeddingUrl || embeddingModel ? [{ baseURL: embeddingUrl, model: embeddingModel }] : []),
-];
+].flatMap((embeddings): [string, Models][] => {
+  const label = `with ${"local" in embeddings ? embeddings.local : (embeddings.model ?? "the default model")}`;
+  const plain: [string, Models] = [label, { embeddings }];
+  return rerank ? [plain, [`${label} and ${rerank}`, { embeddings, rerank: { local: rerank } }]] : [plain];
+});
 
-let embeddingFailed = false;
+let modelFailed = false;
 // Search carries on by words when the provider fails, and that figure must not pass for a hybrid one.
 process.on("warning", (warning) => {
-  if ("code" in warning && warning.code === "EVERLOOP_EMBEDDINGS") embeddingFailed = true;
+  if ("code" in warning && /^EVERLOOP_(EMBEDDINGS|RERANK)$/.test(String(warning.code))) modelFailed = true;
 });
 
 console.log(
@@ -144,8 +152,8 @@ console.log(
 for (const { name, samples, targets } of only === "speed" ? [] : benchmarks) {
   const baseline = (await measureRecall(plainBm25, samples)).flat();
   console.log(`Recall@10 on ${name}, ${baseline.length} questions:\n  plain BM25: ${meanPercent(baseline).toFixed(1)}`);
-  await withDatabase(postgres, (open) => reportRecall(open, samples, false, targets.words));
-  for (const model of models)
-    await withDatabase(postgres, (open) => reportRecall(open, samples, model, targets.hybrid));
+  await withDatabase(postgres, (open) => reportRecall(open, samples, ["words only", {}], targets.words));
+  for (const hybrid of hybrids)
+    await withDatabase(postgres, (open) => reportRecall(open, samples, hybrid, targets.hybrid));
 }
 if (only !== "recall") await withDatabase(postgres, (open) => reportSpeed(open, first.samples, entries));

@@ -4,6 +4,7 @@ import type { AddressInfo } from "node:net";
 import { json } from "node:stream/consumers";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { chooseProvider } from "../../memory/embedding-provider.js";
+import { createMemoryService, type Rerank } from "../../memory/index.js";
 import { dialects } from "../support/database.js";
 import { byTopic, contents, query, serviceOn, setUp } from "./support.js";
 
@@ -137,6 +138,21 @@ test("a model gets the prefixes that it wants, and a query without the speaker's
     "query: Who is your pet?",
     "passage: Ada: My puppy",
   ]);
+});
+
+test("a function reorders the best matches, and its failure leaves them as they were", async () => {
+  const { db, memory } = await setUp("sqlite");
+  for (const fact of ["Tea with a little honey", "Tea with milk", "Tea"]) await memory.add(fact);
+  const searchWith = (rerank: Rerank) =>
+    createMemoryService(db, { embeddings: false, rerank }).forUser("ada").search("tea", { limit: 2 });
+
+  expect(await searchWith((_query, texts) => texts.map(({ length }) => length))).toMatchObject([
+    { content: "Tea with a little honey", score: 1 },
+    { content: "Tea with milk" },
+  ]);
+  const warned = once(process, "warning");
+  expect(await searchWith(() => [1])).toEqual(await memory.search("tea", { limit: 2 }));
+  expect(String(await warned)).toContain("Expected one number for each text");
 });
 
 test("a local model that cannot exist is refused at once", async () => {
