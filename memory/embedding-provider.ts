@@ -1,5 +1,6 @@
 import type OpenAI from "openai";
 import { z } from "zod";
+import { fetchOptionsFor } from "../conversation/proxy.js";
 import { functionSchema } from "../conversation/validate.js";
 import { habitsOf, type Pooling, type Prefixes } from "./known-models.js";
 import { LocalModel } from "./local-model.js";
@@ -89,7 +90,10 @@ function endpoint(model: string, baseURL: string, { apiKey, headers, dimensions 
       maxRetries: 0,
     });
     // Left to itself the client asks for base64, and misreads a server that answers with numbers all the same.
-    const { data } = await client.embeddings.create({ model, input, dimensions, encoding_format: "float" }, { signal });
+    const { data } = await client.embeddings.create(
+      { model, input, dimensions, encoding_format: "float" },
+      { signal, fetchOptions: await fetchOptionsFor() },
+    );
     return data.toSorted((a, b) => a.index - b.index).map((item) => item.embedding);
   };
 }

@@ -1,6 +1,6 @@
 import { APIError } from "openai";
 import { cleanText, preview } from "../conversation/text.js";
-import { type ErrorCode, messageOf } from "../protocol/errors.js";
+import { type ErrorCode, EverloopError, messageOf } from "../protocol/errors.js";
 import { isRecord, recordIn, stringIn } from "./loose-json.js";
 import { type Endpoint, withoutSecrets } from "./openai/endpoint.js";
 import { ModelError, type ModelErrorKind } from "./types.js";
@@ -155,6 +155,7 @@ function retryAfterMsOf(error: unknown): number | undefined {
 /** Decides what any failure of a request to a provider means. */
 export function classifyError(error: unknown, endpoint: Endpoint, model: string): ModelError {
   if (error instanceof ModelError) return error;
+  if (error instanceof EverloopError) return new ModelError("fatal", error.code, error.message);
   const report = reportOf(error);
   const rule = RULES.find(({ when }) => when(report)) ?? OTHERWISE;
   const keyless = !endpoint.apiKey && Object.keys(endpoint.headers).length === 0;

@@ -1,3 +1,4 @@
+import { fetchOptionsFor } from "../conversation/proxy.js";
 import { cleanJson } from "../conversation/text.js";
 import { replyError } from "./classify-error.js";
 import { measureUsage, silentOverflowWarnings } from "./measure-usage.js";
@@ -5,7 +6,6 @@ import type { Adapter, Prompt } from "./openai/adapter.js";
 import { chat } from "./openai/chat.js";
 import { clientAt } from "./openai/client.js";
 import type { Endpoint } from "./openai/endpoint.js";
-import { fetchOptionsFor } from "./openai/long-silence.js";
 import { type Deadlines, readStream } from "./openai/read-stream.js";
 import { responses } from "./openai/responses.js";
 import { promptOf } from "./prompt.js";
@@ -90,9 +90,9 @@ export class ModelCall {
     return { firstChunkMs, idleMs, totalMs };
   }
 
-  private send(signal: AbortSignal, { firstChunkMs, idleMs, totalMs }: Deadlines): Promise<Response> {
+  private async send(signal: AbortSignal, { firstChunkMs, idleMs, totalMs }: Deadlines): Promise<Response> {
     const headers = { "content-type": "application/json", "x-everloop-purpose": this.request.purpose };
-    const fetchOptions = fetchOptionsFor(Math.max(firstChunkMs, idleMs));
+    const fetchOptions = await fetchOptionsFor(Math.max(firstChunkMs, idleMs));
     return clientAt(this.endpoint)
       .post(this.adapter.path, { body: this.body, headers, signal, fetchOptions, timeout: Math.ceil(totalMs) })
       .asResponse();

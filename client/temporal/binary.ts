@@ -5,6 +5,7 @@ import { homedir } from "node:os";
 import { delimiter, dirname, join, resolve } from "node:path";
 import { promisify } from "node:util";
 import { z } from "zod";
+import { fetchOptionsFor } from "../../conversation/proxy.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 
 const run = promisify(execFile);
@@ -55,7 +56,10 @@ async function fromCondaForge(micromamba: string, folder: string): Promise<strin
 /** Downloads as Temporal's SDKs do: `index` names the archive for this platform. Returns the program's path. */
 export async function download(index: string, folder: string): Promise<string> {
   const get = async (url: string): Promise<Response> => {
-    const response = await fetch(url, { signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS) });
+    const response = await fetch(url, {
+      ...(await fetchOptionsFor()),
+      signal: AbortSignal.timeout(INSTALL_TIMEOUT_MS),
+    });
     if (!response.ok) throw new Error(`${new URL(url).host} answered ${response.status}`);
     return response;
   };

@@ -6,6 +6,7 @@ import {
   makeGrpcRetryInterceptor,
   NamespaceNotFoundError,
 } from "@temporalio/client";
+import { isLoopback } from "../../conversation/proxy.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { TemporalOptions } from "../settings.js";
 
@@ -19,6 +20,11 @@ const RETRY_DELAY_MS = 200;
 function grpcStatusOf(error: unknown): { code: number; details: string } | undefined {
   if (isGrpcServiceError(error)) return error;
   return error instanceof Error ? grpcStatusOf(error.cause) : undefined;
+}
+
+/** Left to itself, gRPC reaches even a server on this machine through `https_proxy`. */
+export function channelArgsFor(address: string): Record<string, number> {
+  return isLoopback(address.replace(/:\d+$/, "")) ? { "grpc.enable_http_proxy": 0 } : {};
 }
 
 /** A connection whose calls ride out a restart of the server, end in bounded time, and fail with a remedy. */
@@ -50,7 +56,11 @@ export class PatientConnection {
       // The SDK writes its own headers into this object.
       metadata: { ...options.metadata },
       interceptors: [retry],
-      channelArgs: { "grpc.initial_reconnect_backoff_ms": 100, "grpc.max_reconnect_backoff_ms": 500 },
+      channelArgs: {
+        ...channelArgsFor(options.address),
+        "grpc.initial_reconnect_backoff_ms": 100,
+        "grpc.max_reconnect_backoff_ms": 500,
+      },
     });
   }
 

@@ -5,6 +5,7 @@ import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { Connection } from "@temporalio/client";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
+import { channelArgsFor } from "./connection.js";
 import { isListening, LOOPBACK } from "./ports.js";
 
 /** One process of `temporal server start-dev`. */
@@ -96,7 +97,8 @@ export function isRunning({ pid, port }: DevServer): boolean {
 
 async function answers(port: number): Promise<boolean> {
   if (!(await isListening(port))) return false;
-  const connection = Connection.lazy({ address: `${LOOPBACK}:${port}`, interceptors: [] });
+  const address = `${LOOPBACK}:${port}`;
+  const connection = Connection.lazy({ address, interceptors: [], channelArgs: channelArgsFor(address) });
   try {
     const { workflowService } = connection;
     await connection.withDeadline(Date.now() + 2000, () => workflowService.describeNamespace({ namespace: "default" }));

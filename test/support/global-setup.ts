@@ -22,6 +22,8 @@ export default async function setup(project: TestProject) {
   }
   const folder = mkdtempSync(join(tmpdir(), "everloop-test-run-"));
   const bin = await ensureTemporalBin(process.env.EVERLOOP_TEMPORAL_BIN);
+  // After the download, which may need a proxy. Temporal's own client, which some tests use, would send loopback to it.
+  for (const name of Object.keys(process.env)) if (/_proxy$/i.test(name)) delete process.env[name];
   process.env.EVERLOOP_TEMPORAL_BIN = bin;
   process.env.EVERLOOP_HOME = join(folder, "home");
   process.env.TEMPORAL_CONFIG_FILE = join(folder, "no-profiles.toml");

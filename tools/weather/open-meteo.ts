@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { ToolError } from "../../assistant/index.js";
+import { fetchOptionsFor } from "../../conversation/proxy.js";
 import { describeIssues } from "../../conversation/validate.js";
 import { redactorFor } from "../secrets.js";
 
@@ -51,7 +52,7 @@ async function get<T>(
 ): Promise<T> {
   const url = new URL(address);
   for (const [name, value] of Object.entries(query)) if (value !== undefined) url.searchParams.set(name, `${value}`);
-  const response = await fetch(url, { signal }).catch((cause: unknown) => {
+  const response = await fetch(url, { ...(await fetchOptionsFor()), signal }).catch((cause: unknown) => {
     throw new Error(`The weather service at ${url.host} cannot be reached.`, { cause });
   });
   const body: unknown = await response.json().catch(() => undefined);
