@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { toTemplateData } from "../conversation/jinja/template-data.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import { readSession } from "../prisma/store/scope.js";
@@ -19,7 +20,8 @@ export interface StartOptions {
   /** Whose memory the session uses. Default: the session's id. */
   userId?: string;
   /** Laid over the assistant's, and stored. */
-  templateParams?: Record<string, Json>;
+  /** Stored as JSON. A date becomes its ISO 8601 text. */
+  templateParams?: Record<string, unknown>;
   /** Laid over the assistant's, and stored, so keep keys out of it. */
   env?: Record<string, Json>;
 }
@@ -27,7 +29,7 @@ export interface StartOptions {
 const values = z.record(z.string(), z.json("Expected JSON")).optional();
 const startSchema = z.strictObject({
   userId: idSchema.optional(),
-  templateParams: values,
+  templateParams: z.preprocess(toTemplateData, values).optional(),
   env: z.record(idSchema, z.json("Expected JSON")).optional(),
 });
 

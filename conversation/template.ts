@@ -1,33 +1,8 @@
-import { Environment, Interpreter, Template } from "@huggingface/jinja";
+import { Environment } from "@huggingface/jinja";
 import { EverloopError, messageOf } from "../protocol/errors.js";
-
-/** The few fields of the library's syntax tree that are read here. */
-interface Node {
-  type: string;
-  value?: unknown;
-  test?: Node;
-  condition?: Node;
-  operand?: Node;
-  filter?: Node;
-  callee?: Node;
-  left?: Node;
-  object?: Node;
-  property?: Node;
-  operator?: { value: string };
-}
-
-interface Value {
-  type: string;
-  value: unknown;
-}
-
-// The library's own declarations do not resolve under Node's module rules.
-const BaseInterpreter: new (
-  environment: unknown,
-) => {
-  evaluate(node: Node | undefined, environment: unknown): Value;
-  run(program: unknown): Value;
-} = Interpreter;
+import { JinjaInterpreter, optionalPartsIn } from "./jinja/interpreter.js";
+import { parseTemplate } from "./jinja/syntax.js";
+import { toTemplateData } from "./jinja/template-data.js";
 
 const LONGEST_RANGE = 100_000;
 
@@ -39,53 +14,6 @@ function range(...bounds: number[]): number[] {
 }
 
 const GLOBALS = { true: true, false: false, none: null, True: true, False: false, None: null, range };
-
-/** The part of `node` that may name a missing value: a condition, or what `default`, `is` or `or` looks at. */
-function optionalPartOf(node: Node): Node | undefined {
-  if (node.type === "FilterExpression") {
-    return ["default", "d"].includes(String((node.filter?.callee ?? node.filter)?.value)) ? node.operand : undefined;
-  }
-  if (node.type === "TestExpression") return node.operand;
-  if (node.type === "BinaryExpression") return node.operator?.value === "or" ? node.left : undefined;
-  return node.condition ?? node.test;
-}
-
-function optionalPartsIn(tree: unknown, found: Set<unknown> = new Set()): Set<unknown> {
-  if (typeof tree !== "object" || tree === null) return found;
-  const part = "type" in tree ? optionalPartOf(tree as Node) : undefined;
-  if (part) found.add(part);
-  for (const child of tree instanceof Map ? tree.values() : Object.values(tree)) optionalPartsIn(child, found);
-  return found;
-}
-
-function nameOf(node?: Node): string {
-  return node?.type === "MemberExpression" ? `${nameOf(node.object)}.${nameOf(node.property)}` : String(node?.value);
-}
-
-/** The library prints nothing for a missing variable, which would send a broken prompt without a word. */
-class StrictInterpreter extends BaseInterpreter {
-  private optionalDepth = 0;
-
-  constructor(
-    environment: unknown,
-    private readonly optionalParts: Set<unknown>,
-  ) {
-    super(environment);
-  }
-
-  override evaluate(node: Node | undefined, environment: unknown): Value {
-    const optional = Number(this.optionalParts.has(node));
-    this.optionalDepth += optional;
-    const value = super.evaluate(node, environment);
-    const isLookup = node?.type === "Identifier" || node?.type === "MemberExpression";
-    if (isLookup && value.type === "UndefinedValue" && this.optionalDepth === 0) {
-      const name = nameOf(node);
-      throw new Error(`It has no value for "${name}". Pass it in templateParams, or write {{ ${name} | default("") }}`);
-    }
-    this.optionalDepth -= optional;
-    return value;
-  }
-}
 
 export type Render = (params: Record<string, unknown>) => string;
 
@@ -101,14 +29,16 @@ export function compileTemplate(source: string, what: string): Render {
       throw new EverloopError("INVALID_TEMPLATE", `${what} cannot be rendered. ${messageOf(cause)}.`, { cause });
     }
   };
-  const { parsed } = explained(() => new Template(source.replace(/^\uFEFF/, "").replace(/\r\n?/g, "\n")));
+  const parsed = explained(() => parseTemplate(source));
   const optionalParts = optionalPartsIn(parsed);
   return (params) =>
     explained(() => {
-      const globals = new Environment();
-      for (const [name, value] of Object.entries(GLOBALS)) globals.set(name, value);
-      const environment = new Environment(globals);
-      for (const [name, value] of Object.entries(params)) environment.set(name, value);
-      return String(new StrictInterpreter(environment, optionalParts).run(parsed).value);
+      const environment = new Environment();
+      for (const [name, value] of Object.entries({ ...GLOBALS, ...params })) {
+        // The library's own `namespace` gives way to a parameter.
+        environment.variables.delete(name);
+        environment.set(name, toTemplateData(value));
+      }
+      return String(new JinjaInterpreter(environment, optionalParts).run(parsed).value);
     });
 }

@@ -28,7 +28,7 @@ test("a template may test for a missing value, but not print one", () => {
 
   expect(
     render('\uFEFF{% if vip %}VIP{% endif %}\r\n{{ city | default("Rome") }} {{ nick or user.name }} {{ raw }}'),
-  ).toBe("Rome Ann {{ 1 }}");
+  ).toBe("\nRome Ann {{ 1 }}");
   expect(render("{% for n in range(2) %}{{ n }}{{ loop.last }}{% endfor %}{{ x is defined }}").toLowerCase()).toBe(
     "0false1truefalse",
   );
