@@ -12,6 +12,7 @@ export interface HookContext {
   userId: string;
   turnId: string;
   env: Pick<Env, "get">;
+  secrets: Readonly<Record<string, string>>;
   signal: AbortSignal;
 }
 

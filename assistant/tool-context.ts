@@ -19,6 +19,8 @@ export interface ToolContext {
   readonly sessionId: string;
   readonly userId: string;
   readonly env: Env;
+  /** What was sent with this turn's message, as in `send(text, { secrets })`. */
+  readonly secrets: Readonly<Record<string, string>>;
   /** The memory of the session's user. A retried call adds nothing twice. */
   readonly memory: Memory;
   /** Tells readers of the session's events how far the tool is. */

@@ -10,6 +10,7 @@ import {
 } from "../memory/index.js";
 import { type Database, openDatabase } from "../prisma/database.js";
 import { EverloopError } from "../protocol/errors.js";
+import { SecretBox } from "./secret-box.js";
 import { type ConnectOptions, connectOptionsSchema, resolveSettings, type Settings } from "./settings.js";
 import type { Temporal } from "./temporal/index.js";
 
@@ -27,6 +28,7 @@ export const clientOptionsSchema = connectOptionsSchema.extend({
 
 /** What a process holds open: the database at once, and Temporal from its first use. */
 export class Link {
+  readonly secretBox: SecretBox;
   private readonly closing = new AbortController();
   private opening: Promise<Temporal> | undefined;
   private closed: Promise<void> | undefined;
@@ -36,6 +38,7 @@ export class Link {
     private readonly database: Database,
     readonly memory: MemoryService,
   ) {
+    this.secretBox = new SecretBox(settings);
     setMaxListeners(0, this.closing.signal);
   }
 

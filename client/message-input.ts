@@ -9,6 +9,7 @@ import type { NewTurn } from "../prisma/store/queue.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import { MODES, type Mode } from "../protocol/state.js";
 import { toImageUrl } from "./read-image.js";
+import { type SecretBox, secretsSchema } from "./secret-box.js";
 import type { WaitOptions } from "./watch.js";
 
 /** `imageUrl` is an http(s) URL, a data URL, or a local file, which this process reads. */
@@ -30,6 +31,8 @@ export interface SendOptions<Schema extends OutputSchema | undefined = OutputSch
   context?: string | Message[];
   /** The reply must be JSON of this shape, and becomes the result's `output`. */
   schema?: Schema;
+  /** For this turn's tools, hooks and MCP headers, as `ctx.secrets`. They are stored sealed, until the turn ends. */
+  secrets?: Record<string, string>;
 }
 
 const withImage = z.strictObject({ text: z.string().optional(), imageUrl: z.string().min(1).optional() });
@@ -43,6 +46,7 @@ const optionsSchema = z.strictObject({
   schema: z
     .union([z.instanceof(z.ZodType), z.record(z.string(), z.unknown())], "Expected a zod 4 schema or a JSON Schema")
     .optional(),
+  secrets: secretsSchema.optional(),
   signal: z.instanceof(AbortSignal).optional(),
 });
 
@@ -77,7 +81,7 @@ function toSchema(schema: OutputSchema | undefined): Record<string, unknown> | u
 }
 
 /** @throws EverloopError `INVALID_MESSAGE`, `INVALID_ARGUMENT`, `INVALID_TEMPLATE` or `TOO_LARGE` */
-export async function toNewTurn(message: MessageInput, given: SendOptions): Promise<NewTurn> {
+export async function toNewTurn(message: MessageInput, given: SendOptions, secretBox: SecretBox): Promise<NewTurn> {
   const {
     id = randomId(),
     mode,
@@ -101,5 +105,5 @@ export async function toNewTurn(message: MessageInput, given: SendOptions): Prom
   const options = context || schema ? { context, schema } : null;
   if (options || content !== written)
     refuseIfTooLarge(bytesOf(content) + Buffer.byteLength(JSON.stringify(options)), "The message with its context");
-  return { id, mode, input: { content }, options };
+  return { id, mode, input: { content }, options, secrets: secretBox.seal(rest.secrets) };
 }

@@ -73,7 +73,7 @@ export class Session extends Handle {
     options: SendOptions<Schema> = {},
   ): Promise<Turn<OutputOf<Schema>>> {
     return this.#link.inOrder(async () => {
-      const sent = await toNewTurn(message, options);
+      const sent = await toNewTurn(message, options, this.#link.link.secretBox);
       options.signal?.throwIfAborted();
       await deliver(this.#link, sent);
       return this.turn(sent.id, options);

@@ -10,9 +10,12 @@ import type { Outcome } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import { Handle } from "./handle.js";
 import type { OutputSchema } from "./message-input.js";
+import { secretsSchema } from "./secret-box.js";
 import { requireTurn, type SessionLink } from "./session-link.js";
 import { describeSteps, describeTurn, type StepInfo, type TurnInfo } from "./turn-info.js";
 import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
+
+const retrySchema = z.strictObject({ secrets: secretsSchema.optional() });
 
 export interface TurnResult<Output = unknown> {
   /** For a steer that joined a turn, that turn's id. */
@@ -113,18 +116,19 @@ export class Turn<Output = unknown> extends Handle {
   }
 
   /**
-   * Has a failed turn go on from its last finished step.
+   * Has a failed turn go on from its last finished step. Its secrets went when it failed, so pass them again.
    * @example
    * if ((await turn.info()).status === "failed") await turn.retry();
    * const { response } = await turn.result();
    * @throws EverloopError `TURN_NOT_RETRYABLE` when it did not fail, or when the conversation has moved on.
    */
-  async retry(): Promise<this> {
+  async retry(options: { secrets?: Record<string, string> } = {}): Promise<this> {
+    const { secrets } = validate(retrySchema, options, "INVALID_ARGUMENT", "An option of retry");
     await this.#session.inOrder(async () => {
       const turn = await this.#session.write(async (tx) => {
         const own = await requireTurn(tx, this.id);
         const failed = own.joinedTurnId ? await requireTurn(tx, own.joinedTurnId) : own;
-        await requeue(tx, failed);
+        await requeue(tx, failed, this.#session.link.secretBox.seal(secrets));
         return failed;
       });
       await this.#session.workflow.signal("message", {

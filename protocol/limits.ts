@@ -5,6 +5,8 @@ export const LIMITS = {
   fileNameLength: 500,
   /** Text in a signal from a plain Temporal client. It must fit one activity input. */
   inlineBytes: 1536 * 1024,
+  /** The secrets of one message, as JSON. */
+  secretsBytes: 64 * 1024,
   /** Session, user and message ids. */
   idBytes: 200,
   /** Waiting messages. Their ids must fit one continue-as-new input. */
@@ -20,6 +22,11 @@ export const LIMITS = {
   documentHeapMb: 512,
   /** A file in the knowledge tool's folder. */
   knowledgeFileBytes: 20 * 1024 * 1024,
+  /** An MCP tool's input schema: its nesting, and the branches and references at its root. */
+  mcpSchemaDepth: 64,
+  mcpSchemaBranches: 1000,
+  /** Connections that a worker keeps to one MCP server, when its headers differ between users. */
+  mcpConnections: 200,
   /** Tool calls in one step. */
   parallelCalls: 256,
   delegationDepth: 3,

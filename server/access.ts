@@ -2,6 +2,7 @@
 import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
 import type { Client, ListOptions, Memory, Session, SessionSummary, WorkerInfo } from "../client/index.js";
+import { secretsSchema } from "../client/secret-box.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
 import { EverloopError } from "../protocol/errors.js";
 
@@ -14,12 +15,18 @@ export type Access =
       userId: string;
       /** The assistants whose sessions they may start, message, retry or fork. Default: all. */
       assistants?: string[];
+      /** Given to the turn that this request sends or retries, as `ctx.secrets`. */
+      secrets?: Record<string, string>;
     };
 
 /** Runs before every `/v1` request. `false`, `null` and `undefined` answer 401. It must not read the body. */
 export type Authorize = (request: Request) => Access | Promise<Access>;
 
-const confinementSchema = z.strictObject({ userId: idSchema, assistants: z.array(z.string()).optional() });
+const confinementSchema = z.strictObject({
+  userId: idSchema,
+  assistants: z.array(z.string()).optional(),
+  secrets: secretsSchema.optional(),
+});
 
 export class Caller {
   private constructor(
@@ -27,6 +34,7 @@ export class Caller {
     /** Set when the caller is confined. */
     readonly userId?: string,
     private readonly assistants?: string[],
+    readonly secrets?: Record<string, string>,
   ) {}
 
   /** @throws EverloopError `UNAUTHORIZED` */
@@ -38,7 +46,7 @@ export class Caller {
     // A slip such as { userId: undefined } must not open everything.
     const { data, error } = confinementSchema.safeParse(access);
     if (error) throw new TypeError(`authorize must return a boolean or { userId }. ${describeIssues(error)}.`);
-    return new Caller(client, data.userId, data.assistants);
+    return new Caller(client, data.userId, data.assistants, data.secrets);
   }
 
   /** Another user's session is answered exactly like one that does not exist. */

@@ -44,7 +44,7 @@ export class Host {
 
   constructor(
     workerId: string,
-    { db, memory, settings: { taskQueue } }: Link,
+    { db, memory, secretBox, settings: { taskQueue } }: Link,
     private readonly settings: WorkerSettings,
   ) {
     const { assistants, rateLimits } = settings;
@@ -61,6 +61,7 @@ export class Host {
       deltas: new DeltaWriter(db),
       usersOwedMemoryUpdate: new Set(),
       stopped: this.stopped.signal,
+      openSecrets: (sealed) => secretBox.open(sealed),
       generate: (origin, request) =>
         this.limiter.run(request, () => this.telemetry.modelCall(origin, request, generate)),
       runTool: (run, work) => this.telemetry.toolCall(run, work),

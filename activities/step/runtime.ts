@@ -36,6 +36,8 @@ export interface Runtime {
   readonly usersOwedMemoryUpdate: Set<string>;
   /** Aborts when the worker stops and can wait no longer. */
   readonly stopped: AbortSignal;
+  /** @throws EverloopError `INVALID_SETTINGS` when this worker lacks their key */
+  openSecrets(sealed: string[] | undefined): Record<string, string>;
   /** Every model call goes through here, to be rate-limited and observed. */
   generate(origin: Origin, request: GenerationRequest): Promise<Generation>;
   /** Every run of a tool's code goes through here, to be observed. */

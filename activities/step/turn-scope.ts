@@ -88,6 +88,11 @@ export class TurnScope {
     return turn && TurnScope.load(runtime, signal, session, turn);
   }
 
+  /** The turn's own, over those of the turn that delegated to it. */
+  get secrets(): Record<string, string> {
+    return { ...this.parent?.secrets, ...this.runtime.openSecrets(this.turn.options?.secrets) };
+  }
+
   get rootId(): string {
     return this.parent?.rootId ?? this.session.id;
   }
@@ -123,7 +128,14 @@ export class TurnScope {
 
   hook<Name extends keyof HookEvents>(name: Name, event: HookEvents[Name]): Promise<HookVerdict<Name>> {
     const { session, turn, env, signal } = this;
-    const context = { sessionId: session.id, userId: session.userId, turnId: turn.id, env, signal };
+    const context = {
+      sessionId: session.id,
+      userId: session.userId,
+      turnId: turn.id,
+      env,
+      secrets: this.secrets,
+      signal,
+    };
     return runHook(this.assistant.hooks, name, event, context);
   }
 

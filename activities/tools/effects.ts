@@ -60,6 +60,7 @@ export class Effects {
       idempotencyKey: key,
       sessionId,
       userId,
+      secrets: scope.secrets,
       memory: memory.forUser(userId, {
         sessionId: scope.rootId,
         turnId: step.turnId,

@@ -7,7 +7,7 @@ import type { Recall } from "../../memory/index.js";
 import { moveToTranscript } from "../../prisma/store/ending.js";
 import { findOldestMessage } from "../../prisma/store/messages.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import { findTurn, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
+import { findTurn, type TurnRecord, updateTurn, withSecrets } from "../../prisma/store/turns.js";
 import { enterLoop } from "../step/loop-journal.js";
 import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -91,9 +91,12 @@ async function join(tx: SessionTransaction, turn: TurnRecord, { id, content, blo
   const steer = await findTurn(tx, id);
   if (steer?.status !== "queued") return;
   await moveToTranscript(tx, steer, turn, { content, withheld: block === undefined ? undefined : "all" });
+  const secrets = steer.options?.secrets;
+  if (secrets) await updateTurn(tx, steer, withSecrets(steer, undefined));
   if (block !== undefined)
     return tx.emit(turn.id, { type: "warning.raised", message: `A steer was blocked: ${block}` });
 
+  if (secrets) await updateTurn(tx, turn, withSecrets(turn, [...(turn.options?.secrets ?? []), ...secrets]));
   const context = steer.options?.context;
   if (context) {
     await updateTurn(tx, turn, {

@@ -1,23 +1,9 @@
-import { createCipheriv, createDecipheriv, createHash, randomBytes } from "node:crypto";
 import { fileURLToPath } from "node:url";
 import type { DataConverter, Payload, PayloadCodec } from "@temporalio/common";
 import { EverloopError } from "../../protocol/errors.js";
+import { type Key, parseKey, seal, unseal } from "../cipher.js";
 
 const ENCODING = "binary/encrypted";
-const CIPHER = "aes-256-gcm";
-const NONCE_BYTES = 12;
-const TAG_BYTES = 16;
-
-interface Key {
-  /** Stored with each payload. It names the key and reveals nothing of it. */
-  id: string;
-  bytes: Buffer;
-}
-
-function parseKey(text: string): Key {
-  const bytes = Buffer.from(text, text.length === 64 ? "hex" : "base64");
-  return { id: createHash("sha256").update(bytes).digest("hex").slice(0, 12), bytes };
-}
 
 function mapValues<A, B>(record: Record<string, A>, change: (value: A) => B): Record<string, B> {
   return Object.fromEntries(Object.entries(record).map(([name, value]) => [name, change(value)]));
@@ -26,12 +12,9 @@ function mapValues<A, B>(record: Record<string, A>, change: (value: A) => B): Re
 /** The plain text is the payload's metadata as one line of JSON, then its data. */
 function encrypt({ metadata, data }: Payload, key: Key): Payload {
   const header = JSON.stringify(mapValues(metadata ?? {}, (value) => Buffer.from(value).toString("base64")));
-  const nonce = randomBytes(NONCE_BYTES);
-  const cipher = createCipheriv(CIPHER, key.bytes, nonce);
-  const body = [cipher.update(`${header}\n`), cipher.update(data ?? Buffer.alloc(0)), cipher.final()];
   return {
     metadata: { encoding: Buffer.from(ENCODING), "encryption-key-id": Buffer.from(key.id) },
-    data: Buffer.concat([nonce, ...body, cipher.getAuthTag()]),
+    data: seal(Buffer.concat([Buffer.from(`${header}\n`), data ?? Buffer.alloc(0)]), key),
   };
 }
 
@@ -46,10 +29,7 @@ function decrypt(payload: Payload, keys: Key[]): Payload {
       `Temporal holds data that was encrypted with key ${label("encryption-key-id")}, which is not among this process's keys. Add it to EVERLOOP_ENCRYPTION_KEYS.`,
     );
   }
-  const sealed = Buffer.from(payload.data ?? []);
-  const decipher = createDecipheriv(CIPHER, key.bytes, sealed.subarray(0, NONCE_BYTES), { authTagLength: TAG_BYTES });
-  decipher.setAuthTag(sealed.subarray(-TAG_BYTES));
-  const plain = Buffer.concat([decipher.update(sealed.subarray(NONCE_BYTES, -TAG_BYTES)), decipher.final()]);
+  const plain = unseal(payload.data ?? Buffer.alloc(0), key);
   const end = plain.indexOf("\n");
   const header: Record<string, string> = JSON.parse(plain.subarray(0, end).toString());
   return { metadata: mapValues(header, (value) => Buffer.from(value, "base64")), data: plain.subarray(end + 1) };

@@ -11,7 +11,7 @@ import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { listDelegates, rootIdOf } from "./sessions.js";
 import { errorResult, findStep, listOpenCalls, MODEL_CALL, settleCall, updateStep } from "./steps.js";
-import { findTurn, listOpenTurns, type TurnRecord, updateTurn } from "./turns.js";
+import { findTurn, listOpenTurns, type TurnRecord, updateTurn, withSecrets } from "./turns.js";
 
 export interface Reply {
   outcome: Outcome;
@@ -29,7 +29,7 @@ export async function endTurn(
   if (turn.kind === "message" && turn.status !== "scheduled") tx.update({ lastTurnId: turn.id });
   if ("error" in end) {
     // Its input and progress stay, for a retry.
-    await updateTurn(tx, turn, { status: "failed", error: end.error, finishedAt });
+    await updateTurn(tx, turn, { status: "failed", error: end.error, finishedAt, ...withSecrets(turn, undefined) });
     tx.emit(turn.id, { type: "turn.failed", error: end.error });
   } else {
     await updateTurn(tx, turn, { ...end, status: "finished", finishedAt, progress: null, options: null });

@@ -20,9 +20,14 @@ import {
   listScheduled,
   type TurnRecord,
   updateTurn,
+  withSecrets,
 } from "./turns.js";
 
-export type NewTurn = Pick<TurnRecord, "id" | "mode" | "input"> & Partial<Pick<TurnRecord, "options" | "dueAt">>;
+export type NewTurn = Pick<TurnRecord, "id" | "mode" | "input"> &
+  Partial<Pick<TurnRecord, "options" | "dueAt">> & {
+    /** Sealed. They are no part of the content, so a repeated send may have others. */
+    secrets?: string[];
+  };
 
 export const BLANK_TURN = {
   resent: false,
@@ -58,7 +63,11 @@ function announce(tx: SessionTransaction, { id, mode, input, status }: TurnRecor
  * Stores a message or an edit once per id. With `refusal`, or when the queue is full, its row is final at once.
  * @throws EverloopError `MESSAGE_CONFLICT`
  */
-export async function enqueue(tx: SessionTransaction, sent: NewTurn, refusal?: Failure): Promise<TurnRecord> {
+export async function enqueue(
+  tx: SessionTransaction,
+  { secrets, ...sent }: NewTurn,
+  refusal?: Failure,
+): Promise<TurnRecord> {
   const digest = digestOf(JSON.stringify(sent.input), JSON.stringify(sent.options ?? null));
   const existing = await findTurn(tx, sent.id);
   if (existing && existing.digest !== digest) {
@@ -67,13 +76,15 @@ export async function enqueue(tx: SessionTransaction, sent: NewTurn, refusal?: F
       `The id "${sent.id}" was already used in this session for other content. Send this message under a new id.`,
     );
   }
-  if (existing?.status === "queued") await updateTurn(tx, existing, { resent: true });
+  if (existing?.status === "queued")
+    await updateTurn(tx, existing, { resent: true, ...(secrets && withSecrets(existing, secrets)) });
   if (existing) return existing;
 
   const isFull = (await countTurns(tx, "queued")) >= LIMITS.queuedMessages;
   const turn: TurnRecord = {
     ...BLANK_TURN,
     ...sent,
+    ...withSecrets(sent, secrets),
     sessionId: tx.sessionId,
     sequence: tx.session.cursor + 1,
     kind: sent.input?.edit ? "edit" : "message",
@@ -135,7 +146,7 @@ async function findRetryObstacle(tx: SessionTransaction, turn: TurnRecord): Prom
  * Queues a failed turn again. It goes on from its last finished step.
  * @throws EverloopError `TURN_NOT_RETRYABLE`
  */
-export async function requeue(tx: SessionTransaction, turn: TurnRecord): Promise<void> {
+export async function requeue(tx: SessionTransaction, turn: TurnRecord, secrets?: string[]): Promise<void> {
   if (turn.status === "queued" || turn.status === "running") return;
   const obstacle = await findRetryObstacle(tx, turn);
   if (obstacle) {
@@ -157,6 +168,7 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord): Promise
   if (loop?.status === "stopped" && loop.turnId === turn.id) tx.update({ loop: { ...loop, status: "running" } });
   const { modelCalls, recalled } = turn.progress ?? {};
   await updateTurn(tx, turn, {
+    ...withSecrets(turn, secrets),
     status: "queued",
     mode: "queue",
     sequence: tx.advance(),

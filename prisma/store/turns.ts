@@ -16,6 +16,8 @@ export type TurnStatus = "scheduled" | "queued" | "running" | "joined" | "finish
 export interface TurnOptions {
   schema?: Record<string, unknown>;
   context?: Message[];
+  /** Sealed: the message's, then those of each steer. */
+  secrets?: string[];
 }
 
 export interface HistoryEdit {
@@ -71,6 +73,11 @@ export async function findTurn(scope: Scope, id: string): Promise<TurnRecord | u
 
 export async function insertTurns(scope: Scope, turns: TurnRecord[]): Promise<void> {
   await turnTable.insert(scope, turns);
+}
+
+/** The change that gives a turn these sealed secrets, or takes its own away. */
+export function withSecrets({ options }: Partial<TurnRecord>, secrets: string[] | undefined): Partial<TurnRecord> {
+  return secrets || options?.secrets ? { options: { ...options, secrets } } : {};
 }
 
 /** Changes the row, and `turn` with it. */

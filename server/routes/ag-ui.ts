@@ -2,13 +2,14 @@ import { z } from "zod";
 import type { Session, Turn } from "../../client/index.js";
 import { textOf } from "../../conversation/message.js";
 import { EverloopError, hasCode } from "../../protocol/errors.js";
+import type { Caller } from "../access.js";
 import { contentOf, historyOf, type RunInput, runInputSchema, type ThreadMessage } from "../ag-ui/input.js";
 import { runEvents } from "../ag-ui/run.js";
 import { eventStream, type Frame } from "../event-stream.js";
 import { newId, type Route, route } from "../route.js";
 
 /** The turn of the thread's last user message: a new one, or the one that an earlier run began. */
-async function turnFor(session: Session, input: RunInput, message: ThreadMessage): Promise<Turn> {
+async function turnFor(session: Session, input: RunInput, message: ThreadMessage, { secrets }: Caller): Promise<Turn> {
   const content = contentOf(message);
   const turn = session.turn(message.id);
   const known = await turn.info().catch((error) => {
@@ -16,13 +17,13 @@ async function turnFor(session: Session, input: RunInput, message: ThreadMessage
   });
   // Not sent again, because the front end's context may have changed since, which would be a conflict.
   const isSame = input.resume?.length || textOf(known?.message ?? null) === textOf(content);
-  if (known && isSame) return known.status === "failed" ? turn.retry() : turn;
+  if (known && isSame) return known.status === "failed" ? turn.retry({ secrets }) : turn;
 
   const before = input.messages.slice(0, input.messages.indexOf(message));
   const earlier = before.length > 0 && (await session.info()).cursor === 0 ? historyOf(before) : [];
   if (earlier.length > 0) await session.setHistory(earlier);
   const context = input.context?.map(({ description, value }) => `${description}: ${value}`).join("\n");
-  return session.send(content, { id: message.id, context });
+  return session.send(content, { id: message.id, context, secrets });
 }
 
 export const agUiRoute: Route = route(
@@ -45,7 +46,7 @@ export const agUiRoute: Route = route(
         ? session.approve(answer.interruptId)
         : session.deny(answer.interruptId, decision?.reason));
     }
-    const turn = await turnFor(session, body, message);
+    const turn = await turnFor(session, body, message, caller);
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame> {
       for await (const data of runEvents(session, turn, body, signal)) yield { data };
     }

@@ -57,7 +57,12 @@ export const turnRoutes: Route[] = [
     },
     async ({ caller, params, query, body, request }) => {
       const session = await caller.usableSession(params.id);
-      const turn = await session.send(contentOf(body), { id: body.id, mode: body.mode, schema: body.schema });
+      const turn = await session.send(contentOf(body), {
+        id: body.id,
+        mode: body.mode,
+        schema: body.schema,
+        secrets: caller.secrets,
+      });
       return query.wait ? resultOf(turn, request) : { id: turn.id };
     },
   ),
@@ -132,7 +137,7 @@ export const turnRoutes: Route[] = [
       ...accepted,
     },
     async ({ caller, params, query, request }) => {
-      const turn = await (await caller.usableSession(params.id)).turn(params.turnId).retry();
+      const turn = await (await caller.usableSession(params.id)).turn(params.turnId).retry({ secrets: caller.secrets });
       return query.wait ? resultOf(turn, request) : { id: turn.id };
     },
   ),
