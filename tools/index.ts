@@ -8,7 +8,7 @@ export { dateTime } from "./date-time.js";
 export { hello } from "./hello.js";
 export { type KnowledgeOptions, knowledgeTool } from "./knowledge/knowledge-tool.js";
 export { type McpTools, mcpTools } from "./mcp/mcp-tools.js";
-export type { McpCall, McpCommand, McpOptions, McpUrl } from "./mcp/options.js";
+export type { McpCall, McpCaller, McpCommand, McpOptions, McpUrl } from "./mcp/options.js";
 export { forget, recall, remember } from "./memory.js";
 export { reminderTools } from "./reminders.js";
 export { subtaskTools, todoTools } from "./tasks.js";

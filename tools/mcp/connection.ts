@@ -1,7 +1,7 @@
 import { createRequire } from "node:module";
 import { setTimeout as delay } from "node:timers/promises";
 import {
-  Client,
+  type Client,
   ProtocolError,
   SdkError,
   SdkErrorCode,
@@ -12,11 +12,14 @@ import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { ToolError } from "../../assistant/index.js";
 import { messageOf } from "../../protocol/errors.js";
 import { lastOf } from "../command/progress-lines.js";
+import { LenientClient } from "./lenient-client.js";
 import type { McpOptions } from "./options.js";
 
 const { version } = createRequire(import.meta.url)("everloop/package.json") as { version: string };
 
 const PING_TIMEOUT_MS = 10_000;
+// Short, since silence at the first ping only shows that the server ignores them.
+const FIRST_PING_TIMEOUT_MS = 2000;
 const RECONNECT_PAUSES_MS = [250, 1000, 3000];
 
 /** One server. It is started or reached again whenever a call finds it gone. */
@@ -25,10 +28,17 @@ export class McpConnection {
   private connecting: Promise<Client> | undefined;
   private checking: Promise<void> | undefined;
   private callsInFlight = 0;
+  private readonly uses = new Set<Promise<unknown>>();
+  private pings: "untried" | "answered" | "ignored" = "untried";
+  /** Whether the server has no `initialize`, as from the revision of 2026-07-28. */
+  private needsDiscovery = false;
   private closed = false;
   private stderr = "";
 
-  constructor(private readonly server: McpOptions) {}
+  constructor(
+    private readonly server: McpOptions,
+    private readonly headers: Record<string, string>,
+  ) {}
 
   /** One attempt, so that a wrong command or address is reported at once. */
   connect(): Promise<Client> {
@@ -43,15 +53,15 @@ export class McpConnection {
    * Makes sure that the server is there before `request` is sent. A request that has been sent is never sent again
    * from here, so without that check every restart of the server would cost one at-most-once call.
    */
-  async use<T>(signal: AbortSignal, request: (client: Client) => Promise<T>): Promise<T> {
-    await this.dropIfDead();
-    const client = await this.reconnect(signal);
-    this.callsInFlight++;
-    try {
-      return await request(client);
-    } finally {
-      this.callsInFlight--;
-    }
+  use<T>(signal: AbortSignal, request: (client: Client) => Promise<T>): Promise<T> {
+    const used = this.send(signal, request).finally(() => this.uses.delete(used));
+    this.uses.add(used);
+    return used;
+  }
+
+  async closeWhenIdle(): Promise<void> {
+    await Promise.allSettled(this.uses);
+    await this.close().catch(() => {});
   }
 
   async close(): Promise<void> {
@@ -62,6 +72,17 @@ export class McpConnection {
       await Promise.race([client.transport.terminateSession().catch(() => {}), delay(1000, 0, { ref: false })]);
     }
     await client?.close();
+  }
+
+  private async send<T>(signal: AbortSignal, request: (client: Client) => Promise<T>): Promise<T> {
+    await this.dropIfDead();
+    const client = await this.reconnect(signal);
+    this.callsInFlight++;
+    try {
+      return await request(client);
+    } finally {
+      this.callsInFlight--;
+    }
   }
 
   private async reconnect(signal: AbortSignal): Promise<Client> {
@@ -77,39 +98,59 @@ export class McpConnection {
     }
   }
 
-  private dropIfDead(): Promise<void> {
+  private async dropIfDead(): Promise<void> {
     const { client } = this;
-    this.checking ??= client
-      ?.ping({ timeout: PING_TIMEOUT_MS })
-      .then(
-        () => {},
-        async (error: unknown) => {
-          const slow = error instanceof SdkError && error.code === SdkErrorCode.RequestTimeout;
-          // A refusal is an answer, and a server may be too busy with a call to give one.
-          if (error instanceof ProtocolError || (slow && this.callsInFlight > 0)) return;
-          if (this.client === client) this.client = undefined;
-          await client.close().catch(() => {});
-        },
-      )
-      .finally(() => {
-        this.checking = undefined;
-      });
-    return this.checking ?? Promise.resolve();
+    if (!client || this.pings === "ignored") return;
+    this.checking ??= this.check(client).finally(() => {
+      this.checking = undefined;
+    });
+    return this.checking;
   }
 
-  private async open(): Promise<Client> {
-    const client = new Client({ name: "everloop", version });
+  private async check(client: Client): Promise<void> {
+    const timeout = this.pings === "answered" ? PING_TIMEOUT_MS : FIRST_PING_TIMEOUT_MS;
+    try {
+      await (client.getProtocolEra() === "modern" ? client.discover({ timeout }) : client.ping({ timeout }));
+      this.pings = "answered";
+    } catch (error) {
+      const code = error instanceof SdkError ? error.code : undefined;
+      const isSilent = code === SdkErrorCode.RequestTimeout;
+      // A refusal is an answer, and a server may be too busy with a call to give one.
+      if (error instanceof ProtocolError || code === SdkErrorCode.InvalidResult || (isSilent && this.callsInFlight > 0))
+        return;
+      if (isSilent && this.pings === "untried") {
+        this.pings = "ignored";
+        return;
+      }
+      if (this.client === client) this.client = undefined;
+      await client.close().catch(() => {});
+    }
+  }
+
+  private async handshake(withDiscovery: boolean): Promise<Client> {
+    const versionNegotiation = { mode: withDiscovery ? "auto" : "legacy" } as const;
+    const client = new LenientClient({ name: "everloop", version }, { versionNegotiation });
     try {
       await client.connect(this.transport());
     } catch (cause) {
       await client.close().catch(() => {});
       throw new Error(this.explain(cause), { cause });
     }
+    this.needsDiscovery = withDiscovery && client.getProtocolEra() === "modern";
+    return client;
+  }
+
+  private async open(): Promise<Client> {
+    // Discovery is not tried first: it starts a stdio server twice, and older servers leave it unanswered for a minute.
+    const client = await this.handshake(this.needsDiscovery).catch((error: unknown) =>
+      this.needsDiscovery ? Promise.reject(error) : this.handshake(true).catch(() => Promise.reject(error)),
+    );
     client.onclose = () => {
       if (this.client === client) this.client = undefined;
     };
     // Over HTTP a broken stream is only reported here, and its call would wait until its timeout.
     client.onerror = () => {
+      if (this.pings === "ignored") this.pings = "untried";
       if (this.client === client && this.callsInFlight > 0) void this.dropIfDead();
     };
     this.client = client;
@@ -119,7 +160,7 @@ export class McpConnection {
   private transport(): Transport {
     if ("url" in this.server) {
       return new StreamableHTTPClientTransport(new URL(this.server.url), {
-        requestInit: { headers: this.server.headers },
+        requestInit: { headers: this.headers },
       });
     }
     const { command, args, cwd, env = {} } = this.server;

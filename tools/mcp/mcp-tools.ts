@@ -4,6 +4,8 @@ import { checkOptions, type McpOptions } from "./options.js";
 
 /** A server's tools, as a list that can be given to an assistant. */
 export interface McpTools extends Array<Tool>, AsyncDisposable {
+  /** One for each tool that was left out, with the reason. Each is also a process warning. */
+  readonly warnings: readonly string[];
   /** Ends the connection, and the server if it was started from here. */
   close(): Promise<void>;
 }
@@ -19,6 +21,7 @@ export async function mcpTools(options: McpOptions): Promise<McpTools> {
   checkOptions(options);
   requirePeer("@modelcontextprotocol/client", "mcpTools");
   const { serverTools } = await import("./server-tools.js");
-  const { tools, close } = await serverTools(options);
-  return Object.assign(tools, { close, [Symbol.asyncDispose]: close });
+  const { tools, warnings, close } = await serverTools(options);
+  for (const warning of warnings) process.emitWarning(warning, { code: "EVERLOOP_MCP_TOOL" });
+  return Object.assign(tools, { warnings, close, [Symbol.asyncDispose]: close });
 }

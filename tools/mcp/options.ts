@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Duration } from "../../assistant/index.js";
+import type { Duration, ToolContext } from "../../assistant/index.js";
 import { functionSchema, validate } from "../../conversation/validate.js";
 import { durationSchema } from "../internals.js";
 
@@ -15,7 +15,14 @@ export interface McpCommand {
 /** A server that is reached over Streamable HTTP. */
 export interface McpUrl {
   url: string | URL;
-  headers?: Record<string, string>;
+  /** A function is asked before each call, and each user and set of headers gets a connection of its own. */
+  headers?: Record<string, string> | ((caller: McpCaller) => Record<string, string> | Promise<Record<string, string>>);
+}
+
+/** For whom a server is called. When `mcpTools` lists the tools there is no user yet, and there are no secrets. */
+export interface McpCaller {
+  userId: string | undefined;
+  secrets: ToolContext["secrets"];
 }
 
 export interface McpCall {
@@ -58,7 +65,7 @@ const overStdio = common.extend({
 });
 const overHttp = common.extend({
   url: z.coerce.string().pipe(z.url({ protocol: /^https?$/ })),
-  headers: z.record(z.string(), z.string()).optional(),
+  headers: z.union([z.record(z.string(), z.string()), functionSchema()]).optional(),
 });
 
 export function checkOptions(options: McpOptions): void {

@@ -1,40 +1,64 @@
-import type { CallToolResult, ContentBlock } from "@modelcontextprotocol/client";
+import { isDeepStrictEqual } from "node:util";
+import { z } from "zod";
 import { ToolError } from "../../assistant/index.js";
 import { type Content, type ContentPart, textOf } from "../../conversation/message.js";
 import type { Redact } from "../secrets.js";
+import type { ToolResult } from "./lenient-client.js";
 
 // Providers reject a whole request over one image of another type.
 const SHOWABLE_IMAGE = /^image\/(png|jpeg|gif|webp|svg\+xml)$/;
 
-function binaryPart(base64: string, mimeType = "application/octet-stream"): ContentPart {
-  if (SHOWABLE_IMAGE.test(mimeType))
-    return { type: "image_url", image_url: { url: `data:${mimeType};base64,${base64}` } };
-  return { type: "text", text: `[${Buffer.byteLength(base64, "base64")} bytes of ${mimeType}, which cannot be shown]` };
+const textPart = (text: string): ContentPart => ({ type: "text", text });
+
+function binaryPart(base64: string, mimeType?: string | null): ContentPart {
+  const type = mimeType ?? "application/octet-stream";
+  if (SHOWABLE_IMAGE.test(type)) return { type: "image_url", image_url: { url: `data:${type};base64,${base64}` } };
+  return textPart(`[${Buffer.byteLength(base64, "base64")} bytes of ${type}, which cannot be shown]`);
 }
 
-function partOf(block: ContentBlock): ContentPart {
-  switch (block.type) {
-    case "text":
-      return { type: "text", text: block.text };
-    case "image":
-    case "audio":
-      return binaryPart(block.data, block.mimeType);
-    case "resource_link":
-      return { type: "text", text: `[${block.name}](${block.uri}) ${block.description ?? ""}`.trim() };
-    case "resource":
-      return "text" in block.resource
-        ? { type: "text", text: `${block.resource.uri}:\n${block.resource.text}` }
-        : binaryPart(block.resource.blob, block.resource.mimeType);
+const [string, optional] = [z.string(), z.string().nullish()];
+
+const partSchema: z.ZodType<ContentPart> = z.union([
+  string.transform(textPart),
+  z.object({ type: z.literal("text"), text: string }),
+  z.object({ data: string, mimeType: optional }).transform(({ data, mimeType }) => binaryPart(data, mimeType)),
+  z
+    .object({ type: z.literal("resource_link"), name: string, uri: string, description: optional })
+    .transform(({ name, uri, description }) => textPart(`[${name}](${uri}) ${description ?? ""}`.trim())),
+  z
+    .object({ resource: z.object({ uri: string, text: string }) })
+    .transform(({ resource }) => textPart(`${resource.uri}:\n${resource.text}`)),
+  z
+    .object({ resource: z.object({ blob: string, mimeType: optional }) })
+    .transform(({ resource }) => binaryPart(resource.blob, resource.mimeType)),
+  z.unknown().transform((block) => textPart(JSON.stringify(block))),
+]);
+
+function readJson(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return text;
   }
 }
 
+/** Frameworks wrap a value that is no object under one key, and give a list as one text for each item. */
+function isRepeatedIn(parts: ContentPart[], structured: unknown): boolean {
+  const texts = parts.flatMap((part) => (part.type === "text" ? [part.text] : []));
+  const [only, ...others] = typeof structured === "object" ? Object.values(structured ?? {}) : [];
+  const forms = others.length === 0 ? [structured, only] : [structured];
+  const values = texts.map(readJson);
+  return [...texts, ...values, values].some((given) => forms.some((form) => isDeepStrictEqual(given, form)));
+}
+
 /** @throws ToolError when the server reports that the call failed */
-export function contentOf({ content, structuredContent, isError }: CallToolResult, redact: Redact): Content {
-  const given = content.map(partOf);
-  // Servers should repeat structured content as text, but not all do.
-  if (structuredContent !== undefined && !textOf(given))
-    given.push({ type: "text", text: JSON.stringify(structuredContent) });
-  const parts = given.map((part) => (part.type === "text" ? { ...part, text: redact(part.text) } : part));
+export function contentOf({ content, structuredContent, isError }: ToolResult, redact: Redact): Content {
+  const given = content.map((block) => partSchema.parse(block));
+  // Servers should repeat structured content as text, but many give only a remark.
+  if (structuredContent != null && (given.length === 0 || !isRepeatedIn(given, structuredContent))) {
+    given.push(textPart(JSON.stringify(structuredContent)));
+  }
+  const parts = given.map((part) => (part.type === "text" ? textPart(redact(part.text)) : part));
   if (isError) throw new ToolError(textOf(parts) || "The server reported a failure, and gave no reason.");
-  return parts.some((part) => part.type === "image_url") ? parts : textOf(parts);
+  return parts.every((part) => part.type === "text") ? textOf(parts) : parts;
 }

@@ -2,8 +2,9 @@ import { ProtocolError, type Tool as ServerTool } from "@modelcontextprotocol/cl
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../assistant/index.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
-import { type Redact, redactorFor } from "../secrets.js";
-import { McpConnection } from "./connection.js";
+import { McpConnections } from "./connections.js";
+import type { OfferedTool, ToolResult } from "./lenient-client.js";
+import { mendInputSchema } from "./mend-schema.js";
 import type { McpOptions } from "./options.js";
 import { contentOf } from "./result.js";
 import { legalName } from "./tool-name.js";
@@ -11,19 +12,19 @@ import { legalName } from "./tool-name.js";
 // The SDK would give up after a minute. The tool's own timeout ends a call, through its signal.
 const NO_TIMEOUT_MS = 2 ** 31 - 1;
 
-function toTool(offered: ServerTool, connection: McpConnection, options: McpOptions, redact: Redact): Tool {
-  const { name, annotations = {} } = offered;
+function toTool(offered: OfferedTool, connections: McpConnections, options: McpOptions): Tool {
+  const { name, annotations, execution } = offered;
+  if (!name) throw new Error("it has no name");
+  if (execution.taskSupport === "required") throw new Error("it runs only as an MCP task");
   const { needsApproval, timeout, approvalTimeout, trustAnnotations = true } = options;
   const readOnly = trustAnnotations && annotations.readOnlyHint === true;
   const repeatable = readOnly || (trustAnnotations && annotations.idempotentHint === true);
-  const { $schema: _dialect, ...schema } = offered.inputSchema;
   return defineTool({
     name: legalName(options.name, name),
     description: offered.description ?? offered.title ?? name,
     // The server checks the arguments against its own schema, and its complaint goes to the model.
     input: z.looseObject({}),
-    // OpenAI rejects an object schema that has no `properties`.
-    jsonSchema: { ...schema, properties: schema.properties ?? {} },
+    jsonSchema: mendInputSchema(offered.inputSchema),
     atMostOnce: !repeatable,
     timeout,
     approvalTimeout,
@@ -33,14 +34,18 @@ function toTool(offered: ServerTool, connection: McpConnection, options: McpOpti
         : Array.isArray(needsApproval)
           ? needsApproval.includes(name)
           : needsApproval,
-    async run(input, { signal, progress }) {
+    async run(input, { signal, progress, userId, secrets }) {
+      const { connection, redact } = await connections.of({ userId, secrets });
       const onprogress = (step: { progress: number; total?: number; message?: string }): void =>
         progress(redact(step.message ?? [step.progress, step.total].filter((n) => n !== undefined).join(" of ")));
       try {
         const result = await connection.use(signal, (client) =>
-          client.callTool({ name, arguments: input }, { signal, onprogress, timeout: NO_TIMEOUT_MS }),
+          client.callTool(
+            { name, arguments: input },
+            { signal, onprogress, timeout: NO_TIMEOUT_MS, toolDefinition: offered as ServerTool },
+          ),
         );
-        return contentOf(result, redact);
+        return contentOf(result as ToolResult, redact);
       } catch (error) {
         signal.throwIfAborted();
         if (error instanceof ToolError || error instanceof ProtocolError) throw new ToolError(redact(error.message));
@@ -54,7 +59,7 @@ function toTool(offered: ServerTool, connection: McpConnection, options: McpOpti
 }
 
 /** A misspelt name must not quietly leave a tool without its approval. */
-function refuseUnknownNames({ name, include = [], needsApproval }: McpOptions, offered: ServerTool[]): void {
+function refuseUnknownNames({ name, include = [], needsApproval }: McpOptions, offered: OfferedTool[]): void {
   const known = offered.map((tool) => tool.name);
   const unknown = [...include, ...(Array.isArray(needsApproval) ? needsApproval : [])].find(
     (tool) => !known.includes(tool),
@@ -63,23 +68,37 @@ function refuseUnknownNames({ name, include = [], needsApproval }: McpOptions, o
     throw new Error(`The MCP server "${name}" has no tool "${unknown}". Use: ${known.join(", ")}.`);
 }
 
-export async function serverTools(options: McpOptions): Promise<{ tools: Tool[]; close(): Promise<void> }> {
-  const redact = redactorFor(
-    "url" in options ? { ...Object.fromEntries(new URL(options.url).searchParams), ...options.headers } : options.env,
-  );
-  const connection = new McpConnection(options);
+async function listTools(connections: McpConnections): Promise<OfferedTool[]> {
+  const { connection, redact } = await connections.of({ userId: undefined, secrets: {} });
   try {
-    const { tools: offered } = await (await connection.connect()).listTools();
-    refuseUnknownNames(options, offered);
-    // Such a tool refuses a plain call.
-    const callable = offered.filter((tool) => tool.execution?.taskSupport !== "required");
-    const byName = new Map(callable.map((tool) => [tool.name, tool]));
-    const tools = [...byName.values()]
-      .filter((tool) => options.include?.includes(tool.name) ?? true)
-      .map((tool) => toTool(tool, connection, options, redact));
-    return { tools, close: () => connection.close() };
+    return (await (await connection.connect()).listTools()).tools as OfferedTool[];
   } catch (error) {
-    await connection.close();
-    throw new EverloopError("INVALID_TOOL", redact(messageOf(error)));
+    throw new Error(redact(messageOf(error)));
+  }
+}
+
+export async function serverTools(
+  options: McpOptions,
+): Promise<{ tools: Tool[]; warnings: string[]; close(): Promise<void> }> {
+  const connections = new McpConnections(options);
+  try {
+    const offered = await listTools(connections);
+    refuseUnknownNames(options, offered);
+    const [tools, warnings]: [Tool[], string[]] = [[], []];
+    for (const tool of new Map(offered.map((tool) => [tool.name, tool])).values()) {
+      if (options.include && !options.include.includes(tool.name)) continue;
+      try {
+        tools.push(toTool(tool, connections, options));
+      } catch (error) {
+        const what = `The tool ${JSON.stringify(tool.name)} of the MCP server "${options.name}"`;
+        warnings.push(
+          `${what} is left out: ${messageOf(error)}. Have the server mend it, or list the others in include.`,
+        );
+      }
+    }
+    return { tools, warnings, close: () => connections.close() };
+  } catch (error) {
+    await connections.close();
+    throw new EverloopError("INVALID_TOOL", messageOf(error));
   }
 }
