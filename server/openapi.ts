@@ -1,3 +1,4 @@
+// Not zod-openapi: it splits shared schemas into an input and an output, which would rename generated clients' types.
 import { z } from "zod";
 import type { Route } from "./route.js";
 import * as schemas from "./schemas.js";
