@@ -40,41 +40,52 @@ function signatureOf(vector: ArrayLike<number>): Uint8Array {
   return signature;
 }
 
-function dot(a: Int8Array, b: Int8Array): number {
-  let sum = 0;
-  for (let i = 0; i < a.length; i++) sum += (a[i] ?? 0) * (b[i] ?? 0);
-  return sum;
-}
-
-/** One signature for the passages of an entry, and a byte a dimension, which moves a cosine in its third decimal. */
+/**
+ * One signature for all passages of an entry. A byte for each dimension moves a cosine only in its third decimal.
+ * The passages are stored equally long, so that their sum stands for the whole entry.
+ */
 export function packVectors(passages: number[][]): PackedVector {
   const dimensions = passages[0]?.length ?? 0;
-  const vector = new Int8Array(passages.length * dimensions);
+  const values = new Float64Array(passages.length * dimensions);
   const sum = new Float64Array(dimensions);
-  for (const [index, values] of passages.entries()) {
-    const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
-    const norm = Math.hypot(...values) || 1;
-    for (const [i, value] of values.entries()) {
-      vector[index * dimensions + i] = Math.round((127 * value) / largest);
-      sum[i] = (sum[i] ?? 0) + value / norm;
+  for (const [index, passage] of passages.entries()) {
+    const length = Math.hypot(...passage) || 1;
+    for (let i = 0; i < dimensions; i++) {
+      const value = (passage[i] ?? 0) / length;
+      values[index * dimensions + i] = value;
+      sum[i] = (sum[i] ?? 0) + value;
     }
   }
-  return { vector, signature: signatureOf(sum) };
+  const largest = values.reduce((most, value) => Math.max(most, Math.abs(value)), 0) || 1;
+  return {
+    vector: new Int8Array(values.map((value) => Math.round((127 * value) / largest))),
+    signature: signatureOf(sum),
+  };
 }
 
 /** The mean of two cosines: with the entry's nearest passage, which finds an aside, and with the entry as a whole. */
 export function similarity(query: Int8Array, passages: Int8Array): number {
-  const whole = new Float64Array(query.length);
-  let [nearest, total] = [-Infinity, 0];
-  for (let start = 0; start < passages.length; start += query.length) {
-    const passage = passages.subarray(start, start + query.length);
-    const scale = 1 / (Math.sqrt(dot(passage, passage)) || 1);
-    const product = dot(query, passage) * scale;
-    nearest = Math.max(nearest, product);
-    total += product;
-    for (let i = 0; i < whole.length; i++) whole[i] = (whole[i] ?? 0) + (passage[i] ?? 0) * scale;
+  const dimensions = query.length;
+  const count = passages.length / dimensions;
+  // A search runs this over a million numbers, so it is one pass in integers.
+  const products = new Int32Array(count);
+  let querySquares = 0;
+  let passageSquares = 0;
+  let sumSquares = 0;
+  for (let i = 0; i < dimensions; i++) {
+    const x = query[i] as number;
+    let sum = 0;
+    for (let passage = 0, at = i; passage < count; passage++, at += dimensions) {
+      const y = passages[at] as number;
+      products[passage] = (products[passage] as number) + x * y;
+      passageSquares += y * y;
+      sum += y;
+    }
+    querySquares += x * x;
+    sumSquares += sum * sum;
   }
-  let squares = 0;
-  for (let i = 0; i < whole.length; i++) squares += (whole[i] ?? 0) ** 2;
-  return (nearest + total / (Math.sqrt(squares) || 1)) / 2 / (Math.sqrt(dot(query, query)) || 1);
+  if (querySquares === 0 || sumSquares === 0) return 0;
+  const nearest = Math.max(...products) / Math.sqrt(passageSquares / count);
+  const whole = products.reduce((total, product) => total + product) / Math.sqrt(sumSquares);
+  return (nearest + whole) / 2 / Math.sqrt(querySquares);
 }
