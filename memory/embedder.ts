@@ -1,9 +1,9 @@
 import { cleanText, cutToBytes, sliceText } from "../conversation/text.js";
 import { inBatches } from "../prisma/memory/tables.js";
 import type { PackedVector } from "../prisma/memory/vectors.js";
+import { LIMITS } from "../protocol/limits.js";
 import type { EmbeddingProvider } from "./embedding-provider.js";
 import { ModelCalls, type Patience, statusOf } from "./model-calls.js";
-import { MAX_TEXT_BYTES } from "./passages.js";
 import { packVectors } from "./vector-math.js";
 
 // 32 texts of the greatest length stay under OpenAI's 300,000 tokens a request.
@@ -76,7 +76,7 @@ export class Embedder {
       const first = await this.embedAroundRejections(texts.slice(0, half));
       return [...first, ...(await this.embedAroundRejections(texts.slice(half)))];
     }
-    const text = cutToBytes(texts[0] ?? "", MAX_TEXT_BYTES);
+    const text = cutToBytes(texts[0] ?? "", LIMITS.embeddedBytes);
     if (text.length > MIN_TEXT_LENGTH) return this.embedAroundRejections([sliceText(text, 0, text.length >> 1)]);
     // Refused a second time, it gets a vector that matches nothing, and is found by its words alone.
     return this.request([text], "entry", BATCH_TIMEOUT_MS).catch(async () => {
@@ -91,7 +91,9 @@ export class Embedder {
     timeoutMs: number,
     caller?: AbortSignal,
   ): Promise<number[][]> {
-    const input = texts.map((text) => cleanText(cutToBytes(this.provider.prefixes[purpose] + text, MAX_TEXT_BYTES)));
+    const input = texts.map((text) =>
+      cleanText(cutToBytes(this.provider.prefixes[purpose] + text, LIMITS.embeddedBytes)),
+    );
     const answer = await this.calls.make(
       (signal) => this.provider.embed(input, { signal, purpose }),
       timeoutMs,

@@ -1,17 +1,15 @@
 import { z } from "zod";
 import { cleanJson, cleanText } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
+import { LIMITS } from "../protocol/limits.js";
 import { isTimeZone } from "./relative-dates.js";
 import type { MemoryMetadata } from "./types.js";
 
-const MAX_CONTENT_LENGTH = 1_000_000;
-const MAX_METADATA_LENGTH = 65_536;
-const MAX_TURNS = 100_000;
 const UNREADABLE_ESCAPE = /(?<!\\)(?:\\\\)*\\u(?:0000|d[89a-f])/;
 
 const text = z
   .string()
-  .max(MAX_CONTENT_LENGTH, "Use at most 1,000,000 characters, or split it into several entries")
+  .max(LIMITS.memoryContentLength, "Use at most 1,000,000 characters, or split it into several entries")
   .transform(cleanText);
 const content = text.refine((value) => value.trim() !== "", "Give some text");
 
@@ -27,7 +25,7 @@ const metadata = z
   })
   // PostgreSQL cannot filter on JSON with such a key, at any depth. Values are clean by now.
   .refine((json) => !UNREADABLE_ESCAPE.test(json), "Use keys without NUL or half a character")
-  .refine((json) => json.length <= MAX_METADATA_LENGTH, "Use at most 64 KB of JSON")
+  .refine((json) => json.length <= LIMITS.memoryMetadataLength, "Use at most 64 KB of JSON")
   .transform((json): MemoryMetadata => JSON.parse(json));
 
 const TIME_HINT = 'Use a Date, or ISO 8601 text such as "2025-05-08T13:56:00Z"';
@@ -68,7 +66,10 @@ export const inputs = {
   add: z.strictObject({ content, metadata: metadata.default({}) }),
   addConversation: z.object({
     id: idSchema,
-    turns: z.array(z.unknown()).max(MAX_TURNS, "Add at most 100,000 turns in one call").pipe(z.array(turn)),
+    turns: z
+      .array(z.unknown())
+      .max(LIMITS.memoryTurnsPerCall, "Add at most 100,000 turns in one call")
+      .pipe(z.array(turn)),
   }),
   search: z.strictObject({
     query: z.string(),

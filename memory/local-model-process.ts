@@ -1,5 +1,6 @@
 // The program that `LocalModel` starts. It loads one model, and answers requests until its parent goes.
 import { availableParallelism } from "node:os";
+import { withProxy } from "../conversation/proxy.js";
 import { messageOf } from "../protocol/errors.js";
 import type { ModelAnswer, ModelRequest, ModelSettings } from "./local-model.js";
 
@@ -51,7 +52,7 @@ async function open(dtype: string): Promise<Run> {
 
 console.error(`Loading the ${task.name} model ${source}…`);
 // 8-bit weights are a quarter of the download and twice as fast, but not every model has them.
-const loading = open("q8").catch(() => open("fp32"));
+const loading = withProxy(() => open("q8").catch(() => open("fp32")));
 // Each request reports the failure.
 loading.catch(() => {});
 

@@ -1,7 +1,6 @@
 import { cutToBytes } from "../conversation/text.js";
+import { LIMITS } from "../protocol/limits.js";
 
-// A token has at least one byte, and OpenAI's models take 8,192 tokens.
-export const MAX_TEXT_BYTES = 8000;
 const MAX_PASSAGES = 6;
 const MIN_PASSAGE_LENGTH = 30;
 const SENTENCES = new Intl.Segmenter("en", { granularity: "sentence" });
@@ -11,7 +10,7 @@ const SENTENCES = new Intl.Segmenter("en", { granularity: "sentence" });
  * They are its sentences, of which the shortest join a neighbour until few enough are left.
  */
 export function passagesOf(text: string): string[] {
-  const passages = Array.from(SENTENCES.segment(cutToBytes(text, MAX_TEXT_BYTES)), ({ segment }) => segment);
+  const passages = Array.from(SENTENCES.segment(cutToBytes(text, LIMITS.embeddedBytes)), ({ segment }) => segment);
   const lengthAt = (index: number): number => passages[index]?.length ?? Infinity;
   while (passages.length > 1) {
     const shortest = passages.reduce((found, { length }, index) => (length < lengthAt(found) ? index : found), 0);

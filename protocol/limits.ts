@@ -27,6 +27,12 @@ export const LIMITS = {
   mcpSchemaBranches: 1000,
   /** Connections that a worker keeps to one MCP server, when its headers differ between users. */
   mcpConnections: 200,
+  /** The characters in a memory entry and in its metadata as JSON, and the turns that one call adds. */
+  memoryContentLength: 1_000_000,
+  memoryMetadataLength: 65_536,
+  memoryTurnsPerCall: 100_000,
+  /** The start of an entry that is found by meaning. A token has at least one byte, and OpenAI's models take 8,192. */
+  embeddedBytes: 8000,
   /** Tool calls in one step. */
   parallelCalls: 256,
   delegationDepth: 3,
