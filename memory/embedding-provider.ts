@@ -64,6 +64,7 @@ export interface EmbeddingProvider {
   recipe: string;
   dimensions: number | undefined;
   minSimilarity: number;
+  shortlist: number;
   prefixes: Prefixes;
   embed: Embed;
   local?: LocalModel;
@@ -107,6 +108,7 @@ function settingsFor(model: string, options: EmbeddingOptions): Omit<EmbeddingPr
     recipe: [model, entry, options.pooling].filter(Boolean).join(" "),
     dimensions: options.dimensions,
     minSimilarity: options.minSimilarity ?? habits.minSimilarity,
+    shortlist: habits.shortlist,
     prefixes: { query, entry },
   };
 }

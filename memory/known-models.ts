@@ -11,15 +11,17 @@ interface Habits {
   prefixes: Partial<Prefixes>;
   pooling: Pooling;
   minSimilarity: number;
+  /** How many entries a search compares exactly, at least. */
+  shortlist: number;
 }
 
-const USUAL: Habits = { prefixes: {}, pooling: "mean", minSimilarity: 0.2 };
+const USUAL: Habits = { prefixes: {}, pooling: "mean", minSimilarity: 0.2, shortlist: 200 };
 
 const FAMILIES: [name: RegExp, habits: Partial<Habits>][] = [
-  // E5 finds even unrelated texts very alike.
+  // E5 finds even unrelated texts very alike, so their signatures differ in few bits.
   [
     /\be5-(?:small|base|large)(?!.*instruct)/,
-    { prefixes: { query: "query: ", entry: "passage: " }, minSimilarity: 0.77 },
+    { prefixes: { query: "query: ", entry: "passage: " }, minSimilarity: 0.77, shortlist: 600 },
   ],
   [/\bnomic-embed-text/, { prefixes: { query: "search_query: ", entry: "search_document: " } }],
   [

@@ -41,23 +41,24 @@ export class SemanticIndex {
     if (!this.embedder.calls.isResting) await pTimeout(done, { milliseconds: BACKLOG_PATIENCE_MS }).catch(() => {});
   }
 
-  /** The nearest entries, out of a shortlist of `depth`. Resolves to none while the provider is down. */
+  /** The nearest entries, half as many as `depth`. Resolves to none while the provider is down. */
   async match(owner: Owner, query: string, filter: EntryFilter, depth: number, patience: Patience): Promise<Matches> {
     const matches = new Matches();
     const wanted = await this.embedder.embedQuery(query, patience);
     if (!wanted) return matches;
-    const { recipe, minSimilarity } = this.embedder.provider;
+    const { recipe, minSimilarity, shortlist } = this.embedder.provider;
     const space = { model: recipe, dimensions: wanted.vector.length };
 
     if ((await readTables(this.db, (tables) => countEmbedded(tables, owner, space))) < owner.entries) {
       if (patience.hurried) this.schedulePass(owner.userId);
       else await this.catchUp(owner.userId);
     }
-    const shortlist = await readTables(this.db, (tables) =>
-      findNearVectors(tables, owner, space, { signature: wanted.signature, filter, limit: depth }),
+    const limit = Math.max(depth, shortlist);
+    const candidates = await readTables(this.db, (tables) =>
+      findNearVectors(tables, owner, space, { signature: wanted.signature, filter, limit }),
     );
-    // Signatures only estimate the order, so the shortlist's far half is left to chance.
-    const nearest = shortlist
+    // Signatures only estimate the order, so the far end of the shortlist is there by chance, and is left out.
+    const nearest = candidates
       .map(({ site, vector }) => ({ site, value: similarity(wanted.vector, vector) }))
       .sort((a, b) => b.value - a.value)
       .slice(0, depth / 2);
