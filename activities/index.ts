@@ -1,4 +1,4 @@
-import type { TurnKey } from "../protocol/decisions.js";
+import type { SessionKey, TurnKey } from "../protocol/decisions.js";
 import { compact } from "./context/compact.js";
 import { advanceLoop } from "./loop/advance-loop.js";
 import { updateMemory } from "./memory/settle-memory.js";
@@ -6,6 +6,8 @@ import { admit, admitDue } from "./session/admit.js";
 import { closeTurn, editHistory, recordDecision } from "./session/control.js";
 import { openSession } from "./session/open-session.js";
 import { durable } from "./step/durable.js";
+import { FairSlots } from "./step/fair-share.js";
+import { RunningSteps } from "./step/running-steps.js";
 import type { Runtime } from "./step/runtime.js";
 import { TurnWatch } from "./step/turn-watch.js";
 import { runTool } from "./tools/run-tool.js";
@@ -30,8 +32,18 @@ export interface Activities {
 
 export function createActivities(runtime: Runtime): Activities {
   const watch = new TurnWatch(runtime.db);
+  const running = new RunningSteps(runtime.stopped);
+  const slots = new FairSlots(runtime.db, runtime.slots);
   const step = <Input extends TurnKey, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
-    durable("step", (input: Input, outer) => watch.run(input, outer, (signal) => work(runtime, input, signal)));
+    durable("step", (input: Input) =>
+      running.run(input, (outer) =>
+        slots.run(input, () => watch.run(input, outer, (signal) => work(runtime, input, signal))),
+      ),
+    );
+  const inShare =
+    <Input extends SessionKey, Output>(work: Work<Input, Output>): Work<Input, Output> =>
+    (runtime, input, signal) =>
+      slots.run(input, () => work(runtime, input, signal));
   const bookkeeping = <Input, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
     durable("bookkeeping", (input: Input, signal) => work(runtime, input, signal));
   return {
@@ -40,7 +52,7 @@ export function createActivities(runtime: Runtime): Activities {
     compact: step(compact),
     advanceLoop: step(advanceLoop),
     editHistory: step(editHistory),
-    updateMemory: bookkeeping(updateMemory),
+    updateMemory: bookkeeping(inShare(updateMemory)),
     openSession: bookkeeping(openSession),
     admit: bookkeeping(admit),
     admitDue: bookkeeping(admitDue),

@@ -68,6 +68,11 @@ export const durationSchema: z.ZodType<number> = z.union([z.number(), z.string()
   return z.NEVER;
 });
 
+export const timeoutSchema: z.ZodType<number> = durationSchema.refine(
+  (ms) => ms <= LONGEST_TIMER_MS,
+  "Use at most 24 days",
+);
+
 export const toolNameSchema: z.ZodType<string> = z
   .string()
   .regex(/^[A-Za-z0-9_-]{1,64}$/, "Use 1 to 64 letters, digits, _ or -; providers reject any other name");
@@ -78,7 +83,7 @@ const optionsSchema = z.strictObject({
   input: z.instanceof(z.ZodType, { error: "Expected a zod 4 schema, such as z.object({ city: z.string() })" }),
   jsonSchema: z.record(z.string(), z.unknown()).optional(),
   run: functionSchema(),
-  timeout: durationSchema.refine((ms) => ms <= LONGEST_TIMER_MS, "Use at most 24 days").optional(),
+  timeout: timeoutSchema.optional(),
   maxAttempts: z.int().min(1).default(3),
   atMostOnce: z.boolean().optional(),
   reconcile: functionSchema().optional(),

@@ -1,4 +1,5 @@
 import { ChangeFeed } from "./change-feed.js";
+import { isDatabaseOutage } from "./drivers/database-errors.js";
 import type { DatabaseOptions, Dialect, Driver, Queries } from "./drivers/driver.js";
 import { retryWhileLocked } from "./drivers/retry-while-locked.js";
 import type { NewEvent, SessionRecord } from "./records.js";
@@ -9,6 +10,7 @@ export class Database {
   readonly changes: ChangeFeed;
   /** Told of the events that this process has committed. It must not throw. */
   observer: ((session: SessionRecord, events: NewEvent[]) => void) | undefined;
+  private readonly outages = new WeakSet<object>();
 
   constructor(private readonly driver: Driver) {
     this.dialect = driver.dialect;
@@ -18,12 +20,17 @@ export class Database {
 
   /** Reads committed data, outside every transaction. */
   read<T>(work: (reader: Queries) => Promise<T>): Promise<T> {
-    return retryWhileLocked(this.location, () => work(this.driver.reader));
+    return this.attempt(() => work(this.driver.reader));
   }
 
   /** One transaction, durable once this resolves. `work` may run again, and must not start another. */
   write<T>(work: (tx: Queries) => Promise<T>): Promise<T> {
-    return retryWhileLocked(this.location, () => this.driver.transaction(work));
+    return this.attempt(() => this.driver.transaction(work));
+  }
+
+  /** Whether this database raised `error` as its outage. A tool's code may throw that of another. */
+  isOwnOutage(error: unknown): boolean {
+    return this.outages.has(error as object);
   }
 
   scrub(): Promise<void> {
@@ -33,6 +40,13 @@ export class Database {
   async close(): Promise<void> {
     this.changes.close();
     await this.driver.close();
+  }
+
+  private attempt<T>(work: () => Promise<T>): Promise<T> {
+    return retryWhileLocked(this.location, work).catch((error) => {
+      if (isDatabaseOutage(error)) this.outages.add(error);
+      throw error;
+    });
   }
 }
 

@@ -11,8 +11,12 @@ export interface SqlTransaction {
   execute(...statement: Statement): Promise<number>;
 }
 
-// Strings, quoted names and comments are matched too, so that a "?" inside them stays text.
-const PLACEHOLDER = /'[^']*'|"[^"]*"|--[^\n]*|\/\*[\s\S]*?\*\/|\$\$[\s\S]*?\$\$|(\?)|\$(\d+)/g;
+// Strings, quoted names and comments are matched too, so that a "?" inside them stays text. One that is never
+// closed runs to the end, or the search for its end would be repeated from every later place.
+const PLACEHOLDER = /'[^']*'|"[^"]*"|--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)|\$\$[\s\S]*?(?:\$\$|$)|(\?)|\$(\d+)/g;
+/** These would end the transaction that stores the result, or change a connection that other sessions use next. */
+const CONNECTION_CONTROL =
+  /^(BEGIN|START|COMMIT|END|ABORT|ROLLBACK(?!( \w+)? TO\b)|SET(?! (LOCAL|CONSTRAINTS)\b)|PRAGMA (\w+\.)?query_only)\b/i;
 
 /** Lets one statement run on both databases, whichever placeholder style it uses. */
 function bind(dialect: Dialect, [sql, ...rest]: Statement): [string, ...SqlValue[]] {
@@ -48,4 +52,34 @@ export function sqlOn(queries: Queries, dialect: Dialect): SqlTransaction {
     // Prisma's own promise is lazy: awaiting it here makes the statement run even if the caller does not wait.
     execute: async (...statement) => await queries.$executeRawUnsafe(...bind(dialect, statement)),
   };
+}
+
+function refuseConnectionControl([sql]: Statement): void {
+  const text = typeof sql === "string" ? sql : sql.join("?");
+  const words = text.replace(PLACEHOLDER, " ").replace(/[\s;]+/g, " ");
+  const [control] = CONNECTION_CONTROL.exec(words.trim()) ?? [];
+  if (!control) return;
+  throw new Error(
+    `A tool cannot use ${control}, since other sessions share the connection. ctx.commit is a transaction already, in which SAVEPOINT and SET LOCAL work`,
+  );
+}
+
+/** `sqlOn` for a tool's statements. */
+export function userSqlOn(queries: Queries, dialect: Dialect): SqlTransaction {
+  const sql = sqlOn(queries, dialect);
+  return {
+    async query<Row>(...statement: Statement): Promise<Row[]> {
+      refuseConnectionControl(statement);
+      return sql.query<Row>(...statement);
+    },
+    async execute(...statement: Statement): Promise<number> {
+      refuseConnectionControl(statement);
+      return sql.execute(...statement);
+    },
+  };
+}
+
+/** For the rest of the transaction. SQLite's driver cannot interrupt a statement. */
+export async function limitStatementTime(tx: Queries, dialect: Dialect, ms: number): Promise<void> {
+  if (dialect === "postgresql") await tx.$executeRawUnsafe(`SET LOCAL statement_timeout = ${ms}`);
 }

@@ -36,4 +36,26 @@ export const LIMITS = {
   /** Tool calls in one step. */
   parallelCalls: 256,
   delegationDepth: 3,
+  /** The approvals that a workflow holds, of all its calls and delegates together. */
+  waitBytes: 512 * 1024,
+  /** The default time for a hook, a tools function, a `needsApproval` rule or a schema's refinements. */
+  hookMs: 60_000,
+  /** All the `ctx.commit` callbacks of one call. */
+  commitMs: 10_000,
+  /** One `ctx.query` on PostgreSQL. */
+  queryMs: 60_000,
+  /** Characters of an error that a tool or a hook throws. */
+  errorLength: 20_000,
+  /** What one attempt reports through `ctx.progress`. */
+  progressReports: 10_000,
+  progressReportLength: 4000,
+  /** One call's uses of each of `ctx.commit`, `ctx.env.set` and `ctx.unschedule`. */
+  callWrites: 10_000,
+  /** One call's uses of `ctx.schedule`. */
+  callReminders: 1000,
+  /** A user takes more of a worker's slots, or of a rate limit, until they hold this many times what is free. */
+  heldPerFree: 9,
+  /** The defaults for an HTTP caller who is confined to a user, and for all other callers together. */
+  userRequestsPerMinute: 3000,
+  operatorRequestsPerMinute: 120_000,
 } as const;

@@ -1,5 +1,6 @@
 // All that tools/ needs of the folders below it beyond their public exports.
 export { durationSchema } from "../assistant/define-tool.js";
+export { type Redact, redactorFor } from "../conversation/secrets.js";
 export { termsOf } from "../memory/terms.js";
 export { listScheduledMessages, type ScheduledMessage } from "../prisma/toolbox/scheduled.js";
 export {

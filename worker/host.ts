@@ -3,6 +3,7 @@ import { type Activities, createActivities } from "../activities/index.js";
 import { settleMemory } from "../activities/memory/settle-memory.js";
 import { createContextCache } from "../activities/step/context-cache.js";
 import { DeltaWriter } from "../activities/step/delta-writer.js";
+import { Quarantine } from "../activities/step/quarantine.js";
 import type { Runtime } from "../activities/step/runtime.js";
 import { delegateOf } from "../assistant/as-tool.js";
 import type { Assistant } from "../assistant/assistant.js";
@@ -59,11 +60,15 @@ export class Host {
       taskQueue,
       contexts: createContextCache(),
       deltas: new DeltaWriter(db),
+      quarantine: new Quarantine(),
+      slots: settings.concurrency,
+      hookTimeoutMs: settings.hookTimeout,
+      warn: (event, fields) => this.telemetry.log.write("warn", event, fields),
       usersOwedMemoryUpdate: new Set(),
       stopped: this.stopped.signal,
       openSecrets: (sealed) => secretBox.open(sealed),
       generate: (origin, request) =>
-        this.limiter.run(request, () => this.telemetry.modelCall(origin, request, generate)),
+        this.limiter.run(request, () => this.telemetry.modelCall(origin, request, generate), origin.session.userId),
       runTool: (run, work) => this.telemetry.toolCall(run, work),
     };
     this.activities = createActivities(this.runtime);

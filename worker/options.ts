@@ -1,9 +1,10 @@
 import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { z } from "zod";
 import { Assistant } from "../assistant/assistant.js";
-import { type Duration, durationSchema } from "../assistant/define-tool.js";
+import { type Duration, durationSchema, timeoutSchema } from "../assistant/define-tool.js";
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
 import { functionSchema, validate } from "../conversation/validate.js";
+import { LIMITS } from "../protocol/limits.js";
 import { type RateLimit, rateLimitsSchema } from "./rate-limits.js";
 import { LOG_LEVELS, type LogEntry, type LogLevel } from "./telemetry/log.js";
 
@@ -13,6 +14,8 @@ export interface EverloopOptions extends ClientOptions {
   concurrency?: number;
   /** How long running steps may take to finish when the worker stops. `EVERLOOP_DRAIN_TIMEOUT`; default 10 s. */
   drainTimeout?: Duration;
+  /** For a hook, a tools function, a `needsApproval` rule or a refinement. `EVERLOOP_HOOK_TIMEOUT`; default 60 s. */
+  hookTimeout?: Duration;
   /** Temporal's activity interceptors, which wrap every attempt of every step. */
   activityInterceptors?: ActivityInterceptorsFactory[];
   /** For all workers together, by model. `"*"` applies to each other model. `EVERLOOP_RATE_LIMITS`, as JSON. */
@@ -60,6 +63,7 @@ export const everloopOptionsSchema = clientOptionsSchema.extend({
     .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "Give each assistant its own name"),
   concurrency: setting(z.int().min(1), "EVERLOOP_CONCURRENCY", number, 500),
   drainTimeout: setting(durationSchema, "EVERLOOP_DRAIN_TIMEOUT", z.string(), 10_000),
+  hookTimeout: setting(timeoutSchema, "EVERLOOP_HOOK_TIMEOUT", z.string(), LIMITS.hookMs),
   activityInterceptors: z.array(functionSchema<ActivityInterceptorsFactory>()).default([]),
   rateLimits: setting(rateLimitsSchema, "EVERLOOP_RATE_LIMITS", json, {}),
   logLevel: setting(z.enum(LOG_LEVELS), "EVERLOOP_LOG_LEVEL", lowerCase, "warn"),

@@ -12,6 +12,7 @@ import { joinDataConverter, joinWorkflows } from "./sharing.js";
 
 /** Temporal tells a plugin when a worker has stopped, but not when it begins to. */
 const STATE_POLL_MS = 200;
+const TEMPORAL_DEFAULT_SLOTS = 100;
 
 /** Adds Everloop's workflow and activities to one Temporal worker, and holds what they need while it runs. */
 export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
@@ -44,7 +45,7 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
     const bundle = isAlone ? await workflowBundle(loopsOf(settings.assistants)) : options.workflowBundle;
     this.#link = this.#borrowed ?? (await Link.open({ ...settings, taskQueue: options.taskQueue }));
     try {
-      this.#host = new Host(this.workerId, this.#link, settings);
+      this.#host = new Host(this.workerId, this.#link, { ...settings, concurrency: activitySlotsOf(options) });
       const { activities } = this.#host;
       const taken = Object.keys(activities).filter((name) => name in (options.activities ?? {}));
       if (taken.length > 0) throw invalid(`Everloop has activities named ${taken.join(", ")} too. Rename yours.`);
@@ -82,6 +83,11 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
     await this.#host?.close();
     if (!this.#borrowed) await this.#link?.close();
   }
+}
+
+/** A tuner may change their number at any time, so under one there is nothing fixed to share among users. */
+function activitySlotsOf({ tuner, maxConcurrentActivityTaskExecutions }: WorkerOptions): number {
+  return tuner ? Number.POSITIVE_INFINITY : (maxConcurrentActivityTaskExecutions ?? TEMPORAL_DEFAULT_SLOTS);
 }
 
 function invalid(message: string): EverloopError {

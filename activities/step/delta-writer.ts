@@ -1,5 +1,6 @@
 import type { Delta } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
+import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { type DeltaBatch, publishDeltas } from "../../prisma/store/deltas.js";
 
 const BATCH_MS = 30;
@@ -12,11 +13,17 @@ export interface DeltaStream {
   close(): void;
 }
 
+/** What one stream sends in one write. */
+interface Part {
+  stream: DeltaBatch;
+  deltas: DeltaBatch["deltas"];
+}
+
 /** Batches the tokens of all this worker's model calls: a call's first at once, the rest every few milliseconds. */
 export class DeltaWriter {
   private readonly waiting = new Set<DeltaBatch>();
-  /** Streams with a lost batch. They send no more, since a reader must never see text with a hole in it. */
-  private readonly broken = new WeakSet<DeltaBatch>();
+  /** Closed streams, and those with a lost batch, since a reader must never see text with a hole in it. */
+  private readonly ended = new WeakSet<DeltaBatch>();
   private timer: NodeJS.Timeout | undefined;
   private writing = false;
   private urgent = false;
@@ -30,7 +37,7 @@ export class DeltaWriter {
     const begun = new Set<Delta["type"]>();
     return {
       push: ({ type, text }) => {
-        if (text === "" || this.broken.has(batch)) return;
+        if (text === "" || this.ended.has(batch)) return;
         const last = batch.deltas.at(-1);
         if (last?.type === type) last.text += text;
         else batch.deltas.push({ type, text });
@@ -38,7 +45,7 @@ export class DeltaWriter {
         this.schedule(!begun.has(type));
         begun.add(type);
       },
-      close: () => void this.waiting.delete(batch),
+      close: () => this.end(batch),
     };
   }
 
@@ -58,20 +65,40 @@ export class DeltaWriter {
 
     this.writing = true;
     const started = performance.now();
-    try {
-      await publishDeltas(
-        this.db,
-        streams.map((stream) => ({ ...stream, deltas: stream.deltas.splice(0) })),
-      );
-    } catch {
-      for (const stream of streams) {
-        this.broken.add(stream);
-        this.waiting.delete(stream);
-      }
-    }
+    await this.publish(streams.map((stream) => ({ stream, deltas: stream.deltas.splice(0) })));
     this.pauseMs = Math.min(1000, Math.max(BATCH_MS, (performance.now() - started) / BUSY_SHARE));
     this.firstPauseMs = streams.length > 1 ? this.pauseMs - BATCH_MS : 0;
     this.writing = false;
     this.schedule(false);
+  }
+
+  private async publish(parts: Part[]): Promise<void> {
+    try {
+      await publishDeltas(
+        this.db,
+        parts.map(({ stream, deltas }) => ({ ...stream, deltas })),
+      );
+    } catch (error) {
+      if (isDatabaseOutage(error)) {
+        for (const part of parts) this.putBack(part);
+      } else if (parts.length > 1) {
+        // By halves, until the stream that cannot be written is alone.
+        await this.publish(parts.slice(0, parts.length >> 1));
+        await this.publish(parts.slice(parts.length >> 1));
+      } else {
+        for (const { stream } of parts) this.end(stream);
+      }
+    }
+  }
+
+  private putBack({ stream, deltas }: Part): void {
+    if (this.ended.has(stream)) return;
+    stream.deltas = [...deltas, ...stream.deltas];
+    this.waiting.add(stream);
+  }
+
+  private end(stream: DeltaBatch): void {
+    this.ended.add(stream);
+    this.waiting.delete(stream);
   }
 }

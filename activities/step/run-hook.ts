@@ -1,38 +1,39 @@
 import { z } from "zod";
-import {
-  HOOK_CHANGES,
-  type HookContext,
-  type HookEvents,
-  type Hooks,
-  type HookVerdict,
-} from "../../assistant/hooks.js";
+import { HOOK_CHANGES, type HookEvents, type HookVerdict } from "../../assistant/hooks.js";
 import { describeIssues } from "../../conversation/validate.js";
-import { EverloopError, messageOf } from "../../protocol/errors.js";
-import { untilAborted } from "./until-aborted.js";
+import { EverloopError } from "../../protocol/errors.js";
+import { type CodeScope, runUserCode, TimedOut, UserCodeError } from "./user-code.js";
 
 /** @throws EverloopError `HOOK_FAILED`: a guard that breaks must not let its input through. */
 export async function runHook<Name extends keyof HookEvents>(
-  hooks: Hooks,
+  scope: CodeScope,
   name: Name,
   event: HookEvents[Name],
-  ctx: HookContext,
 ): Promise<HookVerdict<Name>> {
-  const hook = hooks[name];
+  const { assistant, session, turn, env } = scope;
+  const hook = assistant.hooks[name];
   if (!hook) return {};
+  const { secrets } = scope;
   try {
-    // A copy, because the messages are shared with later steps.
-    const returned: unknown = await untilAborted(ctx.signal, () => hook(structuredClone(event), ctx));
-    if (typeof returned !== "object" || returned === null) return {};
-    const parsed = z
-      .strictObject({ ...HOOK_CHANGES[name], block: z.string() })
-      .partial()
-      .safeParse(returned);
-    if (!parsed.success) throw new Error(`It returned something it may not. ${describeIssues(parsed.error)}`);
-    // As returned, not as parsed, which would drop what a provider needs back with its messages.
-    return returned;
+    return await runUserCode(scope, { kind: "hook", name }, async (signal) => {
+      const ctx = { sessionId: session.id, userId: session.userId, turnId: turn.id, env, secrets, signal };
+      // A copy, because the messages are shared with later steps.
+      const returned: unknown = await hook(structuredClone(event), ctx);
+      if (typeof returned !== "object" || returned === null) return {};
+      const parsed = z
+        .strictObject({ ...HOOK_CHANGES[name], block: z.string() })
+        .partial()
+        .safeParse(returned);
+      if (!parsed.success) throw new Error(`It returned something it may not. ${describeIssues(parsed.error)}`);
+      // As returned, not as parsed, which would drop what a provider needs back with its messages.
+      return returned;
+    });
   } catch (cause) {
-    ctx.signal.throwIfAborted();
-    const message = `The ${name} hook failed: ${messageOf(cause)}. Fix the hook, then retry the turn.`;
-    throw new EverloopError("HOOK_FAILED", message, { cause });
+    if (!(cause instanceof UserCodeError)) throw cause;
+    const remedy = cause instanceof TimedOut ? "Fix the hook or raise hookTimeout" : "Fix the hook";
+    throw new EverloopError(
+      "HOOK_FAILED",
+      `The ${name} hook failed: ${cause.message}. ${remedy}, then retry the turn.`,
+    );
   }
 }

@@ -8,6 +8,7 @@ import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Json } from "../../protocol/json.js";
 import type { ContextCache } from "./context-cache.js";
 import type { DeltaWriter } from "./delta-writer.js";
+import type { Quarantine } from "./quarantine.js";
 
 /** For whom a call is made. A memory update has no turn, and only a delegate has a parent. */
 export interface Origin {
@@ -32,12 +33,18 @@ export interface Runtime {
   readonly taskQueue: string;
   readonly contexts: ContextCache;
   readonly deltas: DeltaWriter;
+  readonly quarantine: Quarantine;
+  /** How many activities this worker runs at once. */
+  readonly slots: number;
+  readonly hookTimeoutMs: number;
   /** Users for whom this worker has recorded a memory update that it has not seen done. */
   readonly usersOwedMemoryUpdate: Set<string>;
   /** Aborts when the worker stops and can wait no longer. */
   readonly stopped: AbortSignal;
   /** @throws EverloopError `INVALID_SETTINGS` when this worker lacks their key */
   openSecrets(sealed: string[] | undefined): Record<string, string>;
+  /** Writes to the worker's log. */
+  warn(event: string, fields: Record<string, unknown>): void;
   /** Every model call goes through here, to be rate-limited and observed. */
   generate(origin: Origin, request: GenerationRequest): Promise<Generation>;
   /** Every run of a tool's code goes through here, to be observed. */

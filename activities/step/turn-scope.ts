@@ -4,7 +4,6 @@ import { isSpent, withCost } from "../../assistant/budget.js";
 import type { Tool } from "../../assistant/define-tool.js";
 import type { HookEvents, HookVerdict } from "../../assistant/hooks.js";
 import { addUsage } from "../../conversation/usage.js";
-import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
@@ -12,12 +11,12 @@ import { keyOf, readEnv, requireSession } from "../../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../../prisma/store/turns.js";
 import { listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
-import { EverloopError, hasCode, messageOf } from "../../protocol/errors.js";
+import { EverloopError, hasCode } from "../../protocol/errors.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { retryDuringOutage, tryAgain } from "./durable.js";
 import { runHook } from "./run-hook.js";
 import type { Runtime } from "./runtime.js";
-import { untilAborted } from "./until-aborted.js";
+import { runUserCode, UserCodeError } from "./user-code.js";
 
 const PASS_ON_MS = 200;
 
@@ -117,26 +116,18 @@ export class TurnScope {
   tools(): Promise<Tool[]> {
     const { id: sessionId, userId } = this.session;
     const choose = (): Promise<Tool[]> => this.assistant.toolsFor({ sessionId, userId, env: this.env });
-    this.chosenTools ??= untilAborted(this.signal, choose).catch((cause) => {
-      this.signal.throwIfAborted();
-      if (hasCode(cause, "INVALID_TOOL", "MISSING_DEPENDENCY") || isDatabaseOutage(cause)) throw cause;
-      const message = `The tools function of "${this.assistant.name}" failed: ${messageOf(cause)}. Fix it, then retry the turn.`;
-      throw new EverloopError("INVALID_ASSISTANT", message, { cause });
+    this.chosenTools ??= runUserCode(this, { kind: "hook", name: "tools" }, choose).catch((error) => {
+      if (!(error instanceof UserCodeError)) throw error;
+      const { cause } = error;
+      if (hasCode(cause, "INVALID_TOOL", "MISSING_DEPENDENCY")) throw new EverloopError(cause.code, error.message);
+      const message = `The tools function of "${this.assistant.name}" failed: ${error.message}. Fix it, then retry the turn.`;
+      throw new EverloopError("INVALID_ASSISTANT", message);
     });
     return this.chosenTools;
   }
 
   hook<Name extends keyof HookEvents>(name: Name, event: HookEvents[Name]): Promise<HookVerdict<Name>> {
-    const { session, turn, env, signal } = this;
-    const context = {
-      sessionId: session.id,
-      userId: session.userId,
-      turnId: turn.id,
-      env,
-      secrets: this.secrets,
-      signal,
-    };
-    return runHook(this.assistant.hooks, name, event, context);
+    return runHook(this, name, event);
   }
 
   /** Adds the cost, from this assistant's prices or those of one that delegated to it. */

@@ -3,8 +3,9 @@ import { callsOf } from "../../conversation/message.js";
 import { cleanJson } from "../../conversation/text.js";
 import { describeIssues } from "../../conversation/validate.js";
 import { findMessage } from "../../prisma/store/messages.js";
-import { messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
+import type { TurnScope } from "../step/turn-scope.js";
+import { runUserCode, UserCodeError } from "../step/user-code.js";
 import type { OpenCall } from "./open-call.js";
 
 export interface CallInput {
@@ -16,18 +17,21 @@ export interface CallInput {
 
 type Checked = CallInput | { refusal: string };
 
-async function parse(tool: Tool, raw: unknown): Promise<Checked> {
+async function parse(scope: TurnScope, tool: Tool, raw: unknown): Promise<Checked> {
   try {
-    const parsed = await tool.input.safeParseAsync(raw);
-    if (!parsed.success) {
-      return {
-        refusal: `The arguments are not valid, so the tool did not run. ${describeIssues(parsed.error)}. Correct them and call it again.`,
-      };
-    }
-    const plain = JSON.stringify(parsed.data, (_key, item) => (typeof item === "bigint" ? String(item) : item));
-    return { value: parsed.data, json: JSON.parse(cleanJson(JSON.parse(plain))) };
+    return await runUserCode(scope, { kind: "tool", name: tool.name }, async () => {
+      const parsed = await tool.input.safeParseAsync(raw);
+      if (!parsed.success) {
+        return {
+          refusal: `The arguments are not valid, so the tool did not run. ${describeIssues(parsed.error)}. Correct them and call it again.`,
+        };
+      }
+      const plain = JSON.stringify(parsed.data, (_key, item) => (typeof item === "bigint" ? String(item) : item));
+      return { value: parsed.data, json: JSON.parse(cleanJson(JSON.parse(plain))) };
+    });
   } catch (error) {
-    return { refusal: `The arguments could not be read, so the tool did not run: ${messageOf(error)}` };
+    if (!(error instanceof UserCodeError)) throw error;
+    return { refusal: `The arguments could not be read, so the tool did not run: ${error.message}` };
   }
 }
 
@@ -37,15 +41,20 @@ export async function readInput({ scope, step }: OpenCall, tool: Tool): Promise<
   const caller = await scope.read((reader) => findMessage(reader, (step.messagePosition ?? 0) - step.callIndex - 1));
   const written = JSON.parse((caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}");
   const { block, input } = await scope.hook("beforeTool", { tool: tool.name, input: written });
-  return block === undefined ? parse(tool, input ?? written) : { refusal: block };
+  return block === undefined ? parse(scope, tool, input ?? written) : { refusal: block };
 }
 
 /** The input that was approved, even if a default, a hook or the tool itself would now give another. */
-export async function approvedInput(tool: Tool, current: Checked, approved: Json): Promise<Checked> {
+export async function approvedInput(
+  { scope }: OpenCall,
+  tool: Tool,
+  current: Checked,
+  approved: Json,
+): Promise<Checked> {
   const isApproved = (input: Checked): boolean =>
     "json" in input && JSON.stringify(input.json) === JSON.stringify(approved);
   if ("refusal" in current || isApproved(current)) return current;
-  const reread = await parse(tool, approved);
+  const reread = await parse(scope, tool, approved);
   return isApproved(reread)
     ? reread
     : { refusal: "The tool has changed since this call was approved, so it did not run. Call it again." };

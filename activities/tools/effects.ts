@@ -4,20 +4,27 @@ import { ToolError } from "../../assistant/define-tool.js";
 import type { ToolContext } from "../../assistant/tool-context.js";
 import { digestOf } from "../../conversation/ids.js";
 import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
-import { type SqlTransaction, sqlOn } from "../../prisma/sql.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
-import { writeEnv } from "../../prisma/store/sessions.js";
+import { measureEnv, writeEnv } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
-import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { noteProgress } from "../step/model-attempt.js";
 import type { OpenCall } from "./open-call.js";
+import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
 
 // Temporal's timers reach about a hundred years.
 const FURTHEST_MS = 50 * 365 * 24 * 3600_000;
-const COMMIT_TIMEOUT_MS = 10_000;
+const MEGABYTES = LIMITS.contentBytes / 2 ** 20;
+const ENV_FULL = `A session's env holds at most ${MEGABYTES} MB. Set old values to null, or keep large data in a table.`;
+const USES = {
+  commit: LIMITS.callWrites,
+  "env.set": LIMITS.callWrites,
+  unschedule: LIMITS.callWrites,
+  schedule: LIMITS.callReminders,
+};
 
 const reminderSchema = z.object({
   text: z.string().min(1),
@@ -31,24 +38,21 @@ function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   throw new ToolError(`${what} is not valid. ${describeIssues(parsed.error)}.`);
 }
 
-/** Carries a `commit` callback's own error out of the transaction, where it could be taken for an outage. */
-export class CallbackFailed extends EverloopError {
-  constructor(cause: unknown) {
-    super("INVALID_TOOL", messageOf(cause), { cause });
-  }
-}
-
 export class Effects {
-  private readonly env = new Map<string, Json>();
-  private readonly writes: ((tx: SqlTransaction) => unknown)[] = [];
+  readonly env = new Map<string, Json>();
+  private readonly writes: UserWrites;
   private readonly reminders = new Map<string, z.infer<typeof reminderSchema>>();
   private readonly unscheduled: string[] = [];
   private reply: string | undefined;
+  private readonly uses = new Map<keyof typeof USES, number>();
+  private bytes = 0;
 
-  constructor(private readonly call: OpenCall) {}
+  constructor(private readonly call: OpenCall) {
+    this.writes = new UserWrites(call.scope, { kind: "tool", name: call.step.name, newEnv: this.env });
+  }
 
   get hasWrites(): boolean {
-    return this.writes.length > 0;
+    return this.writes.callbacks.length > 0;
   }
 
   context(run: Pick<ToolContext, "attempt" | "signal" | "progress">): ToolContext {
@@ -71,30 +75,43 @@ export class Effects {
         get: <T>(name: string) => (this.env.has(name) ? (this.env.get(name) as T) : scope.env.get<T>(name)),
         set: (name, value) => {
           const text = JSON.stringify(value ?? null);
-          refuseIfTooLarge(text.length, `The value of "${name}"`);
+          // A value that replaces another takes its place in the count.
+          if (this.env.has(name)) this.bytes -= Buffer.byteLength(JSON.stringify(this.env.get(name)));
+          else this.countUse("env.set");
+          this.countBytes(text);
           this.env.set(checked(idSchema, name, "The env key"), JSON.parse(text));
         },
       },
-      commit: (write) => void this.writes.push(write),
-      query: (...statement) => db.read((reader) => sqlOn(reader, db.dialect).query(...statement)),
+      commit: (write) => {
+        this.countUse("commit");
+        this.writes.callbacks.push(write);
+      },
+      query: userQuery(db),
       endTurn: (reply) => {
+        refuseIfTooLarge(Buffer.byteLength(String(reply)), "The reply");
         this.reply = String(reply);
       },
       schedule: (reminder) => {
         if (scope.parent)
           throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
         const id = `reminder-${digestOf(key, this.reminders.size).slice(0, 12)}`;
-        this.reminders.set(id, checked(reminderSchema, reminder, "The scheduled message"));
+        const valid = checked(reminderSchema, reminder, "The scheduled message");
+        this.countUse("schedule");
+        this.countBytes(valid.text);
+        this.reminders.set(id, valid);
         return id;
       },
-      unschedule: (id) => void this.unscheduled.push(checked(idSchema, id, "The scheduled message's id")),
+      unschedule: (id) => {
+        this.countUse("unschedule");
+        this.unscheduled.push(checked(idSchema, id, "The scheduled message's id"));
+      },
     };
   }
 
   /** Resolves to what the last `commit` callback returned. */
   async apply(tx: SessionTransaction): Promise<unknown> {
-    const returned = this.hasWrites ? await this.runWrites(sqlOn(tx.queries, tx.dialect)) : undefined;
-    await writeEnv(tx, Object.fromEntries(this.env));
+    const returned = await this.writes.run(tx);
+    await this.storeEnv(tx);
     for (const [id, { text, at }] of this.reminders) {
       await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
       tx.emit(this.call.step.turnId, { type: "reminder.scheduled", messageId: id, dueAt: at.toISOString() });
@@ -102,8 +119,8 @@ export class Effects {
     for (const id of this.unscheduled) {
       const reminder = await findTurn(tx, id);
       if (reminder?.status === "scheduled") await stopTurn(tx, reminder, { outcome: "cancelled" });
-      await updateWakeAt(tx);
     }
+    if (this.unscheduled.length > 0) await updateWakeAt(tx);
     const turn = this.reply === undefined ? undefined : await findTurn(tx, this.call.step.turnId);
     if (turn) {
       const response = [turn.progress?.ending?.response, this.reply].filter(Boolean).join("\n\n");
@@ -112,46 +129,28 @@ export class Effects {
     return returned;
   }
 
-  private async runWrites(sql: SqlTransaction): Promise<unknown> {
-    const started: Promise<unknown>[] = [];
-    let isOver = false;
-    // A statement that the callback forgot to await must still finish, or fail, inside the transaction.
-    const track = <T>(start: () => Promise<T>): Promise<T> => {
-      const statement = isOver ? Promise.reject(new Error("This ctx.commit transaction has ended")) : start();
-      statement.catch(() => {});
-      started.push(statement);
-      return statement;
-    };
-    const tx: SqlTransaction = {
-      query: (...statement) => track(() => sql.query(...statement)),
-      execute: (...statement) => track(() => sql.execute(...statement)),
-    };
-    const runAll = async (): Promise<unknown> => {
-      let returned: unknown;
-      for (const write of this.writes) returned = await write(tx);
-      for (const statement of started) await statement;
-      return returned;
-    };
-    let timer: NodeJS.Timeout | undefined;
-    const tooSlow = new Error(
-      `A ctx.commit callback held the database for ${COMMIT_TIMEOUT_MS / 1000} s. It may use only its tx`,
-    );
-    const deadline = new Promise<never>((_resolve, reject) => {
-      timer = setTimeout(reject, COMMIT_TIMEOUT_MS, tooSlow);
-    });
-    try {
-      return await Promise.race([runAll(), deadline]);
-    } catch (error) {
-      isOver = true;
-      const statements = await Promise.allSettled(started);
-      throw statements.some((ran) => ran.status === "rejected" && ran.reason === error)
-        ? error
-        : new CallbackFailed(error);
-    } finally {
-      clearTimeout(timer);
-      isOver = true;
-      // None may still be on its way when the transaction rolls back, or it would land in the next one.
-      await Promise.allSettled(started);
+  /** Every step reads the whole `env`, so it must not grow without end. */
+  private async storeEnv(tx: SessionTransaction): Promise<void> {
+    if (this.env.size === 0) return;
+    const before = await measureEnv(tx);
+    await writeEnv(tx, Object.fromEntries(this.env));
+    if ((await measureEnv(tx)) <= Math.max(before, LIMITS.contentBytes)) return;
+    throw new CarriedError(new ToolError(`The tool ran, but nothing of it was stored. ${ENV_FULL}`));
+  }
+
+  private countUse(member: keyof typeof USES): void {
+    const uses = (this.uses.get(member) ?? 0) + 1;
+    if (uses > USES[member]) {
+      throw new ToolError(
+        `One call can use ctx.${member} at most ${USES[member]} times. Do the work in several calls.`,
+      );
     }
+    this.uses.set(member, uses);
+  }
+
+  private countBytes(text: string): void {
+    this.bytes += Buffer.byteLength(text);
+    if (this.bytes <= LIMITS.contentBytes) return;
+    throw new ToolError(`One call can store at most ${MEGABYTES} MB through ctx.env and ctx.schedule. Store less.`);
   }
 }

@@ -1,12 +1,14 @@
-import { preview } from "../../conversation/text.js";
+import type { Redact } from "../../conversation/secrets.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { callRefOf } from "../../prisma/store/steps.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { cleanerFor } from "../step/user-code.js";
 import type { OpenCall } from "./open-call.js";
 
 const BATCH_MS = 100;
 // A tool that reports faster than this loses its older reports, not its latest.
 const REPORTS_PER_BATCH = 100;
-const REPORT_LENGTH = 4000;
+const NO_MORE = `The tool has reported ${LIMITS.progressReports} times, so its further progress is not shown.`;
 
 /** Writes a running tool's progress in batches, without making the tool wait. */
 export class Progress {
@@ -16,6 +18,8 @@ export class Progress {
   /** Whether a batch is being written, or the pause after one is running. */
   private busy = false;
   private stopped = false;
+  private written = 0;
+  private clean: Redact | undefined;
 
   constructor(
     private readonly call: OpenCall,
@@ -23,8 +27,9 @@ export class Progress {
   ) {}
 
   report = (text: string): void => {
-    if (this.stopped) return;
-    this.waiting = [...this.waiting.slice(1 - REPORTS_PER_BATCH), preview(String(text), REPORT_LENGTH)];
+    if (this.stopped || this.written >= LIMITS.progressReports) return;
+    this.clean ??= cleanerFor(this.call.scope, LIMITS.progressReportLength);
+    this.waiting = [...this.waiting.slice(1 - REPORTS_PER_BATCH), this.clean(String(text))];
     if (!this.busy) this.flush();
   };
 
@@ -45,9 +50,11 @@ export class Progress {
   }
 
   private flush(): void {
-    const reports = this.waiting.splice(0);
+    const reports = this.waiting.splice(0).slice(0, LIMITS.progressReports - this.written);
     this.busy = reports.length > 0;
     if (!this.busy) return;
+    this.written += reports.length;
+    if (this.written === LIMITS.progressReports) reports.push(NO_MORE);
     this.writing = this.call
       .write(async (tx, step) => step.holder === this.holder && this.emit(tx, reports))
       // Progress is a courtesy: the tool's own commit reports a session that is gone.

@@ -4,16 +4,16 @@ import type { Tool } from "../../assistant/define-tool.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { findStep, isSettled } from "../../prisma/store/steps.js";
 import type { CallKey, Wait } from "../../protocol/decisions.js";
-import { messageOf } from "../../protocol/errors.js";
 import { windowOf } from "../context/build-prompt.js";
 import { READ_RESULT } from "../context/clip.js";
 import { readResultTool } from "../context/read-result.js";
 import type { Runtime } from "../step/runtime.js";
 import { passOnIf, readTurn, TurnScope } from "../step/turn-scope.js";
-import { untilAborted } from "../step/until-aborted.js";
+import { runUserCode, UserCodeError } from "../step/user-code.js";
 import { askApproval, denialOf, readApproval, waitFor } from "./approval.js";
 import { approvedInput, type CallInput, readInput } from "./call-input.js";
 import { runDelegate } from "./delegate.js";
+import { fitWait } from "./fit-wait.js";
 import { OpenCall } from "./open-call.js";
 import { ToolAttempt } from "./tool-attempt.js";
 
@@ -28,18 +28,23 @@ export async function runTool(runtime: Runtime, key: CallKey, signal: AbortSigna
   }));
   if (!turn || !step || isSettled(step)) return undefined;
   const call = new OpenCall(await TurnScope.load(runtime, signal, session, turn), step);
+  const wait = await advance(call);
+  return wait && fitWait(call, wait);
+}
 
+async function advance(call: OpenCall): Promise<Wait | undefined> {
+  const { step } = call;
   const approval = await readApproval(call);
   if (approval?.status === "pending") return waitFor(approval);
   if (approval && approval.status !== "approved") return call.refuse(denialOf(approval));
 
   const tool = await findTool(call);
   if (!tool) return call.refuse(`The tool "${step.name}" is no longer available. Go on without it.`);
-  const current = await untilAborted(signal, () => readInput(call, tool));
-  const input = approval ? await approvedInput(tool, current, approval.input) : current;
+  const current = await readInput(call, tool);
+  const input = approval ? await approvedInput(call, tool, current, approval.input) : current;
   if ("refusal" in input) return call.refuse(input.refusal);
 
-  const needed = approval || step.attempts > 0 ? false : await untilAborted(signal, () => needsApproval(tool, input));
+  const needed = approval || step.attempts > 0 ? false : await needsApproval(call, tool, input);
   if (typeof needed === "string") return call.refuse(needed);
   if (needed) return askApproval(call, tool, input.json);
 
@@ -64,10 +69,16 @@ async function findTool({ scope, step: { name } }: OpenCall): Promise<Tool | und
 }
 
 /** A string says why that cannot be known, in which case the call must not run. */
-async function needsApproval({ needsApproval: rule }: Tool, { value }: CallInput): Promise<boolean | string> {
+async function needsApproval(
+  { scope }: OpenCall,
+  { name, needsApproval: rule }: Tool,
+  { value }: CallInput,
+): Promise<boolean | string> {
+  if (typeof rule !== "function") return Boolean(rule);
   try {
-    return Boolean(typeof rule === "function" ? await rule(value) : rule);
+    return Boolean(await runUserCode(scope, { kind: "tool", name }, () => rule(value)));
   } catch (error) {
-    return `It could not be decided whether this call needs approval, so it did not run: ${messageOf(error)}`;
+    if (!(error instanceof UserCodeError)) throw error;
+    return `It could not be decided whether this call needs approval, so it did not run: ${error.message}`;
   }
 }

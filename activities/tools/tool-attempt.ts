@@ -1,13 +1,15 @@
+import { setTimeout as delay } from "node:timers/promises";
 import type { Tool } from "../../assistant/define-tool.js";
-import type { ToolContext } from "../../assistant/tool-context.js";
-import { randomId } from "../../conversation/ids.js";
+import { redactorFor } from "../../conversation/secrets.js";
 import { preview } from "../../conversation/text.js";
 import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { PREVIEW_LENGTH, previewJson } from "../../prisma/store/events.js";
+import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import {
   type CallResult,
   callRefOf,
   errorResult,
+  findStep,
   type StepRecord,
   settleCall,
   updateStep,
@@ -15,33 +17,29 @@ import {
 import { hasCode, messageOf } from "../../protocol/errors.js";
 import { crashesOf, releaseStep, takeStep } from "../step/attempts.js";
 import { tryAgain } from "../step/durable.js";
-import { untilAborted } from "../step/until-aborted.js";
+import { runUnrepeatable } from "../step/running-steps.js";
+import { isToolError, runUserCode, TimedOut } from "../step/user-code.js";
 import type { CallInput } from "./call-input.js";
-import { CallbackFailed, Effects } from "./effects.js";
+import { Effects } from "./effects.js";
+import { mayBeAlive, newHolder, whileHolding } from "./holder.js";
 import type { OpenCall } from "./open-call.js";
 import { Progress } from "./progress.js";
 import { toCallResult } from "./tool-result.js";
+import { CarriedError } from "./user-sql.js";
 
 /** Crashes are rarely a tool's own fault, so it gets this many more of them than failures. */
 const SPARE_CRASHES = 5;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 30_000;
-const ERROR_LENGTH = 20_000;
+const LOOK_MS = 250;
 const UNKNOWN =
   "Its outcome is unknown: it may or may not have taken effect. Check, or ask the user, before calling it again.";
 
-class TimedOut extends Error {
-  override readonly name = "TimeoutError";
-}
-
-/** By name, because a tool may come from another copy of this package. */
-function isToolError(error: unknown): boolean {
-  return error instanceof Error && error.name === "ToolError";
-}
+const superseded = (): Error => tryAgain("Another attempt has taken over this call.", "SUPERSEDED");
 
 /** One try at running a tool, from its "started" mark to its result. */
 export class ToolAttempt {
-  private readonly holder = randomId();
+  private readonly holder: string;
   private readonly progress: Progress;
   private number = 0;
 
@@ -50,15 +48,39 @@ export class ToolAttempt {
     private readonly tool: Tool,
     private readonly input: CallInput,
   ) {
+    this.holder = newHolder(call.scope.runtime);
     this.progress = new Progress(call, this.holder);
   }
 
   async run(): Promise<void> {
+    const { scope, step } = this.call;
+    const { atMostOnce } = this.tool;
+    if (atMostOnce) await this.awaitEarlierAttempt();
+    const attempt = (): Promise<void> => whileHolding(this.holder, () => this.attempt());
+    await scope.runtime.quarantine.run({ tool: step.name, crashes: crashesOf(step) }, scope.signal, () =>
+      atMostOnce ? runUnrepeatable(attempt) : attempt(),
+    );
+  }
+
+  /** A worker that has only stalled will still store the real result, which is better than "unknown". */
+  private async awaitEarlierAttempt(): Promise<void> {
+    const { scope, step } = this.call;
+    const { holder } = step;
+    const deadline = Date.now() + this.tool.timeout + scope.runtime.hookTimeoutMs;
+    while (holder !== null && Date.now() < deadline && (await mayBeAlive(scope.runtime, holder))) {
+      await delay(LOOK_MS, undefined, { signal: scope.signal });
+      if ((await scope.read((reader) => findStep(reader, step)))?.holder !== holder) return;
+    }
+  }
+
+  private async attempt(): Promise<void> {
     const step = await this.begin();
     if (!step) return;
     this.number = step.attempts;
     try {
-      if (this.tool.atMostOnce && step.attempts > 1) await this.reconcile("The tool was interrupted while it ran.");
+      if (step.unscreened) await this.screenAndSettle(step.unscreened);
+      else if (this.tool.atMostOnce && step.attempts > 1)
+        await this.reconcile("The tool was interrupted while it ran.");
       else await this.runAndCommit(this.tool.run).catch((error) => this.fail(error));
     } catch (error) {
       await releaseStep(this.call.scope, step, this.holder);
@@ -71,6 +93,7 @@ export class ToolAttempt {
   private begin(): Promise<StepRecord | undefined> {
     return this.call.write(async (tx, step) => {
       if (step.holder === this.holder) return step;
+      if (this.tool.atMostOnce && step.holder !== null && step.holder !== this.call.step.holder) throw superseded();
       if (crashesOf(step) >= this.tool.maxAttempts + SPARE_CRASHES) {
         await settleCall(
           tx,
@@ -80,7 +103,7 @@ export class ToolAttempt {
         return undefined;
       }
       await takeStep(tx, step, this.holder);
-      if (step.attempts === 1 || !this.tool.atMostOnce) {
+      if (step.attempts === 1 || !(this.tool.atMostOnce || step.unscreened)) {
         const input = previewJson(this.input.json);
         tx.emit(step.turnId, { type: "tool.started", ...callRefOf(step), input, attempt: step.attempts });
       }
@@ -88,31 +111,15 @@ export class ToolAttempt {
     });
   }
 
-  /** Stops waiting at the timeout or on a cancel, whether or not the tool heeds its signal. */
-  private async invoke(work: Tool["run"], effects: Effects): Promise<unknown> {
-    const outer = this.call.scope.signal;
-    outer.throwIfAborted();
-    const controller = new AbortController();
-    const abort = (): void => controller.abort(outer.reason);
-    const timer = setTimeout(
-      () => controller.abort(new TimedOut(`The tool timed out after ${this.tool.timeout} ms.`)),
-      this.tool.timeout,
-    );
-    outer.addEventListener("abort", abort);
-    const { signal } = controller;
-    const ctx: ToolContext = effects.context({ attempt: this.number, signal, progress: this.progress.report });
+  private invoke(work: Tool["run"], effects: Effects): Promise<unknown> {
     const { scope, step } = this.call;
-    try {
-      return await scope.runtime.runTool({ origin: scope, step, attempt: this.number, input: this.input.json }, () =>
-        untilAborted(signal, () => work.call(this.tool, this.input.value, ctx)),
-      );
-    } catch (error) {
-      // From another session that the tool used. If its own is erased, the next write says so.
-      throw hasCode(error, "HOOK_FAILED", "SESSION_ERASED") ? new Error(error.message, { cause: error }) : error;
-    } finally {
-      clearTimeout(timer);
-      outer.removeEventListener("abort", abort);
-    }
+    const { tool, input, number: attempt } = this;
+    const code = { kind: "tool", name: tool.name, timeoutMs: tool.timeout, newEnv: effects.env } as const;
+    return scope.runtime.runTool({ origin: scope, step, attempt, input: input.json }, () =>
+      runUserCode(scope, code, (signal) =>
+        work.call(tool, input.value, effects.context({ attempt, signal, progress: this.progress.report })),
+      ),
+    );
   }
 
   /** With `optional`, a function that returns nothing commits nothing. Resolves to whether there was a result. */
@@ -120,29 +127,61 @@ export class ToolAttempt {
     const effects = new Effects(this.call);
     const value = await this.invoke(work, effects);
     if (optional && value === undefined) return false;
-    const screened = (result: unknown): Promise<CallResult> =>
-      this.call.screened(this.input.json, toCallResult(result));
-    const known = value === undefined && effects.hasWrites ? undefined : await screened(value);
+    const isKnown = value !== undefined || !effects.hasWrites;
+    const known = isKnown ? await this.call.screened(this.input.json, this.resultOf(value)) : undefined;
 
     await this.progress.stop();
-    try {
-      await this.call.write(async (tx, step) => {
-        const returned = await effects.apply(tx);
-        this.progress.emitRest(tx);
-        await settleCall(tx, step, known ?? (await screened(returned)));
+    const unscreened = await this.call
+      .write((tx, step) => this.commit(tx, step, effects, known))
+      .catch((error) => {
+        throw error instanceof CarriedError ? error.cause : error;
       });
-    } catch (error) {
-      throw error instanceof CallbackFailed ? error.cause : error;
-    }
+    if (unscreened) await this.screenAndSettle(unscreened);
     return true;
+  }
+
+  /**
+   * Stores the call's writes and its result. A result that comes from the writes has not been through `afterTool` yet,
+   * and a hook must not run under the lock. So that result waits in the step's row, and this resolves to it.
+   */
+  private async commit(
+    tx: SessionTransaction,
+    step: StepRecord,
+    effects: Effects,
+    known: CallResult | undefined,
+  ): Promise<CallResult | undefined> {
+    if (step.unscreened) return step.unscreened;
+    const returned = await effects.apply(tx);
+    const result = known ?? this.resultOf(returned);
+    this.progress.emitRest(tx);
+    if (known || !this.call.scope.assistant.hooks.afterTool) await settleCall(tx, step, result);
+    else await updateStep(tx, step, { unscreened: result });
+    return step.unscreened ?? undefined;
+  }
+
+  /** A turn's secrets are stored only sealed, so a service that echoes one must not get it into the transcript. */
+  private resultOf(value: unknown): CallResult {
+    const { content, isError } = toCallResult(value);
+    const redact = redactorFor({ secrets: this.call.scope.secrets });
+    if (typeof content === "string") return { content: redact(content), isError };
+    return {
+      content: content.map((part) => (part.type === "text" ? { ...part, text: redact(part.text) } : part)),
+      isError,
+    };
+  }
+
+  private async screenAndSettle(result: CallResult): Promise<void> {
+    await this.call.settle(await this.call.screened(this.input.json, result));
   }
 
   private async fail(error: unknown): Promise<void> {
     if (this.isInfrastructureFault(error)) throw error;
-    const reason = preview(messageOf(error), ERROR_LENGTH);
+    const timedOut = `The tool timed out after ${this.tool.timeout} ms.`;
+    const reason = messageOf(error);
     if (isToolError(error)) return this.report(reason);
-    if (this.tool.atMostOnce) return this.reconcile(error instanceof TimedOut ? reason : `The tool failed: ${reason}.`);
-    if (error instanceof TimedOut) return this.report(`${reason} It may have had some effect.`);
+    if (this.tool.atMostOnce)
+      return this.reconcile(error instanceof TimedOut ? timedOut : `The tool failed: ${reason}.`);
+    if (error instanceof TimedOut) return this.report(`${timedOut} It may have had some effect.`);
 
     const failures = this.call.step.failures + 1;
     if (failures >= this.tool.maxAttempts)
@@ -181,7 +220,7 @@ export class ToolAttempt {
     const result = await this.call.screened(this.input.json, errorResult(text));
     await this.progress.stop();
     await this.call.write(async (tx, step) => {
-      if (step.holder !== this.holder) throw tryAgain("A later attempt has taken over this call.", "SUPERSEDED");
+      if (step.holder !== this.holder || step.unscreened) throw superseded();
       this.progress.emitRest(tx);
       await settleCall(tx, step, result);
     });

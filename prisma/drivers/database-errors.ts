@@ -20,10 +20,18 @@ function layersOf(error: unknown): DriverError[] {
 const LOCKED = /^(SQLITE_BUSY|SQLITE_LOCKED|SQLITE_PROTOCOL|40001$|40P01$|55P03$|P2034$)/;
 const READ_ONLY = /^(SQLITE_READONLY|25006$|EROFS$|EACCES$)/;
 const UNAVAILABLE =
-  /^(SQLITE_(CANTOPEN|IOERR|FULL|NOTADB|CORRUPT)|(08|28|53|57P|58|3D)\w{2,3}$|25P03$|P10\d\d$|P202[48]$|E(CONN|NOTFOUND|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN|NOTDIR|EXIST)|DatabaseNotReachable|ConnectionClosed|SocketTimeout|TlsConnectionError)/;
-// node-postgres gives these no code.
-const CONNECTION_LOST =
-  /Connection terminated|not queryable|timeout exceeded when trying to connect|^timeout expired|SASL|SSL/;
+  /^(SQLITE_(CANTOPEN|IOERR|FULL|NOTADB|CORRUPT)|(08|28|53|57P|58|3D)\w{2,3}$|25P03$|P10\d\d$|P202[48]$|ERR_(SSL|TLS)_|E(CONN|NOTFOUND|PIPE|TIMEDOUT|HOSTUNREACH|NETUNREACH|AI_AGAIN|NOTDIR|EXIST)|DatabaseNotReachable|ConnectionClosed|SocketTimeout|TlsConnectionError)/;
+/** node-postgres gives these no code. */
+const CONNECTION_LOST = [
+  "Connection terminated",
+  "Client has encountered a connection error and is not queryable",
+  "Client was closed and is not queryable",
+  "timeout exceeded when trying to connect",
+  "timeout expired",
+  "SASL: ",
+  "The server does not support SSL connections",
+  "There was an error establishing an SSL connection",
+];
 
 /** Gives a fault of the database itself a code and a remedy. Any other error is returned as it is. */
 export function explainDatabaseError(cause: unknown, location: string): unknown {
@@ -42,7 +50,9 @@ export function explainDatabaseError(cause: unknown, location: string): unknown 
     const message = `The database at ${location} is read-only. Give this user write access to it and its folder, or set EVERLOOP_DATABASE_URL to another.`;
     return new EverloopError("DATABASE_READ_ONLY", message, { cause });
   }
-  if (matches(UNAVAILABLE) || CONNECTION_LOST.test(detail)) {
+  // What the database itself answers has a code, and its text may quote a statement or a value.
+  const isAnswer = Boolean(innermost?.originalCode ?? innermost?.code);
+  if (matches(UNAVAILABLE) || (!isAnswer && CONNECTION_LOST.some((start) => detail.startsWith(start)))) {
     const message = `The database at ${location} cannot be used (${detail}). Check that it is there, running and not full, and that EVERLOOP_DATABASE_URL or EVERLOOP_HOME is right.`;
     return new EverloopError("DATABASE_UNAVAILABLE", message, { cause });
   }
@@ -52,4 +62,9 @@ export function explainDatabaseError(cause: unknown, location: string): unknown 
 /** Whether the same work may succeed once the database is back. */
 export function isDatabaseOutage(error: unknown): boolean {
   return hasCode(error, "DATABASE_LOCKED", "DATABASE_READ_ONLY", "DATABASE_UNAVAILABLE");
+}
+
+/** Whether a driver's error has a code that an outage would give it. A statement can bring about most of them too. */
+export function looksLikeOutage(error: unknown): boolean {
+  return isDatabaseOutage(explainDatabaseError(error, ""));
 }

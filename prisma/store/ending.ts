@@ -61,7 +61,8 @@ async function fillOpenCalls(tx: SessionTransaction, turn: TurnRecord, cause: st
   if (calls.some((call) => call.status === "waiting")) await withdrawApprovals(tx, await rootIdOf(tx, tx.session));
   for (const call of calls) {
     const effect = call.startedAt ? "while this call ran, so its outcome is unknown" : "before this call ran";
-    await settleCall(tx, call, errorResult(`The turn ${cause} ${effect}.`));
+    const when = call.unscreened ? "after this call had taken effect, so only its result is missing" : effect;
+    await settleCall(tx, call, errorResult(`The turn ${cause} ${when}.`));
   }
 }
 

@@ -103,6 +103,12 @@ export async function readEnv(scope: Scope): Promise<Record<string, Json>> {
   return Object.fromEntries(rows.map((row) => [row.key, JSON.parse(row.value)]));
 }
 
+/** The length of the session's keys and values together. */
+export async function measureEnv(scope: Scope): Promise<number> {
+  const sql = "SELECT SUM(LENGTH(key) + LENGTH(value)) AS length FROM session_env WHERE session_id = ?";
+  return Number((await envTable.query<{ length: unknown }>(scope, sql, [scope.sessionId]))[0]?.length ?? 0);
+}
+
 export function writeEnv(scope: Scope, values: Record<string, Json>): Promise<void> {
   const { sessionId } = scope;
   const rows = Object.entries(values).map(([key, value]) => ({ sessionId, key, value: cleanJson(value) }));

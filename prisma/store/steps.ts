@@ -12,14 +12,15 @@ import { Table } from "./table.js";
 /** The `callIndex` of a step's model call. Its tool calls count from 0. */
 export const MODEL_CALL = -1;
 
-export interface StepRecord extends Omit<Row, "status" | "usage"> {
+export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened"> {
   status: "open" | "waiting" | "done" | "failed";
   usage: Usage | null;
+  unscreened: CallResult | null;
 }
 
 export type StepPlace = Pick<StepRecord, "turnId" | "step" | "callIndex">;
 
-export const stepTable = new Table<StepRecord, Row>("steps", ["usage"], { callIndex: "position" });
+export const stepTable = new Table<StepRecord, Row>("steps", ["usage", "unscreened"], { callIndex: "position" });
 
 export function isSettled(step: StepRecord): boolean {
   return step.status === "done" || step.status === "failed";
@@ -37,6 +38,7 @@ export function newStep(fields: Pick<StepRecord, "sessionId" | "name"> & StepPla
     streamFrom: null,
     usage: null,
     delegateId: null,
+    unscreened: null,
     startedAt: null,
     finishedAt: null,
     ...fields,
@@ -93,7 +95,7 @@ export async function settleCall(tx: SessionTransaction, call: StepRecord, resul
   const { content, isError } = result;
   const ref = callRefOf(call);
   const finishedAt = new Date();
-  await updateStep(tx, call, { status: isError ? "failed" : "done", holder: null, finishedAt });
+  await updateStep(tx, call, { status: isError ? "failed" : "done", holder: null, unscreened: null, finishedAt });
   await insertMessages(tx, [
     {
       position: call.messagePosition ?? tx.reserve(1),

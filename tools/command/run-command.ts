@@ -4,7 +4,7 @@ import { stripVTControlCharacters } from "node:util";
 import type { ToolContext } from "../../assistant/index.js";
 import { ToolError } from "../../assistant/index.js";
 import { messageOf } from "../../protocol/errors.js";
-import { redactorFor } from "../secrets.js";
+import { redactorFor } from "../internals.js";
 import { signalGroup, watchOver } from "./process-group.js";
 import { lastOf, ProgressLines } from "./progress-lines.js";
 

@@ -4,7 +4,7 @@ import { ToolError } from "../../assistant/index.js";
 import { digestOf } from "../../conversation/ids.js";
 import { messageOf } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { type Redact, redactorFor } from "../secrets.js";
+import { type Redact, redactorFor } from "../internals.js";
 import { McpConnection } from "./connection.js";
 import type { McpCaller, McpOptions } from "./options.js";
 

@@ -2,7 +2,7 @@ import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { ToolError } from "../../assistant/index.js";
 import { type Content, type ContentPart, textOf } from "../../conversation/message.js";
-import type { Redact } from "../secrets.js";
+import type { Redact } from "../internals.js";
 import type { ToolResult } from "./lenient-client.js";
 
 // Providers reject a whole request over one image of another type.

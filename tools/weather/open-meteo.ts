@@ -2,7 +2,7 @@ import { z } from "zod";
 import { ToolError } from "../../assistant/index.js";
 import { fetchOptionsFor } from "../../conversation/proxy.js";
 import { describeIssues } from "../../conversation/validate.js";
-import { redactorFor } from "../secrets.js";
+import { redactorFor } from "../internals.js";
 
 export interface Service {
   forecastUrl: string;

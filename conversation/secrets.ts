@@ -1,0 +1,55 @@
+// Takes keys and passwords out of text that others wrote, such as an error's message or a program's output.
+const SECRET_NAME = /key|token|secret|passw|passphrase|credential|authorization|cookie|signature|^(sig|auth|pass)$/i;
+// Hiding a short value such as "1" or "true" would garble ordinary output.
+const SHORTEST_SECRET = 8;
+/** Longer than any part of a UUID or a date, which are seldom secret. */
+const SHORTEST_RANDOM_RUN = 13;
+const HIDDEN = "[redacted]";
+
+// The lengths are bounded, so that no text takes more than linear time. People leave "@" unescaped in passwords.
+const URL_USER = /:\/\/([^\s/?#"]{1,2000})@/g;
+const URL_PARAMETER = /([?&;])([\w.-]{1,64})=([^\s&;#"']+)/g;
+const BEARER = /\bBearer [\w+/=.~-]{16,}/g;
+
+export type Redact = (text: string) => string;
+
+/** A single word with a long run of letters and digits mixed counts as a key under any name. */
+function looksLikeKey(value: string): boolean {
+  const isRandom = (run: string): boolean => run.length >= SHORTEST_RANDOM_RUN && /\d/.test(run) && /\D/.test(run);
+  return /^[\w+=.~-]{1,4096}$/.test(value) && value.split(/[^a-z\d]/i).some(isRandom);
+}
+
+function secretsIn(value: unknown, isNamedSecret: boolean, seen: Set<object>): string[] {
+  if (typeof value === "string" || value instanceof URL) {
+    const text = String(value);
+    if (isNamedSecret || looksLikeKey(text)) return [text.replace(/^(Bearer|Basic) /i, "")];
+    return [...text.matchAll(URL_USER)].map(([, user = ""]) => user.slice(user.indexOf(":") + 1));
+  }
+  // An `env` may hold a whole client, which is not data and may lead anywhere.
+  const isData = Array.isArray(value) || (value instanceof Object && value.constructor === Object);
+  if (!isData || seen.has(value)) return [];
+  seen.add(value);
+  return Object.entries(value).flatMap(([name, item]) =>
+    secretsIn(item, isNamedSecret || SECRET_NAME.test(name), seen),
+  );
+}
+
+/** Hides the secrets among these values, at any depth, also where the text has them escaped for a URL or for JSON. */
+export function redactorFor(...sources: (Record<string, unknown> | undefined)[]): Redact {
+  const secrets = sources
+    .flatMap((values) => secretsIn({ ...values }, false, new Set()))
+    .filter((value) => value.length >= SHORTEST_SECRET)
+    .flatMap((value) => [value, encodeURIComponent(value.toWellFormed()), JSON.stringify(value).slice(1, -1)]);
+  const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
+  return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text);
+}
+
+/** Hides what is a credential by its place: in a URL, or after "Bearer". */
+export function redactCredentials(text: string): string {
+  return text
+    .replace(URL_USER, `://${HIDDEN}@`)
+    .replace(URL_PARAMETER, (whole, mark: string, name: string) =>
+      SECRET_NAME.test(name) ? `${mark}${name}=${HIDDEN}` : whole,
+    )
+    .replace(BEARER, `Bearer ${HIDDEN}`);
+}
