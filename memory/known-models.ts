@@ -1,4 +1,4 @@
-// How the authors of some families of embedding models ask for them to be used.
+// How some families of embedding models are used: the prefixes and pooling are their authors', the numbers measured.
 
 export interface Prefixes {
   query: string;
@@ -18,6 +18,7 @@ interface Habits {
 const USUAL: Habits = { prefixes: {}, pooling: "mean", minSimilarity: 0.2, shortlist: 200 };
 
 const FAMILIES: [name: RegExp, habits: Partial<Habits>][] = [
+  [/\ball-minilm/, { minSimilarity: 0.15 }],
   // E5 finds even unrelated texts very alike, so their signatures differ in few bits.
   [
     /\be5-(?:small|base|large)(?!.*instruct)/,

@@ -1,3 +1,4 @@
+import { setImmediate as nextTurn } from "node:timers/promises";
 import pTimeout from "p-timeout";
 import type { Database } from "../prisma/database.js";
 import { type Entry, entriesByKey } from "../prisma/memory/entries.js";
@@ -99,7 +100,13 @@ export class SemanticIndex {
         return owner ? findUnembedded(tables, owner, space, { limit: BATCH_SIZE, aboveKey }) : [];
       });
       if (batch.length === 0) return;
-      const vectors = await this.embedder.embedEntries(batch.map(({ entry }) => textsToEmbed(entry)));
+      const passages: string[][] = [];
+      for (const { entry } of batch) {
+        passages.push(textsToEmbed(entry));
+        // A pasted table has thousands of sentences, and a batch of those would hold the event loop for seconds.
+        await nextTurn();
+      }
+      const vectors = await this.embedder.embedEntries(passages);
       const { dimensions } = this.embedder;
       if (!vectors || !dimensions) return;
 

@@ -57,7 +57,8 @@ export function add(user: string, text: string, options: MemoryOptions): Promise
 
 export function search(user: string, query: string, options: MemoryOptions): Promise<void> {
   return withMemory(user, options, async (memory) => {
-    printEntries(await memory.search(query, { limit: options.limit, filter: filterOf(options) }), options);
+    const { timeZone } = Intl.DateTimeFormat().resolvedOptions();
+    printEntries(await memory.search(query, { limit: options.limit, filter: filterOf(options), timeZone }), options);
   });
 }
 
