@@ -1,4 +1,5 @@
 export type { Content, ContentPart, FilePart, ImagePart, Message, ToolCall } from "../conversation/message.js";
+export type { HistoryItem } from "../conversation/transcript.js";
 export type {
   ConversationTurn,
   Embed,

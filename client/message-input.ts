@@ -3,7 +3,7 @@ import { z } from "zod";
 import { randomId } from "../conversation/ids.js";
 import { toJsonSchema } from "../conversation/json-schema.js";
 import { bytesOf, type Content, type ContentPart, imagesOf, type Message, textOf } from "../conversation/message.js";
-import { contentSchema, parseTranscript } from "../conversation/transcript.js";
+import { contentSchema, type HistoryItem, parseTranscript } from "../conversation/transcript.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { NewTurn } from "../prisma/store/queue.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
@@ -28,7 +28,7 @@ export interface SendOptions<Schema extends OutputSchema | undefined = OutputSch
   userTemplate?: string;
   templateParams?: Record<string, unknown>;
   /** Given to the model for this turn only. */
-  context?: string | Message[];
+  context?: string | HistoryItem[];
   /** The reply must be JSON of this shape, and becomes the result's `output`. */
   schema?: Schema;
   /** For this turn's tools, hooks and MCP headers, as `ctx.secrets`. They are stored sealed, until the turn ends. */

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { type Message, withoutReplay } from "../conversation/message.js";
+import type { HistoryItem } from "../conversation/transcript.js";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import type { LoopRecord, SessionRecord } from "../prisma/records.js";
@@ -196,7 +197,8 @@ export class Session extends Handle {
   }
 
   /**
-   * Replaces the conversation, after the turns that are ahead.
+   * Replaces the conversation, after the turns that are ahead. Histories from the AI SDK, Anthropic's API and
+   * Responses are converted.
    * @example
    * await session.setHistory([
    *   { role: "user", content: "My name is Ada." },
@@ -204,7 +206,7 @@ export class Session extends Handle {
    * ]);
    * @throws EverloopError `INVALID_HISTORY`
    */
-  setHistory(messages: Message[], options: WaitOptions = {}): Promise<void> {
+  setHistory(messages: HistoryItem[], options: WaitOptions = {}): Promise<void> {
     return this.#edit("replace", messages, options);
   }
 
@@ -213,7 +215,7 @@ export class Session extends Handle {
    * @example
    * await session.addMessages([{ role: "user", content: "The order was delivered today." }]);
    */
-  async addMessages(messages: Message[], options: WaitOptions & { at?: "start" | "end" } = {}): Promise<void> {
+  async addMessages(messages: HistoryItem[], options: WaitOptions & { at?: "start" | "end" } = {}): Promise<void> {
     return this.#edit(validate(placeSchema, options.at, "INVALID_ARGUMENT", "The option at"), messages, options);
   }
 
@@ -262,7 +264,7 @@ export class Session extends Handle {
     return this.#link.inOrder(() => erase(this.#link));
   }
 
-  async #edit(at: HistoryEdit["at"], messages: Message[], options: WaitOptions): Promise<void> {
+  async #edit(at: HistoryEdit["at"], messages: HistoryItem[], options: WaitOptions): Promise<void> {
     await this.turn(await this.#link.inOrder(() => deliverEdit(this.#link, at, messages))).result(options);
   }
 }

@@ -1,4 +1,5 @@
 // Bytes as a part of a message, and back.
+import { unescape as percentDecode } from "node:querystring";
 import mime from "mime";
 import type { Attachment } from "./message.js";
 
@@ -20,6 +21,12 @@ export function typeBySignature(bytes: Uint8Array): string | undefined {
 
 export function toDataUrl(mediaType: string, bytes: Uint8Array): string {
   return `data:${mediaType};base64,${Buffer.from(bytes.buffer, bytes.byteOffset, bytes.length).toString("base64")}`;
+}
+
+export function bytesOfDataUrl(url: string): Buffer {
+  const comma = url.indexOf(",");
+  const data = percentDecode(url.slice(comma + 1));
+  return Buffer.from(data, /;base64$/i.test(url.slice(0, comma)) ? "base64" : "utf8");
 }
 
 export interface LabelledFile {

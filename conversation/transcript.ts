@@ -1,6 +1,8 @@
 import { z } from "zod";
 import { EverloopError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import { continuesReply, convertItem } from "./histories/convert.js";
+import { Unconvertible } from "./histories/parts.js";
 import { type Content, callsOf, type Message, textOf } from "./message.js";
 import { describeIssues } from "./validate.js";
 
@@ -68,13 +70,14 @@ export const messageSchema: z.ZodType<Message> = z.discriminatedUnion("role", [
   z.object({ role: z.literal("tool"), tool_call_id: z.string().min(1), content: contentSchema }),
 ]);
 
-/** Says why a provider would reject these messages, naming the first one at fault. */
-export function findTranscriptFault(messages: Message[]): string | undefined {
+/** Says why a provider would reject these messages, naming the first one at fault by its index, or by that in `origins`. */
+export function findTranscriptFault(messages: Message[], origins: number[] = []): string | undefined {
   let unanswered = new Set<string>();
   let caller = 0;
   const missingResult = (): string =>
     `messages[${caller}] makes the tool call "${[...unanswered][0]}", and no result follows it. Add its tool message, or remove the call`;
-  for (const [index, message] of messages.entries()) {
+  for (const [place, message] of messages.entries()) {
+    const index = origins[place] ?? place;
     if (message.role === "tool") {
       if (unanswered.delete(message.tool_call_id)) continue;
       return `messages[${index}] is a result for "${message.tool_call_id}", which the assistant message before it does not call, or which has a result already. Keep the call with it, or remove it`;
@@ -87,17 +90,40 @@ export function findTranscriptFault(messages: Message[]): string | undefined {
   return unanswered.size > 0 ? missingResult() : undefined;
 }
 
-/** @throws EverloopError `INVALID_HISTORY` unless `value` is a list of messages in which every call has its result. */
+/** A message in Chat Completions form, or an item of a history from the AI SDK, Anthropic's API or Responses. */
+export type HistoryItem = Message | object;
+
+function refuse(what: string, fault: string): EverloopError {
+  return new EverloopError("INVALID_HISTORY", `${what} is not valid: ${fault}.`);
+}
+
+function messagesOf(item: unknown, index: number, previous: Message | undefined, what: string): Message[] {
+  try {
+    return convertItem(item, index, previous).map((message) => messageSchema.parse(message));
+  } catch (error) {
+    if (error instanceof z.ZodError) throw refuse(what, `in messages[${index}], ${describeIssues(error)}`);
+    throw error instanceof Unconvertible ? refuse(what, `in messages[${index}], ${error.message}`) : error;
+  }
+}
+
+/** @throws EverloopError `INVALID_HISTORY` unless `value` is a list of `HistoryItem`s in which every call has its result. */
 export function parseTranscript(value: unknown, what: string): Message[] {
-  const refuse = (fault: string): EverloopError =>
-    new EverloopError("INVALID_HISTORY", `${what} is not valid: ${fault}.`);
-  if (!Array.isArray(value)) throw refuse('pass a list, such as [{ role: "user", content: "Hi" }]');
-  const messages = value.map((item, index) => {
-    const parsed = messageSchema.safeParse(item);
-    if (!parsed.success) throw refuse(`in messages[${index}], ${describeIssues(parsed.error)}`);
-    return parsed.data;
-  });
-  const fault = findTranscriptFault(messages);
-  if (fault) throw refuse(fault);
+  if (!Array.isArray(value)) throw refuse(what, 'pass a list, such as [{ role: "user", content: "Hi" }]');
+  const messages: Message[] = [];
+  const origins: number[] = [];
+  for (const [index, item] of value.entries()) {
+    for (const message of messagesOf(item, index, messages.at(-1), what)) {
+      const last = messages.at(-1);
+      if (last?.role === "assistant" && message.role === "assistant" && continuesReply(item, last)) {
+        last.content = [last.content, message.content].filter(Boolean).join("\n") || null;
+        last.tool_calls = [...callsOf(last), ...callsOf(message)];
+      } else {
+        messages.push(message);
+        origins.push(index);
+      }
+    }
+  }
+  const fault = findTranscriptFault(messages, origins);
+  if (fault) throw refuse(what, fault);
   return messages;
 }

@@ -33,6 +33,10 @@ export const LIMITS = {
   memoryTurnsPerCall: 100_000,
   /** The start of an entry that is found by meaning. A token has at least one byte, and OpenAI's models take 8,192. */
   embeddedBytes: 8000,
+  /** System messages of a history that stay word for word beside its summary. */
+  keptSystemMessages: 100,
+  /** After so many calls with the same arguments and result, the model is told that it repeats itself. */
+  identicalCalls: 3,
   /** Tool calls in one step. */
   parallelCalls: 256,
   delegationDepth: 3,

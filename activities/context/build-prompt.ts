@@ -9,6 +9,7 @@ import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { READ_RESULT, toEntry } from "./clip.js";
+import { readKeptInstructions } from "./kept-instructions.js";
 import { readLiveContext } from "./live-context.js";
 import { readResultTool } from "./read-result.js";
 
@@ -83,6 +84,7 @@ export async function buildPrompt(scope: TurnScope, system: string): Promise<Tur
     tools.push(readResultTool(scope, window));
   }
   const head: StoredMessage[] = system ? [{ role: "system", content: system }] : [];
+  head.push(...(await readKeptInstructions(scope, window)).messages);
   if (session.summary !== null) head.push({ role: "user", content: `${SUMMARY_INTRO}\n\n${session.summary}` });
   const asides: StoredMessage[] = turn.progress?.recalled ? [{ role: "user", content: turn.progress.recalled }] : [];
   asides.push(...(turn.options?.context ?? []));

@@ -2,15 +2,19 @@ import { cleanText } from "../../conversation/text.js";
 import { readSession } from "../../prisma/store/scope.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Entry } from "../step/context-cache.js";
+import { noteProgress } from "../step/model-attempt.js";
 import type { Runtime } from "../step/runtime.js";
 import { readTurn, TurnScope } from "../step/turn-scope.js";
 import { buildPrompt } from "./build-prompt.js";
+import { readKeptInstructions } from "./kept-instructions.js";
 import { describe, shorten, summarize } from "./summarize.js";
 
 // Shares of the window, for one request to the summarising model.
 const CHUNK = 0.5;
 const SUMMARY = 0.12;
 const LONGEST_SUMMARY_TOKENS = 4000;
+/** A model that finds a request below this too long has another fault than its window. */
+const SMALLEST_WINDOW = 1000;
 
 /** Runs of about `tokens` each. A call stays with its results. */
 function inChunks(entries: Entry[], tokens: number): Entry[][] {
@@ -53,6 +57,11 @@ export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSigna
       useModel && !scope.isOverBudget(),
     );
     useModel = !summary.fallback;
+    if (summary.overflowedAt && summary.overflowedAt >= SMALLEST_WINDOW) {
+      // The window is smaller than thought. The next step finds that it must still compact, and then in smaller chunks.
+      const smaller = Math.floor(Math.min(window * CHUNK, summary.overflowedAt));
+      return scope.write((tx, current) => noteProgress(tx, current, { window: smaller }));
+    }
 
     const isStored = await scope.write(async (tx, current) => {
       const isSuperseded = tx.session.summarizedUpTo !== summarizedUpTo || tx.session.edition !== edition;
@@ -63,5 +72,11 @@ export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSigna
       return true;
     });
     if (!isStored) return;
+  }
+  const foldedInstructions = foldable.some(({ message }) => message.role === "system");
+  if (foldedInstructions && (await readKeptInstructions(scope, window)).isPartial) {
+    const message =
+      "The history's system messages are too many or too long to keep word for word, so some are now only summarised. Shorten them, or raise the assistant's contextTokens.";
+    await scope.write(async (tx, current) => void tx.emit(current.id, { type: "warning.raised", message }));
   }
 }

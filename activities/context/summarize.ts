@@ -1,7 +1,9 @@
 import { setTimeout as delay } from "node:timers/promises";
 import { callsOf, imagesOf, type StoredMessage, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
-import { ModelError } from "../../models/types.js";
+import { weighText } from "../../conversation/tokens.js";
+import { addUsage } from "../../conversation/usage.js";
+import { type Generation, ModelError, type ModelTarget } from "../../models/types.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -10,12 +12,17 @@ import { clipText } from "./clip.js";
 const TRIES = 3;
 const LONGEST_PAUSE_MS = 10_000;
 const EXCERPT_LENGTH = 300;
+/** These shape the assistant's replies, and would cut a summary short or turn it into something else. */
+const REPLY_PARAM =
+  /^(max_?(completion_|output_?)?tokens|stop(_?sequences)?|response_format|text|verbosity|prediction)$/i;
 
 export interface Summary {
   text: string;
   usage: Usage;
   /** Whether excerpts stand in for a summary that the model did not give. */
   fallback: boolean;
+  /** The tokens of the request, if the model found it too long. */
+  overflowedAt?: number;
 }
 
 function instructions(words: number): string {
@@ -33,32 +40,49 @@ export function describe(message: StoredMessage): string {
   return `${message.role}: ${[textOf(message.content), ...images, ...calls].filter(Boolean).join(" ")}`;
 }
 
-async function ask(scope: TurnScope, material: string, tokens: number): Promise<Omit<Summary, "fallback">> {
+function summaryTarget(scope: TurnScope): ModelTarget {
   const target = targetOf(scope, scope.turn);
-  for (let tries = 1; tries <= TRIES; tries++) {
+  const params = Object.entries(target.params ?? {}).filter(([name]) => !REPLY_PARAM.test(name));
+  return { ...target, params: Object.fromEntries(params) };
+}
+
+/** Retries what may work later. Resolves to the error that it gave up on. */
+async function generateSummary(scope: TurnScope, material: string, words: number): Promise<Generation | ModelError> {
+  for (let tries = 1; ; tries++) {
     try {
-      const { message, finish, usage } = await scope.runtime.generate(scope, {
-        target,
+      return await scope.runtime.generate(scope, {
+        target: summaryTarget(scope),
         purpose: "summary",
         messages: [
-          { role: "system", content: instructions(Math.floor(tokens / 2)) },
+          { role: "system", content: instructions(Math.floor(words)) },
           { role: "user", content: material },
         ],
         idSeed: "summary",
         signal: scope.signal,
       });
-      return {
-        text: finish === "refusal" ? "" : (message.content ?? "").trim(),
-        usage: scope.priced(usage, target.model),
-      };
     } catch (error) {
       if (!(error instanceof ModelError)) throw error;
-      if (error.kind !== "transient" || tries === TRIES) break;
+      if (error.kind !== "transient" || tries === TRIES) return error;
       const pauseMs = error.retryAfterMs ?? scope.assistant.retry.initialDelay * tries;
       await delay(Math.min(pauseMs, LONGEST_PAUSE_MS), undefined, { signal: scope.signal });
     }
   }
-  return { text: "", usage: NO_USAGE };
+}
+
+/** A summary that was cut off has lost its end, and one that is too long would lose its middle, so a shorter one is asked for. */
+async function ask(scope: TurnScope, material: string, tokens: number): Promise<Omit<Summary, "fallback">> {
+  let [text, usage] = ["", NO_USAGE];
+  for (const words of [tokens / 2, tokens / 4]) {
+    const reply = await generateSummary(scope, material, words);
+    if (reply instanceof ModelError) {
+      return { text, usage, overflowedAt: reply.kind === "overflow" ? weighText(material) : undefined };
+    }
+    usage = addUsage(usage, scope.priced(reply.usage, targetOf(scope, scope.turn).model));
+    if (reply.finish === "length") continue;
+    if (reply.finish === "stop") text = reply.message.content?.trim() || text;
+    if (weighText(text) <= tokens) break;
+  }
+  return { text, usage };
 }
 
 /** Folds passages into the summary so far. The turn must go on, so a failing or empty summary is no error. */
@@ -70,8 +94,8 @@ export async function summarize(
 ): Promise<Summary> {
   const previous = shorten(scope.session.summary ?? "", tokens);
   const material = `Summary so far:\n${previous || "(none)"}\n\nNew messages:\n${passages.join("\n\n")}`;
-  const { text, usage } = useModel ? await ask(scope, material, tokens) : { text: "", usage: NO_USAGE };
+  const { text, ...rest } = useModel ? await ask(scope, material, tokens) : { text: "", usage: NO_USAGE };
   const excerpts = (): string =>
     [previous, ...passages.map((passage) => preview(passage, EXCERPT_LENGTH))].join("\n").trim();
-  return { text: shorten(text || excerpts(), tokens), usage, fallback: text === "" };
+  return { ...rest, text: shorten(text || excerpts(), tokens), fallback: text === "" };
 }

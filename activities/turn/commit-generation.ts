@@ -12,7 +12,7 @@ import {
   type StepRecord,
   settleCall,
 } from "../../prisma/store/steps.js";
-import type { TurnRecord } from "../../prisma/store/turns.js";
+import type { TurnProgress, TurnRecord } from "../../prisma/store/turns.js";
 import { finishModelCall, type ModelAttempt } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
 import { conclude, say, screenReply } from "./conclude.js";
@@ -43,6 +43,7 @@ export async function commitGeneration(
   { message: written, usage, warnings }: Generation,
   reasoning: string,
   { calls, feedback, end: proposed }: Verdict,
+  noted: TurnProgress = {},
 ): Promise<NextMove> {
   const { scope } = attempt;
   const end = proposed && "outcome" in proposed ? await screenReply(scope, proposed, usage) : proposed;
@@ -54,7 +55,7 @@ export async function commitGeneration(
     // Some providers reject an empty assistant message.
     const isEmpty = !message.content && calls.length === 0;
     const messagePosition = isEmpty ? null : await appendMessage(tx, { turnId: turn.id, source: "model", message });
-    const progress = feedback ? { corrections: (turn.progress?.corrections ?? 0) + 1 } : {};
+    const progress = feedback ? { ...noted, corrections: (turn.progress?.corrections ?? 0) + 1 } : noted;
     await finishModelCall(tx, turn, call, { usage, messagePosition, warnings, progress });
 
     if (calls.length > 0) await planCalls(tx, call, calls);

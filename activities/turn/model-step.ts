@@ -16,6 +16,7 @@ import { limitReached } from "./conclude.js";
 import { judge } from "./judge.js";
 import { prepareMessages, receiveMessages } from "./receive.js";
 import { recover } from "./recover.js";
+import { checkRepetition } from "./repetition.js";
 
 export interface ModelCallInput extends StepKey {
   /** The ids of waiting steers, which join the turn here. */
@@ -81,13 +82,16 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
     if (delta.type === "reasoning") reasoning += delta.text;
     stream.push(delta);
   };
-  const { messages, tools } = prompt;
+  const repetition = checkRepetition(scope.turn, prompt.entries);
+  const [messages, tools] = [[...prompt.messages, ...repetition.notes], prompt.tools];
   const request = { purpose: "turn", messages, tools, outputSchema: scope.turn.options?.schema, onDelta } as const;
   const answer = await askModel(attempt, request).finally(stream.close);
 
   if (answer.type === "rejected") return recover(attempt, answer.error, prompt);
   if (answer.type === "generated") {
-    return commitGeneration(attempt, answer.generation, reasoning, judge(scope, answer.generation, tools));
+    answer.generation.warnings.push(...repetition.warnings);
+    const verdict = judge(scope, answer.generation, tools);
+    return commitGeneration(attempt, answer.generation, reasoning, verdict, repetition.progress);
   }
   const end = { outcome: "refused", response: answer.reply } as const;
   if (!answer.generation) return commitReply(attempt, end);

@@ -101,6 +101,12 @@ export async function listUserContent(scope: Scope, position: number): Promise<C
   return rows.map((row) => JSON.parse(row.content));
 }
 
+/** Where the system messages stand, up to and with `upTo`. */
+export async function listSystemPositions(scope: Scope, upTo: number): Promise<number[]> {
+  const where = { sessionId: scope.sessionId, position: { below: upTo + 1 }, role: "system", withheld: null };
+  return (await messageTable.pick(scope, ["position"], where, "ORDER BY position")).map((row) => row.position);
+}
+
 export async function findOldestMessage(
   scope: Scope,
   after?: number,

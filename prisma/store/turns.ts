@@ -30,6 +30,8 @@ export interface TurnProgress {
   modelCalls?: number;
   /** How often the model has been asked to correct itself. */
   corrections?: number;
+  /** Digests of the latest steps' calls with their results, and whether the model was last told that it repeats them. */
+  repetition?: { steps: string[]; isTold: boolean };
   /** Recalled once, so that every step of the turn sends the same text. */
   recalled?: string;
   /** The context window, once the provider has shown that it is smaller than thought. */
