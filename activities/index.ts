@@ -5,6 +5,7 @@ import { updateMemory } from "./memory/settle-memory.js";
 import { admit, admitDue } from "./session/admit.js";
 import { closeTurn, editHistory, recordDecision } from "./session/control.js";
 import { openSession } from "./session/open-session.js";
+import { passOnIfForeign } from "./session/own-deployment.js";
 import { durable } from "./step/durable.js";
 import { FairSlots } from "./step/fair-share.js";
 import { RunningSteps } from "./step/running-steps.js";
@@ -34,10 +35,18 @@ export function createActivities(runtime: Runtime): Activities {
   const watch = new TurnWatch(runtime.db);
   const running = new RunningSteps(runtime.stopped);
   const slots = new FairSlots(runtime.db, runtime.slots);
+  const own =
+    <Input, Output>(activity: (input: Input) => Promise<Output>) =>
+    async (input: Input, deployment?: string): Promise<Output> => {
+      passOnIfForeign(runtime, deployment);
+      return activity(input);
+    };
   const step = <Input extends TurnKey, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
-    durable("step", (input: Input) =>
-      running.run(input, (outer) =>
-        slots.run(input, () => watch.run(input, outer, (signal) => work(runtime, input, signal))),
+    own(
+      durable("step", (input: Input) =>
+        running.run(input, (outer) =>
+          slots.run(input, () => watch.run(input, outer, (signal) => work(runtime, input, signal))),
+        ),
       ),
     );
   const inShare =
@@ -45,7 +54,7 @@ export function createActivities(runtime: Runtime): Activities {
     (runtime, input, signal) =>
       slots.run(input, () => work(runtime, input, signal));
   const bookkeeping = <Input, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
-    durable("bookkeeping", (input: Input, signal) => work(runtime, input, signal));
+    own(durable("bookkeeping", (input: Input, signal) => work(runtime, input, signal)));
   return {
     callModel: step(callModel),
     runTool: step(runTool),

@@ -21,6 +21,8 @@ export type ToolChooser = (session: {
 
 export interface AssistantOptions extends ModelTarget {
   name: string;
+  /** Names that it had before. It answers their sessions too. */
+  formerNames?: string[];
   systemMessage?: string;
   /** Jinja source for the system message. It wins over `systemMessage`. */
   template?: string;
@@ -61,6 +63,7 @@ const toolsSchema = z.array(
 const optionsSchema = z.strictObject({
   ...target,
   name: idSchema,
+  formerNames: z.array(idSchema).default([]),
   systemMessage: z.string().optional(),
   template: z.string().optional(),
   templateParams: values.default({}),
@@ -87,6 +90,7 @@ const optionsSchema = z.strictObject({
 
 export class Assistant {
   readonly name: string;
+  readonly formerNames: string[];
   /** The model, then its fallbacks. */
   readonly targets: [ModelTarget, ...ModelTarget[]];
   readonly env: Record<string, unknown>;
@@ -110,6 +114,7 @@ export class Assistant {
     const options = validate(optionsSchema, given, "INVALID_ASSISTANT", what);
     const { model, provider, params, template, systemMessage = "" } = options;
     this.name = options.name;
+    this.formerNames = options.formerNames;
     this.targets = [
       { model, provider, params },
       ...options.fallbacks.map((next) =>
@@ -133,6 +138,11 @@ export class Assistant {
     this.#chooseTools = typeof given.tools === "function" ? given.tools : undefined;
     this.#tools = this.#chooseTools ? [] : this.#checked(options.tools);
     this.#requirePrices(what);
+  }
+
+  /** Its name, then its former names. */
+  get names(): string[] {
+    return [this.name, ...this.formerNames];
   }
 
   /** The tools that every session has. */

@@ -2,6 +2,7 @@ import { z } from "zod";
 import { toTemplateData } from "../conversation/jinja/template-data.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
+import { namesOf } from "../prisma/store/deployment.js";
 import { readSession } from "../prisma/store/scope.js";
 import { findSession } from "../prisma/store/sessions.js";
 import { createOrLoadSession } from "../prisma/store/starting.js";
@@ -19,6 +20,8 @@ import { SessionWorkflow } from "./session-workflow.js";
 export interface StartOptions {
   /** Whose memory the session uses. Default: the session's id. */
   userId?: string;
+  /** Set it when an end user picked the id. `startSession` then hands that session only to a caller who names its user. */
+  idChosenByUser?: boolean;
   /** Laid over the assistant's, and stored. */
   /** Stored as JSON. A date becomes its ISO 8601 text. */
   templateParams?: Record<string, unknown>;
@@ -29,6 +32,7 @@ export interface StartOptions {
 const values = z.record(z.string(), z.json("Expected JSON")).optional();
 const startSchema = z.strictObject({
   userId: idSchema.optional(),
+  idChosenByUser: z.boolean().optional(),
   templateParams: z.preprocess(toTemplateData, values).optional(),
   env: z.record(idSchema, z.json("Expected JSON")).optional(),
 });
@@ -59,7 +63,11 @@ export class Client implements AsyncDisposable {
    * const session = await client.startSession("support", "ticket-42", { userId: "ada" });
    * @throws EverloopError `SESSION_CONFLICT` when it exists with another assistant or user.
    */
-  async startSession(assistant: string | { name: string }, id: string, options: StartOptions = {}): Promise<Session> {
+  async startSession(
+    assistant: string | { name: string; formerNames?: string[] },
+    id: string,
+    options: StartOptions = {},
+  ): Promise<Session> {
     const start = {
       id: sessionIdOf(id),
       assistant: validate(
@@ -68,13 +76,15 @@ export class Client implements AsyncDisposable {
         "INVALID_ARGUMENT",
         "The assistant's name",
       ),
+      formerNames: typeof assistant === "object" ? assistant.formerNames : undefined,
       ...validate(startSchema, options, "INVALID_ARGUMENT", "An option of startSession"),
     };
     refuseIfTooLarge(Buffer.byteLength(JSON.stringify(start)), "The session's env with its templateParams");
-    // First, so that an unreachable Temporal leaves no session behind.
-    await this.#link.temporal();
+    // First, so that an unreachable Temporal, or an id that another deployment has, leaves no session behind.
+    const workflow = new SessionWorkflow(this.#link, start);
+    await workflow.claim();
     const record = await createOrLoadSession(this.#link.db, start);
-    await new SessionWorkflow(this.#link, record).start();
+    await workflow.start();
     return new Session(this.#link, record);
   }
 
@@ -121,6 +131,12 @@ export class Client implements AsyncDisposable {
   /** The workers on this task queue that have reported in the last 20 s. */
   async workers(): Promise<WorkerInfo[]> {
     return listWorkers(this.#link.db, this.#link.settings.taskQueue);
+  }
+
+  /** The name that an assistant has now: the given one, unless it is among an assistant's `formerNames`. */
+  async currentName(assistant: string): Promise<string> {
+    const name = validate(idSchema, assistant, "INVALID_ARGUMENT", "The assistant's name");
+    return (await this.#link.db.read((queries) => namesOf({ queries }, name))).at(-1) ?? name;
   }
 
   /** The address of Temporal's UI, or of a session's workflow in it. `undefined` for a server whose UI is unknown. */

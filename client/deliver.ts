@@ -4,16 +4,26 @@ import { parseTranscript } from "../conversation/transcript.js";
 import { refuseIfTooLarge } from "../conversation/validate.js";
 import { applyEdit } from "../prisma/store/edits.js";
 import { enqueue, type NewTurn, withdraw } from "../prisma/store/queue.js";
-import { type HistoryEdit, listOpenTurns, refOf, type TurnRecord } from "../prisma/store/turns.js";
+import type { SessionTransaction } from "../prisma/store/session-transaction.js";
+import { findIdAhead, type HistoryEdit, listOpenTurns, refOf, type TurnRecord } from "../prisma/store/turns.js";
 import { messageOf } from "../protocol/errors.js";
 import type { SessionLink } from "./session-link.js";
 
+interface Enqueued {
+  turn: TurnRecord;
+  after: string | null;
+}
+
+async function withPlace(tx: SessionTransaction, turn: TurnRecord): Promise<Enqueued> {
+  return { turn, after: await findIdAhead(tx, turn) };
+}
+
 /** Tells the workflow of a stored turn. If that fails the turn is taken back, so a rejected send is never answered. */
-async function announce(session: SessionLink, turn: TurnRecord): Promise<void> {
+async function announce(session: SessionLink, { turn, after }: Enqueued): Promise<void> {
   if (turn.status === "running") return session.workflow.start();
   if (turn.status !== "queued") return;
   try {
-    await session.workflow.signal("message", { stored: refOf(turn) });
+    await session.workflow.signal("message", { stored: refOf(turn), after });
   } catch (error) {
     const failure = { code: "TEMPORAL_UNAVAILABLE", message: messageOf(error) } as const;
     const wasTakenUp = await session.write((tx) => withdraw(tx, turn.id, failure)).catch(() => false);
@@ -23,20 +33,20 @@ async function announce(session: SessionLink, turn: TurnRecord): Promise<void> {
 
 /** Stores a message, then signals its key. */
 export async function deliver(session: SessionLink, sent: NewTurn): Promise<void> {
-  await session.link.temporal();
-  await announce(session, await session.write((tx) => enqueue(tx, sent)));
+  await session.workflow.claim();
+  await announce(session, await session.write(async (tx) => withPlace(tx, await enqueue(tx, sent))));
 }
 
 /** Applies a history edit at once if nothing is ahead of it, and otherwise queues it. Resolves to its id. */
 export async function deliverEdit(session: SessionLink, at: HistoryEdit["at"], given: unknown): Promise<string> {
   const messages = parseTranscript(given, "The list of messages");
   for (const [index, { content }] of messages.entries()) refuseIfTooLarge(bytesOf(content), `messages[${index}]`);
-  const turn = await session.write(async (tx) => {
+  const enqueued = await session.write(async (tx) => {
     const isIdle = (await listOpenTurns(tx, 1)).length === 0;
     const edit = await enqueue(tx, { id: `edit-${randomId()}`, mode: "queue", input: { edit: { at, messages } } });
     if (isIdle) await applyEdit(tx, edit);
-    return edit;
+    return withPlace(tx, edit);
   });
-  await announce(session, turn);
-  return turn.id;
+  await announce(session, enqueued);
+  return enqueued.turn.id;
 }

@@ -1,5 +1,6 @@
 import { closeOpenTurns } from "../prisma/store/ending.js";
 import { eraseSession } from "../prisma/store/erase.js";
+import { requestCancel } from "../prisma/store/queue.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
 import { listOpenTurns, listTurnRefs } from "../prisma/store/turns.js";
 import { hasCode } from "../protocol/errors.js";
@@ -8,11 +9,12 @@ import { SessionWorkflow } from "./session-workflow.js";
 
 /** Names the turn, because the workflow may still take one whose reply is stored for the running one. */
 export async function cancelCurrent(session: SessionLink): Promise<void> {
-  const turn = await session.read(async (scope) => {
-    const [running] = await listTurnRefs(scope, "running");
-    if (running) return running;
-    const queued = await listTurnRefs(scope, "queued");
-    return queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
+  const turn = await session.write(async (tx) => {
+    const [running] = await listTurnRefs(tx, "running");
+    const queued = running ? [] : await listTurnRefs(tx, "queued");
+    const current = running ?? queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
+    if (current) await requestCancel(tx, current.id);
+    return current;
   });
   await session.workflow.signal("cancel", { turnId: turn?.edit ? undefined : turn?.id });
 }
@@ -27,8 +29,12 @@ export async function closeSession(session: SessionLink): Promise<void> {
     await new SessionWorkflow(link, { id: delegate.sessionId, assistant: "" }).terminate("Its parent was closed.");
   }
   await workflow.close();
+  const closed = await session.write(async (tx) => {
+    tx.update({ closed: (await listOpenTurns(tx, 1)).length === 0 });
+    return tx.session.closed;
+  });
   // A message that was sent meanwhile must not be left without a workflow.
-  if ((await session.read((scope) => listOpenTurns(scope, 1))).length > 0) await workflow.start();
+  if (!closed) await workflow.start();
 }
 
 /** The rows go last, so that an erase which breaks off can be run again. */

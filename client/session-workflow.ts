@@ -1,6 +1,7 @@
 import type { Client, Workflow, WorkflowOptions } from "@temporalio/client";
 import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
 import {
+  markOf,
   type SessionInput,
   type Signal,
   type SignalName,
@@ -9,32 +10,79 @@ import {
   workflowIdOf,
 } from "../protocol/signals.js";
 import type { SessionState } from "../protocol/state.js";
-import type { Link } from "./link.js";
+import { ownerOf, type RunInfo, takenByOther, type WorkflowAccess } from "./ownership.js";
 
 const QUERY_PATIENCE_MS = 2000;
 const CLOSE_PATIENCE_MS = 3000;
+/** How long a handle relies on having seen that no other deployment runs its workflow. */
+const CLAIM_MS = 10_000;
+const STATUS = { running: 1, completed: 2 };
+
+export interface WorkflowStatus {
+  /** A running one is `deciding` with a workflow task, `working` with an activity, and otherwise `waiting`. */
+  state: "deciding" | "working" | "waiting" | "completed" | "stopped";
+  taskQueue: string;
+  run: RunInfo;
+}
+
+/** Temporal finds no id that holds a backslash or a double quote, however it is escaped. This may match others too. */
+function queryForWorkflowId(workflowId: string): string {
+  const [start] = workflowId.split(/["\\]/);
+  return `WorkflowId ${start === workflowId ? "=" : "STARTS_WITH"} "${start}"`;
+}
+
+function isRunning(status: WorkflowStatus | undefined): status is WorkflowStatus {
+  return status?.run.status === STATUS.running;
+}
 
 function isNotFound(error: unknown): boolean {
   const code = (error as { code?: unknown } | undefined)?.code;
   return (error instanceof Error && error.name === "WorkflowNotFoundError") || code === 5;
 }
 
-/** A session's workflow, as a client reaches it. Whatever is sent starts it if it has gone. */
+/** A session's workflow, as a client reaches it. Whatever is sent starts it if it has gone. Another deployment's is never touched. */
 export class SessionWorkflow {
   private readonly workflowId: string;
+  private claimedUntil = 0;
 
   constructor(
-    private readonly link: Link,
+    private readonly link: WorkflowAccess,
     private readonly session: { id: string; assistant: string },
   ) {
     this.workflowId = workflowIdOf(session.id);
   }
 
+  /** Its latest run, whoever owns it. */
+  async describe(): Promise<WorkflowStatus | undefined> {
+    const { namespace } = await this.link.temporal();
+    const request = { namespace, execution: { workflowId: this.workflowId } };
+    const found = await this.ifThere((client) => client.workflowService.describeWorkflowExecution(request));
+    const run = found?.workflowExecutionInfo;
+    if (!run) return undefined;
+    const running = found.pendingWorkflowTask ? "deciding" : found.pendingActivities.length > 0 ? "working" : "waiting";
+    const ended = run.status === STATUS.completed ? "completed" : "stopped";
+    return { state: run.status === STATUS.running ? running : ended, taskQueue: run.taskQueue ?? "", run };
+  }
+
+  /** Makes sure that the workflow's id is this deployment's to use. @throws EverloopError `SESSION_CONFLICT` */
+  async claim(): Promise<void> {
+    if (performance.now() < this.claimedUntil) return;
+    const status = await this.describe();
+    if (isRunning(status)) {
+      const owner = await ownerOf(this.link, status.run);
+      if (owner === "other") throw takenByOther(this.session.id, status.run);
+      if (owner === "abandoned") await this.terminate("Its database was replaced.");
+    }
+    this.claimedUntil = performance.now() + CLAIM_MS;
+  }
+
   async start(): Promise<void> {
+    await this.claim();
     await this.call((client) => client.workflow.start(WORKFLOW_TYPE, this.startOptions()));
   }
 
   async signal(...[signal, ...signalArgs]: Signal): Promise<void> {
+    await this.claim();
     await this.call((client) =>
       client.workflow.signalWithStart<Workflow, [unknown?]>(WORKFLOW_TYPE, {
         ...this.startOptions(),
@@ -65,6 +113,7 @@ export class SessionWorkflow {
 
   /** Asks the workflow to end, and ends it by force when no worker obliges. */
   async close(): Promise<void> {
+    if (!(await this.findOwnRun())) return;
     await this.ifThere(async (client) => {
       const handle = client.workflow.getHandle(this.workflowId);
       await handle.signal("close" satisfies SignalName);
@@ -75,6 +124,7 @@ export class SessionWorkflow {
   }
 
   async terminate(reason: string): Promise<void> {
+    if (!(await this.findOwnRun())) return;
     await this.ifThere((client) => client.workflow.getHandle(this.workflowId).terminate(reason));
   }
 
@@ -91,11 +141,18 @@ export class SessionWorkflow {
   private async listRuns(): Promise<Set<string>> {
     const { namespace } = await this.link.temporal();
     const runs = new Set<string>();
-    await this.call(async (client) => {
-      for await (const { runId } of client.workflow.list({ query: `WorkflowId = ${JSON.stringify(this.workflowId)}` }))
-        runs.add(runId);
-    });
-    let runId = (await this.ifThere((client) => client.workflow.getHandle(this.workflowId).describe()))?.runId;
+    const query = queryForWorkflowId(this.workflowId);
+    let nextPageToken: Uint8Array | undefined;
+    do {
+      const request = { namespace, query, nextPageToken };
+      const page = await this.call((client) => client.workflowService.listWorkflowExecutions(request));
+      for (const run of page.executions) {
+        const { workflowId, runId } = run.execution ?? {};
+        if (runId && workflowId === this.workflowId && (await this.isOwn(run))) runs.add(runId);
+      }
+      nextPageToken = page.nextPageToken;
+    } while (nextPageToken?.length);
+    let runId = (await this.findOwnRun())?.execution?.runId;
     while (runId && !runs.has(runId)) {
       runs.add(runId);
       const request = { namespace, execution: { workflowId: this.workflowId, runId }, maximumPageSize: 1 };
@@ -105,11 +162,21 @@ export class SessionWorkflow {
     return runs;
   }
 
+  private async findOwnRun(): Promise<RunInfo | undefined> {
+    const run = (await this.describe())?.run;
+    return run && (await this.isOwn(run)) ? run : undefined;
+  }
+
+  private async isOwn(run: RunInfo): Promise<boolean> {
+    return (await ownerOf(this.link, run)) !== "other";
+  }
+
   private startOptions(): WorkflowOptions & { args: [SessionInput] } {
     return {
       workflowId: this.workflowId,
       taskQueue: this.link.settings.taskQueue,
       args: [{ assistant: this.session.assistant, stored: true }],
+      memo: { [markOf(this.link.db.deploymentId)]: true },
       workflowIdConflictPolicy: "USE_EXISTING",
       // How long a worker that is killed inside a workflow task holds the session up.
       workflowTaskTimeout: "5s",

@@ -238,10 +238,19 @@ export class Session extends Handle {
    * const branch = await session.fork("ticket-42-b", { afterTurn: "request-1" });
    * await branch.processMessage("Offer a voucher instead.");
    */
-  async fork(newId: string, { afterTurn }: { afterTurn?: string } = {}): Promise<Session> {
+  async fork(
+    newId: string,
+    { afterTurn, idChosenByUser = false }: { afterTurn?: string; idChosenByUser?: boolean } = {},
+  ): Promise<Session> {
     const { link } = this.#link;
     const archive = await readArchive(this.#link, afterTurn && this.turn(afterTurn).id);
-    Object.assign(archive.session, { id: newId, usage: NO_USAGE, memoryUsage: NO_USAGE, createdAt: new Date() });
+    Object.assign(archive.session, {
+      id: newId,
+      idChosenByUser,
+      usage: NO_USAGE,
+      memoryUsage: NO_USAGE,
+      createdAt: new Date(),
+    });
     return new Session(link, await writeArchive(link.db, archive));
   }
 

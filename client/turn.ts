@@ -2,7 +2,7 @@ import { z } from "zod";
 import { validate } from "../conversation/validate.js";
 import { stopTurn } from "../prisma/store/ending.js";
 import { listEvents } from "../prisma/store/events.js";
-import { requeue, updateWakeAt } from "../prisma/store/queue.js";
+import { requestCancel, requeue, updateWakeAt } from "../prisma/store/queue.js";
 import { refOf, type TurnRecord } from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
@@ -108,6 +108,7 @@ export class Turn<Output = unknown> extends Handle {
         const turn = await requireTurn(tx, this.id);
         const wasOver = turn.finishedAt !== null;
         if (turn.status === "queued" || turn.status === "scheduled") await stopTurn(tx, turn, { outcome: "cancelled" });
+        else await requestCancel(tx, turn.joinedTurnId ?? turn.id);
         if (turn.dueAt) await updateWakeAt(tx);
         return { ...turn, wasOver };
       });

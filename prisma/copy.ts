@@ -5,7 +5,7 @@ import type { Prisma } from "./generated/sqlite/client.js";
 import { sqlOn } from "./sql.js";
 import { countWorkers } from "./store/workers.js";
 
-type Model = Uncapitalize<Exclude<Prisma.ModelName, "Worker">>;
+type Model = Uncapitalize<Exclude<Prisma.ModelName, "Worker" | "Deployment">>;
 type Row = Record<string, unknown>;
 
 /** What every model's queries have in common. */
@@ -24,6 +24,7 @@ const KEYS: Record<Model, string[]> = {
   memorySignature: ["key"],
   memoryVector: ["key"],
   owedMemory: ["sessionId", "turnId"],
+  rename: ["formerName"],
   task: ["userId", "id"],
   sessionEnv: ["sessionId", "key"],
   turn: ["sessionId", "id"],
@@ -93,6 +94,8 @@ export async function copyDatabase(
       throw refusal("A database changed during the copy. Stop every program that uses either, and try again.");
     }
     await finish();
+    // It is the same deployment, and may find its workflows still running.
+    await target.write((tx) => tx.deployment.updateMany({ data: { id: source.deploymentId } }));
   } catch (error) {
     // The error that led here is the one to report.
     await target.write(empty).catch(() => {});
@@ -110,7 +113,7 @@ async function empty(tx: Queries): Promise<void> {
 export function listBusySessions(db: Database): Promise<{ id: string; assistant: string }[]> {
   return db.read(
     (reader) => sqlOn(reader, db.dialect).query<{ id: string; assistant: string }>`
-      SELECT id, assistant FROM sessions WHERE parent_id IS NULL AND id IN (
+      SELECT id, assistant FROM sessions WHERE parent_id IS NULL AND NOT closed AND id IN (
         SELECT session_id FROM turns WHERE status IN ('scheduled', 'queued', 'running')
         UNION SELECT session_id FROM owed_memories
       )`,

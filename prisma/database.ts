@@ -1,7 +1,9 @@
 import { ChangeFeed } from "./change-feed.js";
+import { Clock } from "./clock.js";
 import { isDatabaseOutage } from "./drivers/database-errors.js";
 import type { DatabaseOptions, Dialect, Driver, Queries } from "./drivers/driver.js";
 import { retryWhileLocked } from "./drivers/retry-while-locked.js";
+import { runStatement } from "./drivers/statements.js";
 import type { NewEvent, SessionRecord } from "./records.js";
 
 export class Database {
@@ -12,10 +14,20 @@ export class Database {
   observer: ((session: SessionRecord, events: NewEvent[]) => void) | undefined;
   private readonly outages = new WeakSet<object>();
 
-  constructor(private readonly driver: Driver) {
+  constructor(
+    private readonly driver: Driver,
+    private readonly clock: Clock,
+    /** The same for all who use this database, and for nobody else. */
+    readonly deploymentId: string,
+  ) {
     this.dialect = driver.dialect;
     this.location = driver.location;
     this.changes = new ChangeFeed(driver);
+  }
+
+  /** The time by the database's clock. Use it for whatever another process compares, since machines' clocks differ. */
+  now(): Date {
+    return this.clock.now();
   }
 
   /** Reads committed data, outside every transaction. */
@@ -55,5 +67,16 @@ export async function openDatabase(url: string, options: DatabaseOptions = {}): 
   const { openDriver } = /^postgres(ql)?:\/\//i.test(url)
     ? await import("./drivers/postgresql.js")
     : await import("./drivers/sqlite.js");
-  return new Database(await openDriver(url, options));
+  const driver = await openDriver(url, options);
+  try {
+    return await retryWhileLocked(driver.location, async () => {
+      const [deployment] = await runStatement<{ id: string }>(driver.reader, "SELECT id FROM deployment", []);
+      const clock = new Clock(driver);
+      await clock.measure();
+      return new Database(driver, clock, deployment?.id ?? "");
+    });
+  } catch (error) {
+    await driver.close();
+    throw error;
+  }
 }

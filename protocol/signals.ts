@@ -10,6 +10,20 @@ export function workflowIdOf(sessionId: string): string {
   return WORKFLOW_ID_PREFIX + sessionId;
 }
 
+const MARK_PREFIX = "everloop-deployment:";
+
+/** The key in a workflow's memo, and the end of a worker's identity. A key, because memo values may be encrypted. */
+export function markOf(deploymentId: string): string {
+  return MARK_PREFIX + deploymentId;
+}
+
+/** The id of the deployment whose mark a memo has. */
+export function deploymentAmong(memo: object | null | undefined): string | undefined {
+  return Object.keys(memo ?? {})
+    .find((key) => key.startsWith(MARK_PREFIX))
+    ?.slice(MARK_PREFIX.length);
+}
+
 /** The workflow's input. A plain Temporal client needs only `assistant`. */
 export interface SessionInput {
   assistant: string;
@@ -30,6 +44,8 @@ export interface TurnRef {
   id: string;
   mode: Mode;
   edit?: true;
+  /** It was cancelled or interrupted, and only needs closing. */
+  stopped?: true;
 }
 
 /** The `message` signal from Everloop's client. */
@@ -37,6 +53,8 @@ export interface StoredMessageSignal {
   stored: TurnRef;
   /** Set for a failed turn that is tried again, which the workflow may still take for the running one. */
   again?: true;
+  /** The open turn that is ahead of it in the database, or null for none. A workflow that disagrees catches up first. */
+  after?: string | null;
 }
 
 /** The `cancel` signal. Without `turnId` it stops the running turn. */
@@ -60,6 +78,8 @@ export interface Signals {
   nudge: string;
   close: undefined;
   rollOver: undefined;
+  /** Has the workflow check what it holds against the database. */
+  wake: undefined;
 }
 
 export type SignalName = keyof Signals;

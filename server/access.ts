@@ -3,6 +3,7 @@ import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
 import type { Client, ListOptions, Memory, Session, SessionSummary, WorkerInfo } from "../client/index.js";
 import { secretsSchema } from "../client/secret-box.js";
+import { randomId } from "../conversation/ids.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
 import { EverloopError } from "../protocol/errors.js";
 
@@ -59,13 +60,22 @@ export class Caller {
   /** For giving it work. A caller owns their delegates' sessions, but may not be allowed those assistants. */
   async usableSession(id: string): Promise<Session> {
     const session = await this.session(id);
-    this.requireUseOf(session.assistant);
+    if (!this.mayUse(session.assistant)) this.requireUseOf(await this.client.currentName(session.assistant));
     return session;
   }
 
-  async startSession(assistant: string, id: string, userId: string | undefined): Promise<Session> {
+  /** Without `id`, it gets a random one. */
+  async startSession(assistant: string, id: string | undefined, userId: string | undefined): Promise<Session> {
     this.requireUseOf(assistant);
-    return this.client.startSession(assistant, id, { userId: this.own(userId) });
+    return this.client.startSession(assistant, id ?? randomId(), {
+      userId: this.own(userId),
+      idChosenByUser: this.isChosenByUser(id),
+    });
+  }
+
+  async fork(id: string, newId: string | undefined, afterTurn: string | undefined): Promise<Session> {
+    const session = await this.usableSession(id);
+    return session.fork(newId ?? randomId(), { afterTurn, idChosenByUser: this.isChosenByUser(newId) });
   }
 
   async listSessions(options: ListOptions): Promise<SessionSummary[]> {
@@ -87,6 +97,10 @@ export class Caller {
     return (await this.client.workers()).map(({ assistants }) =>
       Object.fromEntries(Object.entries(assistants).filter(([name]) => this.mayUse(name))),
     );
+  }
+
+  private isChosenByUser(id: string | undefined): boolean {
+    return id !== undefined && this.userId !== undefined;
   }
 
   private mayUse(assistant: string): boolean {

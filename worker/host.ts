@@ -9,11 +9,14 @@ import { delegateOf } from "../assistant/as-tool.js";
 import type { Assistant } from "../assistant/assistant.js";
 import type { Link } from "../client/link.js";
 import { generate } from "../models/generate.js";
+import { recordRenames } from "../prisma/store/deployment.js";
 import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
 import type { WorkerSettings } from "./options.js";
 import { RateLimiter } from "./rate-limits.js";
+import { Sweep } from "./sweep/sweep.js";
+import { WakeSessions } from "./sweep/wake-sessions.js";
 import { Telemetry } from "./telemetry/index.js";
 
 /** These assistants and all to which they delegate. */
@@ -37,6 +40,7 @@ export class Host {
   private readonly telemetry: Telemetry;
   private readonly limiter: RateLimiter;
   private readonly stopped = new AbortController();
+  private sweep: Sweep | undefined;
   private reporter: NodeJS.Timeout | undefined;
   private reporting: Promise<void> | undefined;
   private deadline: NodeJS.Timeout | undefined;
@@ -49,13 +53,13 @@ export class Host {
     private readonly settings: WorkerSettings,
   ) {
     const { assistants, rateLimits } = settings;
-    const names = withDelegates(assistants).map(({ name }) => name);
+    const names = withDelegates(assistants).flatMap((assistant) => assistant.names);
     this.telemetry = new Telemetry(db, settings, new Set(names));
     this.limiter = new RateLimiter(rateLimits);
     this.runtime = {
       db,
       memory,
-      assistants: new Map(assistants.map((assistant) => [assistant.name, assistant])),
+      assistants: new Map(assistants.flatMap((assistant) => assistant.names.map((name) => [name, assistant] as const))),
       workerId,
       taskQueue,
       contexts: createContextCache(),
@@ -80,14 +84,18 @@ export class Host {
 
   async open(): Promise<void> {
     await this.telemetry.open();
+    await recordRenames(this.runtime.db, this.settings.assistants);
     await this.report();
   }
 
   /** Tells clients and other workers, from now on, that this worker runs and what it has. */
   start(worker: Worker): void {
-    const { workerId, taskQueue } = this.runtime;
+    const { db, workerId, taskQueue } = this.runtime;
+    const { log } = this.telemetry;
+    // The worker's own client, since a plugin's link is not told where Temporal is. A worker that replays has none.
+    if (worker.client) this.sweep = new Sweep(db, workerId, [new WakeSessions(db, worker.client, log)], log);
     this.telemetry.monitor?.watch(worker);
-    this.telemetry.log.write("info", "worker.started", { workerId, taskQueue, monitorUrl: this.monitorUrl });
+    log.write("info", "worker.started", { workerId, taskQueue, monitorUrl: this.monitorUrl });
     this.reporter = setInterval(() => {
       this.reporting ??= this.reportAgain().finally(() => {
         this.reporting = undefined;
@@ -101,6 +109,7 @@ export class Host {
     this.telemetry.log.write("info", "worker.draining", { workerId: this.runtime.workerId });
     this.deadline = setTimeout(() => this.stopped.abort(), this.settings.drainTimeout);
     clearInterval(this.reporter);
+    void this.sweep?.stop();
   }
 
   /** Does the memory updates that no workflow got to, and signs off. */
@@ -117,6 +126,7 @@ export class Host {
     await Promise.allSettled([
       ...[...usersOwedMemoryUpdate].map((user) => settleMemory(this.runtime, user)),
       removeWorker(db, workerId),
+      this.sweep?.stop(),
     ]);
     clearTimeout(this.deadline);
     await this.telemetry.close();

@@ -60,7 +60,10 @@ function setting<T, Standard extends T | undefined>(
 export const everloopOptionsSchema = clientOptionsSchema.extend({
   assistants: z
     .array(z.instanceof(Assistant, { error: "Make it with createAssistant, from this copy of Everloop" }))
-    .refine((all) => new Set(all.map(({ name }) => name)).size === all.length, "Give each assistant its own name"),
+    .refine((all) => {
+      const names = all.flatMap((assistant) => assistant.names);
+      return new Set(names).size === names.length;
+    }, "Give each assistant its own name, and former names that no other has"),
   concurrency: setting(z.int().min(1), "EVERLOOP_CONCURRENCY", number, 500),
   drainTimeout: setting(durationSchema, "EVERLOOP_DRAIN_TIMEOUT", z.string(), 10_000),
   hookTimeout: setting(timeoutSchema, "EVERLOOP_HOOK_TIMEOUT", z.string(), LIMITS.hookMs),

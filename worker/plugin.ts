@@ -5,6 +5,7 @@ import { Link } from "../client/link.js";
 import { randomId } from "../conversation/ids.js";
 import { validate } from "../conversation/validate.js";
 import { EverloopError } from "../protocol/errors.js";
+import { markOf } from "../protocol/signals.js";
 import { workflowBundle } from "./bundle.js";
 import { Host, loopsOf } from "./host.js";
 import { type EverloopOptions, everloopOptionsSchema, type WorkerSettings } from "./options.js";
@@ -56,6 +57,7 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
         stickyQueueScheduleToStartTimeout: "2s",
         shutdownGraceTime: settings.drainTimeout,
         ...options,
+        identity: `${options.identity ?? this.workerId} ${markOf(this.#link.db.deploymentId)}`,
         workflowBundle: bundle,
         activities: { ...options.activities, ...activities },
         dataConverter: joinDataConverter(options.dataConverter, this.#link.settings.encryptionKeys),

@@ -6,8 +6,10 @@ import {
   isCancellation,
   scheduleActivity,
   scheduleLocalActivity,
+  workflowInfo,
 } from "@temporalio/workflow";
 import type { Activities } from "../activities/index.js";
+import { deploymentAmong } from "../protocol/signals.js";
 
 // Temporal retries without limit, or deploys and outages would use up its count. The step's row counts real failures.
 const OPTIONS: ActivityOptions = {
@@ -21,13 +23,19 @@ const OPTIONS: ActivityOptions = {
 type Input<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 type Output<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
+/** The second says whose workflow this is, in case another deployment's worker polls the same task queue. */
+function argsOf(input: unknown): unknown[] {
+  const deployment = deploymentAmong(workflowInfo().memo);
+  return deployment === undefined ? [input] : [input, deployment];
+}
+
 /** Runs an activity. `summary` is its label in Temporal's UI. */
 export function run<Name extends keyof Activities>(
   name: Name,
   input: Input<Name>,
   summary: string,
 ): Promise<Output<Name>> {
-  return scheduleActivity(name, [input], { ...OPTIONS, summary });
+  return scheduleActivity(name, argsOf(input), { ...OPTIONS, summary });
 }
 
 /** Like `run`, but first inside the workflow task, which saves a round trip to the server. */
@@ -39,7 +47,7 @@ export async function runLocally<Name extends keyof Activities>(
   const { startToCloseTimeout, cancellationType } = OPTIONS;
   try {
     const once = { maximumAttempts: 1 };
-    return await scheduleLocalActivity<Output<Name>>(name, [input], {
+    return await scheduleLocalActivity<Output<Name>>(name, argsOf(input), {
       startToCloseTimeout,
       cancellationType,
       retry: once,

@@ -25,6 +25,7 @@ export async function startDelegate(sessionId: string, assistant: string): Promi
     await startChild(WORKFLOW_TYPE, {
       workflowId: workflowIdOf(sessionId),
       args: [{ assistant, stored: true } satisfies SessionInput],
+      memo: workflowInfo().memo,
       workflowTaskTimeout: workflowInfo().taskTimeoutMs,
       staticSummary: `delegate: ${assistant}`,
       // It outlives this run, so that a rollover does not end it. A cancel reaches it as a signal.

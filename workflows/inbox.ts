@@ -3,8 +3,6 @@ import { LIMITS } from "../protocol/limits.js";
 import type { TurnRef } from "../protocol/signals.js";
 
 export interface QueuedTurn extends TurnRef {
-  /** It was cancelled or interrupted, and only needs closing. */
-  stopped?: true;
   /** It failed, and only needs closing. Kept here, so that a rollover does not run the failing step again. */
   error?: Failure;
 }

@@ -1,8 +1,9 @@
-import { condition } from "@temporalio/workflow";
+import { condition, patched } from "@temporalio/workflow";
 import type { Admitted, Submission } from "../protocol/decisions.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { ApprovalSignal } from "../protocol/signals.js";
 import { run } from "./activities.js";
+import { CATCH_UP, catchUp, isOutOfStep } from "./catch-up.js";
 import { signalSession } from "./delegates.js";
 import type { Arrival, LiveSession } from "./live-session.js";
 
@@ -37,7 +38,13 @@ async function act(session: LiveSession, arrival: Arrival, batch: Submission[]):
   switch (arrival.type) {
     case "stored":
       session.closing = false;
+      if (isOutOfStep(session, arrival) && patched(CATCH_UP)) {
+        session.arrivals.splice(1, 0, { type: "wake" }, { ...arrival, after: undefined });
+        return;
+      }
       return arrival.again ? inbox.add(arrival.stored) : inbox.accept(arrival.stored);
+    case "wake":
+      return patched(CATCH_UP) ? catchUp(session) : undefined;
     case "submission": {
       session.closing = false;
       // Looked up first: a turn may end while the activity runs, and its repeat would then seem new.

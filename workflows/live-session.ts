@@ -12,6 +12,7 @@ export type Arrival =
   | { type: "cancel"; turnId?: string }
   | { type: "approval"; decision: ApprovalSignal }
   | { type: "due"; at: number }
+  | { type: "wake" }
   | { type: "close" };
 
 /** All that one run hands to the next. Running workflows' histories hold these field names, so they stay. */
@@ -64,6 +65,8 @@ export class LiveSession {
   closing: boolean;
   rolloverRequested = false;
   updatingMemory = false;
+  /** Whether a custom loop is inside `sleep`. */
+  isSleeping = false;
   private runningSteps = 0;
 
   constructor(sessionId: string, carried: Carried) {
@@ -139,6 +142,13 @@ export class LiveSession {
   nudge(id: string): void {
     if (this.inbox.current) this.nudged.add(id);
     for (const wait of this.waits.values()) wait.approvals = wait.approvals.filter((approval) => approval.id !== id);
+  }
+
+  /** Has a turn that is parked read its rows again. A step that runs does so by itself. */
+  lookAgain(): void {
+    for (const { id } of this.waits.values()) this.nudged.add(id);
+    // The next run takes up a custom loop from its rows.
+    if (this.isSleeping) this.rolloverRequested = true;
   }
 
   /** Runs one step's activity. The workflow rolls over only between these. */

@@ -9,6 +9,7 @@ import {
 import { type SessionInput, WORKFLOW_ID_PREFIX } from "../protocol/signals.js";
 import { run } from "./activities.js";
 import { answerTurns, failureOf } from "./answer.js";
+import { OutOfStep } from "./catch-up.js";
 import { nudgeParent, reportApprovals } from "./delegates.js";
 import { takeArrivals } from "./intake.js";
 import { type Carried, LiveSession, NOTHING_CARRIED } from "./live-session.js";
@@ -31,8 +32,8 @@ export async function session(input: SessionInput, carried: Carried = NOTHING_CA
     ]);
   } catch (error) {
     if (isCancellation(error)) await CancellationScope.nonCancellable(() => cancelRunningTurn(live));
-    // The rows are gone. If the id has been used again since, the next run finds that session.
-    if (failureOf(error)?.code !== "SESSION_ERASED") throw error;
+    // The rows are gone, or are not those that this run knows. The next run takes up whatever is there now.
+    if (!(error instanceof OutOfStep) && failureOf(error)?.code !== "SESSION_ERASED") throw error;
     await continueAsNew<typeof session>(input, { ...NOTHING_CARRIED, arrivals: live.arrivals });
   }
 }

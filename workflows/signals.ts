@@ -1,8 +1,10 @@
 // Signals come from any Temporal client, so nothing here trusts their shape, and no handler throws.
-import { defineSignal, log, setHandler, uuid4 } from "@temporalio/workflow";
+
+import { defineSignal, log, patched, setHandler, uuid4 } from "@temporalio/workflow";
 import { LIMITS } from "../protocol/limits.js";
 import { type SignalName, STATE_QUERY } from "../protocol/signals.js";
 import { MODES } from "../protocol/state.js";
+import { CATCH_UP } from "./catch-up.js";
 import type { Arrival, LiveSession } from "./live-session.js";
 
 const REASON_LENGTH = 2000;
@@ -24,7 +26,8 @@ function arrivalOfMessage(payload: unknown): Arrival {
     const turn = { id: stored.id, mode, ...(stored.edit === true && { edit: true as const }) };
     // The database is asked first, because a repeat of a finished message must not interrupt.
     if (mode === "interrupt") return { type: "submission", submission: { id: turn.id }, bytes: 0 };
-    return { type: "stored", stored: turn, ...(fields.again === true && { again: true }) };
+    const after = fields.after === null || isId(fields.after) ? fields.after : undefined;
+    return { type: "stored", stored: turn, after, ...(fields.again === true && { again: true }) };
   }
   const id = isId(fields.id) ? fields.id : uuid4();
   const inline = payload ?? null;
@@ -57,6 +60,7 @@ export function handleSignals(session: LiveSession): void {
     approval: (payload) => arrive("approval", arrivalOfApproval(payload), '{ "id": "…", "approved": true }'),
     close: () => arrive("close", { type: "close" }),
     nudge: (id) => isId(id) && session.nudge(id),
+    wake: () => patched(CATCH_UP) && arrive("wake", { type: "wake" }),
     rollOver: () => {
       session.rolloverRequested = true;
     },

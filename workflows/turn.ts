@@ -9,6 +9,8 @@ import { runTurnLoop } from "./turn-loop.js";
 // A delegate reports by signal. These looks only catch one whose workflow was terminated.
 const FIRST_LOOK_MS = 10_000;
 const LONGEST_LOOK_MS = 24 * 3600_000;
+// If Temporal's clock is ahead of the database's, an approval is still pending when its timer fires.
+const FIRST_PAUSE_MS = 100;
 
 /** Answers a turn with an activity for each move. It has every move, so it resolves only at the turn's end. */
 export function runTurn(session: LiveSession, turn: TurnKey): Promise<TurnEnd> {
@@ -41,14 +43,17 @@ async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usag
 
 /** Runs one call to its result. While it waits for an approval or a delegate, it holds no worker. */
 async function runTool(session: LiveSession, step: StepKey, { position, tool, local }: PlannedCall): Promise<void> {
-  for (let lookMs = FIRST_LOOK_MS; ; lookMs = Math.min(lookMs * 2, LONGEST_LOOK_MS)) {
+  for (let looks = 0; ; looks++) {
+    const doubled = (ms: number): number => Math.min(ms * 2 ** looks, LONGEST_LOOK_MS);
     const wait = await session.perform(() => (local ? runLocally : run)("runTool", { ...step, position }, tool));
     if (!wait) break;
 
     session.waits.set(position, wait);
     if (wait.assistant) await startDelegate(wait.id, wait.assistant);
     const isNudged = (): boolean => session.nudged.has(wait.id);
-    const patienceMs = wait.assistant ? lookMs : wait.until && Math.max(1, wait.until - Date.now());
+    const patienceMs = wait.assistant
+      ? doubled(FIRST_LOOK_MS)
+      : wait.until && Math.max(doubled(FIRST_PAUSE_MS), wait.until - Date.now());
     await (patienceMs ? condition(isNudged, patienceMs) : condition(isNudged));
     session.nudged.delete(wait.id);
   }

@@ -52,7 +52,7 @@ async function apply(tx: SessionTransaction, turn: TurnRecord, operation: LoopOp
       await say(tx, turn, operation.text ?? "");
       return answerLoop(tx, turn.id, "say", null);
     case "sleep":
-      return answerLoop(tx, turn.id, "sleep", Date.now() + operation.ms);
+      return answerLoop(tx, turn.id, "sleep", tx.now.getTime() + operation.ms);
     case "runTurn":
       if (operation.text) {
         await appendMessage(tx, {

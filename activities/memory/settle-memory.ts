@@ -5,7 +5,7 @@ import { findSession, readEnv } from "../../prisma/store/sessions.js";
 import type { SessionKey } from "../../protocol/decisions.js";
 import { hasCode } from "../../protocol/errors.js";
 import type { Runtime } from "../step/runtime.js";
-import { passOnIf } from "../step/turn-scope.js";
+import { passOnForAssistant } from "../step/turn-scope.js";
 import { settleOwedMemory } from "./update-memory.js";
 
 /** Works off the memory updates that are owed for a user. Only a stopping worker interrupts it; a rollover does not. */
@@ -22,7 +22,7 @@ export async function settleMemory(runtime: Runtime, userId: string): Promise<vo
       const name = session.assistant;
       const assistant = runtime.assistants.get(name);
       if (!assistant) {
-        await passOnIf(runtime, `the assistant "${name}"`, (worker) => Object.hasOwn(worker.assistants, name));
+        await passOnForAssistant(runtime, name);
       }
       if (!assistant?.memory) return undefined;
       return {

@@ -51,7 +51,9 @@ export function admit({ db }: Runtime, input: SessionKey & { submissions: Submis
 export function admitDue({ db }: Runtime, input: SessionKey & { at: number }): Promise<Admitted> {
   return writeSession(db, input, async (tx) => {
     await queueDue(tx, new Date(input.at));
-    // The whole queue, so that a repeat of this activity names the reminders again.
-    return { turns: await listTurnRefs(tx, "queued"), wakeAt: tx.session.wakeAt?.getTime() };
+    // The whole queue, so that a repeat of this activity names the reminders again. But no interrupt: it may have
+    // been answered by the time that this result arrives, and would then stop the next turn.
+    const turns = (await listTurnRefs(tx, "queued")).filter(({ mode }) => mode !== "interrupt");
+    return { turns, wakeAt: tx.session.wakeAt?.getTime() };
   });
 }

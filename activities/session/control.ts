@@ -3,7 +3,7 @@ import { decideApproval } from "../../prisma/store/approvals.js";
 import { applyEdit } from "../../prisma/store/edits.js";
 import { closeTurnWithDelegates } from "../../prisma/store/ending.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { readTurnEnd } from "../../prisma/store/session-state.js";
+import { readTurnEnd, yieldToRunning } from "../../prisma/store/session-state.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
 import { requireSession } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
@@ -32,6 +32,8 @@ export async function closeTurn(
 export function editHistory({ db }: Runtime, key: TurnKey): Promise<TurnEnd> {
   return writeSession(db, key, async (tx) => {
     const edit = await findTurn(tx, key.turnId);
+    const yielded = await yieldToRunning(tx, tx.session, edit);
+    if (yielded) return yielded;
     if (edit) await applyEdit(tx, edit);
     return readTurnEnd(tx, tx.session);
   });

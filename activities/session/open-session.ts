@@ -2,6 +2,7 @@ import { z } from "zod";
 import { idSchema, validate } from "../../conversation/validate.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { readBetweenTurns } from "../../prisma/store/session-state.js";
+import { writeSession } from "../../prisma/store/session-transaction.js";
 import { findSession } from "../../prisma/store/sessions.js";
 import { createOrLoadSession } from "../../prisma/store/starting.js";
 import { listTurnRefs } from "../../prisma/store/turns.js";
@@ -24,6 +25,7 @@ export async function openSession(
         ...validate(inputSchema, input, "INVALID_ARGUMENT", "The workflow's input"),
       });
   if (!session) return undefined;
+  if (session.closed) await writeSession(db, { sessionId: id }, async (tx) => tx.update({ closed: false }));
   return readSession(db, id, async (scope) => ({
     ...(await readBetweenTurns(scope, session)),
     incarnation: session.incarnation,

@@ -5,11 +5,12 @@ import type { Tool } from "../../assistant/define-tool.js";
 import type { HookEvents, HookVerdict } from "../../assistant/hooks.js";
 import { addUsage } from "../../conversation/usage.js";
 import type { SessionRecord } from "../../prisma/records.js";
+import { namesOf } from "../../prisma/store/deployment.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf, readEnv, requireSession } from "../../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../../prisma/store/turns.js";
-import { listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
+import { hasAssistant, listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import { EverloopError, hasCode } from "../../protocol/errors.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
@@ -36,6 +37,16 @@ export async function passOnIf(runtime: Runtime, what: string, has: (worker: Wor
   throw tryAgain(`This worker lacks ${what}, and passes the step on.`, "PASSED_ON", PASS_ON_MS);
 }
 
+export async function passOnForAssistant(runtime: Runtime, assistant: string): Promise<void> {
+  const names = await runtime.db.read((queries) => namesOf({ queries }, assistant));
+  await passOnIf(runtime, `the assistant "${assistant}"`, (worker) => hasAssistant(worker, names));
+}
+
+/** The workflow closes the turn as soon as it hears of the cancel, which may be after this step has begun. */
+function stopIfCancelled(turn: TurnRecord): void {
+  if (turn.cancelRequested) throw tryAgain("The turn was cancelled.", "SUPERSEDED");
+}
+
 /** One turn as an activity sees it: its rows, its assistant, and the turn that delegated to it. */
 export class TurnScope {
   private chosenTools: Promise<Tool[]> | undefined;
@@ -58,12 +69,13 @@ export class TurnScope {
     session: SessionRecord,
     turn: TurnRecord,
   ): Promise<TurnScope> {
+    stopIfCancelled(turn);
     const parent = await TurnScope.loadParent(runtime, signal, session);
     const delegates = ((await parent?.tools()) ?? []).map(delegateOf);
     const name = session.assistant;
-    const assistant = delegates.find((delegate) => delegate?.name === name) ?? runtime.assistants.get(name);
+    const assistant = delegates.find((delegate) => delegate?.names.includes(name)) ?? runtime.assistants.get(name);
     if (!assistant) {
-      await passOnIf(runtime, `the assistant "${name}"`, (worker) => Object.hasOwn(worker.assistants, name));
+      await passOnForAssistant(runtime, name);
       const known = [...runtime.assistants.keys()].join(", ");
       const message = `No worker has an assistant named "${name}". Add it to startEverloop({ assistants }), or use one of: ${known}.`;
       throw new EverloopError("UNKNOWN_ASSISTANT", message);
@@ -106,6 +118,7 @@ export class TurnScope {
       writeSession(this.runtime.db, keyOf(this.session), async (tx) => {
         const turn = await findTurn(tx, this.turn.id);
         if (!turn) throw tryAgain("The message was withdrawn.", "SUPERSEDED");
+        stopIfCancelled(turn);
         return { result: await work(tx, turn), session: tx.session, turn };
       }),
     );

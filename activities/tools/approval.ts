@@ -52,8 +52,8 @@ export function askApproval(call: OpenCall, tool: Tool, input: Json): Promise<Wa
       tool: tool.name,
       status: "pending",
       reason: null,
-      expiresAt: tool.approvalTimeout ? new Date(Date.now() + tool.approvalTimeout) : null,
-      createdAt: new Date(),
+      expiresAt: tool.approvalTimeout ? new Date(tx.now.getTime() + tool.approvalTimeout) : null,
+      createdAt: tx.now,
       input,
     };
     await requestApproval(tx, approval);

@@ -1,6 +1,7 @@
 import { randomId } from "../../conversation/ids.js";
 import type { Delta } from "../../models/types.js";
 import { readSession } from "../../prisma/store/scope.js";
+import { yieldToRunning } from "../../prisma/store/session-state.js";
 import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
@@ -32,7 +33,8 @@ export interface TakenStep {
 function isDue(stored: StoredTurn, step: number): stored is StoredTurn & { turn: TurnRecord } {
   const { session, turn } = stored;
   if (turn?.status === "queued") return turn.kind === "message";
-  return turn?.status === "running" && turn.step <= step && !isInLoop(session, turn);
+  // A workflow is ahead of the rows after a restore, and the calls of their last step may still lack results.
+  return turn?.status === "running" && turn.step === step && !isInLoop(session, turn);
 }
 
 /** A step's model call. The first also opens the turn and the last closes it. A stored one is never made again. */
@@ -45,6 +47,10 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
       ),
     };
   }
+  const yielded = await readSession(runtime.db, input.sessionId, (scope) =>
+    yieldToRunning(scope, stored.session, stored.turn),
+  );
+  if (yielded) return { decision: yielded };
   const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
   // Before the message enters the transcript, so that a missing variable leaves nothing behind.
   const system = scope.assistant.systemMessage(scope.session.templateParams);

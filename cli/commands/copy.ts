@@ -29,8 +29,9 @@ async function copyInto(link: Link, source: Database): Promise<void> {
   await link.temporal();
   const { sessions, messages, memories } = await copyDatabase(source, link.db, async () => {
     await reindexMemory(link.db);
-    // Another Temporal knows none of their timers, so a reminder would never come due.
-    for (const session of await listBusySessions(link.db)) await new SessionWorkflow(link, session).start();
+    // The sweep would start each when its work is due. This way Temporal's UI shows them at once.
+    const access = { db: source, settings: link.settings, temporal: () => link.temporal() };
+    for (const session of await listBusySessions(link.db)) await new SessionWorkflow(access, session).start();
   });
   print(`Copied to ${link.db.location}. Sessions: ${sessions}, messages: ${messages}, memories: ${memories}.`);
   const foreign = await listForeignTables(source, link.db);

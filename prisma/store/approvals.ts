@@ -64,7 +64,7 @@ async function settle(
 
 /** Denies an approval whose time has run out. */
 export async function expireIfDue(tx: SessionTransaction, approval: ApprovalRecord): Promise<void> {
-  const isDue = approval.status === "pending" && approval.expiresAt && approval.expiresAt <= new Date();
+  const isDue = approval.status === "pending" && approval.expiresAt && approval.expiresAt <= tx.now;
   if (isDue) await settle(tx, approval, "denied", EXPIRED);
 }
 

@@ -11,7 +11,7 @@ import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { listDelegates, rootIdOf } from "./sessions.js";
 import { errorResult, findStep, listOpenCalls, MODEL_CALL, settleCall, updateStep } from "./steps.js";
-import { findTurn, listOpenTurns, type TurnRecord, updateTurn, withSecrets } from "./turns.js";
+import { findTurn, findTurnInTheWay, listOpenTurns, type TurnRecord, updateTurn, withSecrets } from "./turns.js";
 
 export interface Reply {
   outcome: Outcome;
@@ -25,14 +25,14 @@ export async function endTurn(
   turn: TurnRecord,
   end: Reply | { error: Failure },
 ): Promise<void> {
-  const finishedAt = new Date();
+  const ended = { finishedAt: new Date(), cancelRequested: false };
   if (turn.kind === "message" && turn.status !== "scheduled") tx.update({ lastTurnId: turn.id });
   if ("error" in end) {
     // Its input and progress stay, for a retry.
-    await updateTurn(tx, turn, { status: "failed", error: end.error, finishedAt, ...withSecrets(turn, undefined) });
+    await updateTurn(tx, turn, { status: "failed", error: end.error, ...ended, ...withSecrets(turn, undefined) });
     tx.emit(turn.id, { type: "turn.failed", error: end.error });
   } else {
-    await updateTurn(tx, turn, { ...end, status: "finished", finishedAt, progress: null, options: null });
+    await updateTurn(tx, turn, { ...end, status: "finished", ...ended, progress: null, options: null });
     tx.emit(turn.id, { type: "turn.finished", outcome: end.outcome, response: turn.response ?? "", usage: turn.usage });
   }
 }
@@ -110,7 +110,8 @@ export async function closeTurnWithDelegates(
   await writeSession(db, key, async (tx) => {
     const turn = await findTurn(tx, key.turnId);
     const content = asStarted && turn?.status === "queued" ? turn.input?.content : undefined;
-    if (turn && content !== undefined) await moveToTranscript(tx, turn, turn, { content });
+    if (turn && content !== undefined && !(await findTurnInTheWay(tx, turn)))
+      await moveToTranscript(tx, turn, turn, { content });
     if (turn) await stopTurn(tx, turn, closing);
   });
   const delegates = await readSession(db, key.sessionId, (scope) => listDelegates(scope, key.turnId));

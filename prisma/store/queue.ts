@@ -16,6 +16,7 @@ import {
   deleteTurn,
   findTurn,
   insertTurns,
+  isOpen,
   listOpenTurns,
   listScheduled,
   type TurnRecord,
@@ -31,6 +32,7 @@ export type NewTurn = Pick<TurnRecord, "id" | "mode" | "input"> &
 
 export const BLANK_TURN = {
   resent: false,
+  cancelRequested: false,
   step: 0,
   firstPosition: null,
   progress: null,
@@ -177,4 +179,12 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord, secrets?
     finishedAt: null,
     progress: { modelCalls, recalled },
   });
+}
+
+/** Stops a turn's steps from now on, also if no worker runs or the signal is lost. Its workflow closes it. */
+export async function requestCancel(tx: SessionTransaction, id: string): Promise<void> {
+  const turn = await findTurn(tx, id);
+  if (turn?.kind !== "message" || !isOpen(turn)) return;
+  await updateTurn(tx, turn, { cancelRequested: true });
+  tx.advance();
 }

@@ -9,7 +9,7 @@ import { listPendingApprovals, pendingOf } from "./approvals.js";
 import type { Scope } from "./scope.js";
 import { rootIdOf } from "./sessions.js";
 import { listOpenCalls } from "./steps.js";
-import { countTurns, findTurn, isOpen, listTurnRefs, type TurnRecord } from "./turns.js";
+import { countTurns, findTurn, findTurnInTheWay, isOpen, listTurnRefs, type TurnRecord } from "./turns.js";
 
 async function readLastTurn(scope: Scope, { lastTurnId }: SessionRecord, known?: TurnRecord): Promise<LastTurn | null> {
   const turn = lastTurnId === null || known?.id === lastTurnId ? known : await findTurn(scope, lastTurnId);
@@ -43,6 +43,16 @@ export async function readBetweenTurns(
 export async function readTurnEnd(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<TurnEnd> {
   const [next] = await listTurnRefs(scope, "queued", 1);
   return { type: "finished", ...(await readBetweenTurns(scope, session, known)), ...(next && { next }) };
+}
+
+/** Has a workflow that is about to open `turn` go back to the one that is running, if there is one. */
+export async function yieldToRunning(
+  scope: Scope,
+  session: SessionRecord,
+  turn: TurnRecord | undefined,
+): Promise<TurnEnd | undefined> {
+  const next = await findTurnInTheWay(scope, turn);
+  return next && { type: "finished", ...(await readBetweenTurns(scope, session)), next };
 }
 
 export async function readState(scope: Scope, session: SessionRecord): Promise<SessionState> {

@@ -7,7 +7,7 @@ import type { Dialect, Queries } from "../drivers/driver.js";
 import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
-import { sessionErased, sessionTable } from "./sessions.js";
+import { SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
 import { findTurn, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
@@ -23,6 +23,11 @@ export class SessionTransaction implements Scope {
     readonly session: SessionRecord,
   ) {
     this.sessionId = session.id;
+  }
+
+  /** When the transaction began, by the database's clock. */
+  get now(): Date {
+    return this.session.updatedAt;
   }
 
   update(changes: Partial<SessionRecord>): void {
@@ -86,13 +91,15 @@ class Write {
   async run<T>({ sessionId, incarnation }: Lock, work: Work<T>): Promise<T> {
     const { db, queries } = this;
     const where = { id: sessionId, incarnation };
-    const [session] = await sessionTable.update({ queries }, where, { updatedAt: new Date() }, "RETURNING *");
+    const [session] = await sessionTable.update({ queries }, where, { updatedAt: db.now() }, "RETURNING *");
     if (!session) throw sessionErased(sessionId);
 
     const tx = new SessionTransaction(queries, db.dialect, session);
     const result = await work(tx);
     if (Object.keys(tx.changes).length === 0) return result;
 
+    // Only when it differs: an index entry that stays costs the update nothing.
+    if (session.sweepAt?.getTime() !== SWEEP_SOON.getTime()) tx.update({ sweepAt: SWEEP_SOON });
     await sessionTable.update(tx, where, tx.changes);
     await insertEvents(tx, tx.events);
     await db.changes.announce(queries, sessionId);

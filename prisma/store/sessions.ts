@@ -19,6 +19,9 @@ export const sessionTable = new Table<SessionRecord, Row>("sessions", [
 
 export const envTable = new Table<SessionEnv>("session_env");
 
+/** The `sweepAt` of a session that has changed since the sweep last looked at it. */
+export const SWEEP_SOON = new Date(0);
+
 export function keyOf({ id, incarnation }: SessionRecord): SessionKey {
   return { sessionId: id, incarnation };
 }
@@ -61,6 +64,9 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     depth: 0,
     createdAt: now,
     updatedAt: now,
+    sweepAt: SWEEP_SOON,
+    closed: false,
+    idChosenByUser: false,
     ...fields,
   };
   // On PostgreSQL, losing a race with a plain insert would abort the whole transaction.

@@ -2,6 +2,7 @@ import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import type { Database } from "../database.js";
 import type { SessionRecord } from "../records.js";
+import { namesOf } from "./deployment.js";
 import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { findSession, insertSession, writeEnv } from "./sessions.js";
@@ -12,6 +13,9 @@ export interface SessionStart {
   assistant: string;
   /** Default: the stored user, or for a new session its id. */
   userId?: string;
+  idChosenByUser?: boolean;
+  /** Those that the caller knows of. The workers' are in the database. */
+  formerNames?: string[];
   templateParams?: Record<string, Json>;
   env?: Record<string, Json>;
 }
@@ -21,6 +25,23 @@ async function neverHadItsAssistant(tx: SessionTransaction): Promise<boolean> {
   const { nextPosition, lastTurnId } = tx.session;
   if (nextPosition > 0 || lastTurnId === null) return false;
   return (await findTurn(tx, lastTurnId))?.error?.code === "UNKNOWN_ASSISTANT";
+}
+
+/** Where an end user picked the id, a caller who names no user may mean a new session for the user of that id. */
+function isOfUser(session: SessionRecord, userId: string | undefined): boolean {
+  return session.userId === (userId ?? (session.idChosenByUser ? session.id : session.userId));
+}
+
+/** The name under which the session goes on, or `undefined` if it belongs to another assistant. */
+async function settleAssistant(
+  tx: SessionTransaction,
+  { assistant, formerNames = [] }: SessionStart,
+): Promise<string | undefined> {
+  const stored = tx.session.assistant;
+  if (formerNames.includes(stored) || (await namesOf(tx, stored)).includes(assistant)) return assistant;
+  // The caller has not heard of the new name yet.
+  if ((await namesOf(tx, assistant)).includes(stored)) return stored;
+  return (await neverHadItsAssistant(tx)) ? assistant : undefined;
 }
 
 function conflict(id: string, other: string): EverloopError {
@@ -35,9 +56,9 @@ function conflict(id: string, other: string): EverloopError {
  * @throws EverloopError `SESSION_CONFLICT`
  */
 export async function createOrLoadSession(db: Database, start: SessionStart): Promise<SessionRecord> {
-  const { id, assistant, userId, templateParams, env } = start;
+  const { id, assistant, userId, idChosenByUser = false, templateParams, env } = start;
   const stored = await readSession(db, id, findSession);
-  const isSame = stored?.assistant === assistant && stored.userId === (userId ?? stored.userId);
+  const isSame = stored?.assistant === assistant && isOfUser(stored, userId);
   if (stored && isSame && !templateParams && !env) return stored;
 
   const created =
@@ -48,6 +69,7 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
         id,
         assistant,
         userId: userId ?? id,
+        idChosenByUser,
         templateParams: templateParams ?? {},
       });
       if (session && env) await writeEnv(scope, env);
@@ -56,11 +78,15 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
   if (created) return created;
 
   return writeSession(db, { sessionId: id }, async (tx) => {
-    if (userId !== undefined && tx.session.userId !== userId) throw conflict(id, "another user");
-    if (tx.session.assistant !== assistant && !(await neverHadItsAssistant(tx))) {
-      throw conflict(id, `the assistant "${tx.session.assistant}"`);
+    if (!isOfUser(tx.session, userId)) {
+      throw conflict(
+        id,
+        userId === undefined ? "a user who chose that id, and whom userId does not name" : "another user",
+      );
     }
-    tx.update({ assistant, templateParams: { ...tx.session.templateParams, ...templateParams } });
+    const name = await settleAssistant(tx, start);
+    if (name === undefined) throw conflict(id, `the assistant "${tx.session.assistant}"`);
+    tx.update({ assistant: name, templateParams: { ...tx.session.templateParams, ...templateParams } });
     if (env) await writeEnv(tx, env);
     return tx.session;
   });

@@ -103,11 +103,11 @@ export class Table<Item extends object, Row = Item> {
   }
 
   /** Resolves to the rows that `rest` returns. */
-  update(reach: Reach, where: Where<Item>, changes: Partial<Item>, rest = ""): Promise<Item[]> {
+  update(reach: Reach, where: Where<Item>, changes: Partial<Item>, rest = "", ...values: unknown[]): Promise<Item[]> {
     const set = Object.entries(this.toRow(changes)).filter(([, value]) => value !== undefined);
     const [conditions, keys] = this.conditions(where);
     const sql = `UPDATE ${this.name} SET ${set.map(([field]) => `${this.columnOf(field)} = ?`)} WHERE ${conditions} ${rest}`;
-    return this.query(reach, sql, [...set.map(([, value]) => value), ...keys]);
+    return this.query(reach, sql, [...set.map(([, value]) => value), ...keys, ...values]);
   }
 
   async delete(reach: Reach, where: Where<Item>): Promise<void> {

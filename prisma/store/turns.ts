@@ -65,8 +65,10 @@ export function isOpen(turn: { status: TurnStatus }): boolean {
   return OPEN.includes(turn.status);
 }
 
-export function refOf({ id, mode, kind }: Pick<Row, "id" | "mode" | "kind">): TurnRef {
-  return { id, mode: mode as Mode, ...(kind === "edit" && { edit: true }) };
+const REF_FIELDS = ["id", "mode", "kind", "cancelRequested"] as const;
+
+export function refOf({ id, mode, kind, cancelRequested }: Pick<TurnRecord, (typeof REF_FIELDS)[number]>): TurnRef {
+  return { id, mode, ...(kind === "edit" && { edit: true }), ...(cancelRequested && { stopped: true }) };
 }
 
 export async function findTurn(scope: Scope, id: string): Promise<TurnRecord | undefined> {
@@ -99,9 +101,19 @@ export function countTurns(scope: Scope, status: TurnStatus): Promise<number> {
 /** In the order in which they were sent. */
 export async function listTurnRefs(scope: Scope, status: TurnStatus, limit?: number): Promise<TurnRef[]> {
   const order = `ORDER BY sequence ${limitTo(limit)}`;
-  return (await turnTable.pick(scope, ["id", "mode", "kind"], { sessionId: scope.sessionId, status }, order)).map(
-    refOf,
-  );
+  return (await turnTable.pick(scope, [...REF_FIELDS], { sessionId: scope.sessionId, status }, order)).map(refOf);
+}
+
+/** The running turn, if `turn` is still queued. A workflow misses it only when the database was restored. */
+export async function findTurnInTheWay(scope: Scope, turn: TurnRecord | undefined): Promise<TurnRef | undefined> {
+  return turn?.status === "queued" ? (await listTurnRefs(scope, "running"))[0] : undefined;
+}
+
+/** The id of the last open turn that is ahead of a queued one, or null if there is none. */
+export async function findIdAhead(scope: Scope, { sequence }: TurnRecord): Promise<string | null> {
+  const where = { sessionId: scope.sessionId, status: "queued", sequence: { below: sequence } } as const;
+  const [queued] = await turnTable.pick(scope, ["id"], where, "ORDER BY sequence DESC LIMIT 1");
+  return (queued ?? (await listTurnRefs(scope, "running"))[0])?.id ?? null;
 }
 
 export async function hasQueuedSteer(scope: Scope): Promise<boolean> {

@@ -17,25 +17,32 @@ export const WORKER_REPORT_MS = 5000;
 const SILENCE_MS = 20_000;
 const FORGET_MS = 24 * 3600_000;
 
+const ago = (db: Database, ms: number): Date => new Date(db.now().getTime() - ms);
+
 export function reportWorker(db: Database, worker: Omit<WorkerInfo, "seenAt">): Promise<void> {
-  return db.write((queries) => workerTable.upsert({ queries }, [{ ...worker, seenAt: new Date() }], ["id"]));
+  return db.write((queries) => workerTable.upsert({ queries }, [{ ...worker, seenAt: db.now() }], ["id"]));
 }
 
 /** Removes this worker, and those that were killed long ago. */
 export function removeWorker(db: Database, id: string): Promise<void> {
   return db.write(async (queries) => {
     await workerTable.delete({ queries }, { id });
-    await workerTable.delete({ queries }, { seenAt: { below: new Date(Date.now() - FORGET_MS) } });
+    await workerTable.delete({ queries }, { seenAt: { below: ago(db, FORGET_MS) } });
   });
 }
 
-const recently = (): { above: Date } => ({ above: new Date(Date.now() - SILENCE_MS) });
-
 /** On every task queue. */
 export function countWorkers(db: Database): Promise<number> {
-  return db.read((queries) => workerTable.count({ queries }, { seenAt: recently() }));
+  return db.read((queries) => workerTable.count({ queries }, { seenAt: { above: ago(db, SILENCE_MS) } }));
 }
 
-export function listWorkers(db: Database, taskQueue: string): Promise<WorkerInfo[]> {
-  return db.read((queries) => workerTable.select({ queries }, { taskQueue, seenAt: recently() }, "ORDER BY id"));
+/** On one task queue, or on all. */
+export function listWorkers(db: Database, taskQueue?: string): Promise<WorkerInfo[]> {
+  return db.read((queries) =>
+    workerTable.select({ queries }, { taskQueue, seenAt: { above: ago(db, SILENCE_MS) } }, "ORDER BY id"),
+  );
+}
+
+export function hasAssistant(worker: WorkerInfo, names: string[]): boolean {
+  return names.some((name) => Object.hasOwn(worker.assistants, name));
 }

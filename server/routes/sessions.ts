@@ -1,6 +1,5 @@
 import { z } from "zod";
 import type { SessionSummary } from "../../client/index.js";
-import { randomId } from "../../conversation/ids.js";
 import { idSchema } from "../../conversation/validate.js";
 import { limit, pageSchema, rangeQuery, readPage, readRange } from "../paging.js";
 import { newId, type Route, route } from "../route.js";
@@ -48,7 +47,7 @@ export const sessionRoutes: Route[] = [
       }),
       returns: schemas.Session,
     },
-    async ({ caller, body }) => (await caller.startSession(body.assistant, body.id ?? randomId(), body.userId)).info(),
+    async ({ caller, body }) => (await caller.startSession(body.assistant, body.id, body.userId)).info(),
   ),
   route(
     {
@@ -126,10 +125,7 @@ export const sessionRoutes: Route[] = [
       returns: schemas.Session,
       status: 201,
     },
-    async ({ caller, params, body }) => {
-      const session = await caller.usableSession(params.id);
-      return (await session.fork(body.id ?? randomId(), { afterTurn: body.afterTurn })).info();
-    },
+    async ({ caller, params, body }) => (await caller.fork(params.id, body.id, body.afterTurn)).info(),
   ),
   route(
     {

@@ -108,7 +108,12 @@ class StepRun {
     if (reply.type !== "value") return this.exit(reply);
 
     const remainingMs = operation.type === "sleep" ? Number(reply.value) - Date.now() : 0;
-    if (remainingMs > 0) await sleep(remainingMs);
+    this.session.isSleeping = remainingMs > 0;
+    try {
+      if (remainingMs > 0) await sleep(remainingMs);
+    } finally {
+      this.session.isSleeping = false;
+    }
     resolve(reply.value);
   }
 }
