@@ -76,6 +76,10 @@ startingSessions(
 )
   .option("--id <id>", "the message's id; sending it again gives the same reply")
   .option("--image <file-or-url>", "attach an image")
+  .option("--file <file-or-url>", "attach a file, such as a PDF; may be repeated", (file, all: string[] = []) => [
+    ...all,
+    file,
+  ])
   .addOption(new Option("--mode <mode>", "what to do about a running turn").choices(MODES).default("queue"))
   .option("--no-wait", "print the turn's id as soon as the message is safe")
   .action(run(() => import("./commands/send.js"), "send"));

@@ -32,6 +32,16 @@ export function printJson(value: unknown): void {
   print(JSON.stringify(value, null, 2));
 }
 
+/** Prints what `printJson` would of the list, an item at a time. */
+export async function printJsonList(items: AsyncIterable<unknown>): Promise<void> {
+  let opening = "[";
+  for await (const item of items) {
+    write(process.stdout, `${opening}${JSON.stringify([item], null, 2).slice(1, -2)}`);
+    opening = ",";
+  }
+  print(opening === "[" ? "[]" : "\n]");
+}
+
 export function oneLine(text: string): string {
   return text.replace(/\s+/g, " ").trim();
 }

@@ -1,7 +1,9 @@
 // A session as JSON Lines: a `session` line, then `message`, `turn` and `step` lines, then `end`.
 import { z } from "zod";
+import { callsOf, type Message } from "../conversation/message.js";
 import { findTranscriptFault, messageSchema } from "../conversation/transcript.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
+import type { PackedRecord } from "../prisma/store/messages.js";
 import { ERROR_CODES, EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import { MODES } from "../protocol/state.js";
@@ -97,17 +99,18 @@ const line = z.discriminatedUnion("type", [
   z.object({ type: z.literal("end") }),
 ]);
 
-export interface Archive {
-  session: z.output<typeof sessionLine>;
-  messages: z.output<typeof messageLine>[];
-  turns: z.output<typeof turnLine>[];
-  steps: z.output<typeof stepLine>[];
-}
+export type SessionLine = z.output<typeof sessionLine>;
+type TurnLine = z.output<typeof turnLine>;
+
+/** A line, with a message in the store's form. */
+export type ArchiveItem = SessionLine | ({ type: "message" } & PackedRecord) | TurnLine | z.output<typeof stepLine>;
 
 export type Lines = string | Iterable<string> | AsyncIterable<string>;
 
-export function* toLines({ session, messages, turns, steps }: Archive): Generator<string> {
-  for (const record of [session, ...messages, ...turns, ...steps, { type: "end" }]) yield JSON.stringify(record);
+export function toLine(item: ArchiveItem): string {
+  if (item.type !== "message") return JSON.stringify(item);
+  const { replay, ...message } = item.message;
+  return JSON.stringify({ ...item, message, replay });
 }
 
 function refuse(fault: string): EverloopError {
@@ -130,39 +133,67 @@ function parseLine(text: string, number: number): z.output<typeof line> {
   return parsed.data;
 }
 
-function findFault({ messages, turns, steps }: Archive): string | undefined {
-  const hasTwins = (keys: string[]): boolean => new Set(keys).size < keys.length;
-  const transcriptFault = findTranscriptFault(messages.map(({ message }) => message));
-  if (transcriptFault) return transcriptFault;
-  if (messages.some(({ position }, index) => position <= (messages[index - 1]?.position ?? -Infinity)))
-    return "its messages are out of order";
-  if (hasTwins(turns.map(({ id }) => id)) || hasTwins(steps.map((row) => `${row.turnId} ${row.step} ${row.position}`)))
-    return "a line appears twice";
-  const answered = new Set(turns.filter((turn) => turn.outcome ?? turn.error).map(({ id }) => id));
-  const stray = turns.find((turn) => !answered.has(turn.joinedTurnId ?? turn.id));
-  return stray && `the turn "${stray.id}" has no result`;
+/** Checks what no single line shows. It keeps ids, and none of the content. */
+class Outline {
+  private readonly messages: Message[] = [];
+  private readonly turns: Pick<TurnLine, "id" | "joinedTurnId">[] = [];
+  private readonly answered = new Set<string>();
+  private readonly keys = new Set<string>();
+  private lastPosition = -Infinity;
+
+  add(record: z.output<typeof line>): void {
+    if (record.type === "message") {
+      if (record.position <= this.lastPosition) throw refuse("its messages are out of order");
+      this.lastPosition = record.position;
+      const calls = callsOf(record.message).map((call) => ({ ...call, function: { name: "", arguments: "" } }));
+      this.messages.push({ ...record.message, content: "", ...(calls.length > 0 && { tool_calls: calls }) });
+    } else if (record.type === "turn") {
+      this.addKey(record.id);
+      this.turns.push({ id: record.id, joinedTurnId: record.joinedTurnId });
+      if (record.outcome ?? record.error) this.answered.add(record.id);
+    } else if (record.type === "step") {
+      this.addKey(record.turnId, record.step, record.position);
+    }
+  }
+
+  finish(): void {
+    const stray = this.turns.find((turn) => !this.answered.has(turn.joinedTurnId ?? turn.id));
+    const fault = findTranscriptFault(this.messages) ?? (stray && `the turn "${stray.id}" has no result`);
+    if (fault) throw refuse(fault);
+  }
+
+  private addKey(...parts: (string | number)[]): void {
+    const key = JSON.stringify(parts);
+    if (this.keys.has(key)) throw refuse("a line appears twice");
+    this.keys.add(key);
+  }
 }
 
-/** @throws EverloopError `INVALID_HISTORY`, naming the line. */
-export async function fromLines(lines: Lines): Promise<Archive> {
-  const records: z.output<typeof line>[] = [];
+/**
+ * Yields the session first. Only the end shows that the export is whole.
+ * @throws EverloopError `INVALID_HISTORY`, naming the line.
+ */
+export async function* fromLines(lines: Lines): AsyncGenerator<ArchiveItem> {
+  const notOneSession = "it must hold one session, on its first line";
+  const outline = new Outline();
+  let lastType: string | undefined;
   let number = 0;
   for await (const text of typeof lines === "string" ? lines.split(/\r\n?|\n/) : lines) {
     number++;
     // Trimming also takes off a byte order mark and a carriage return.
-    if (text.trim() !== "") records.push(parseLine(text.trim(), number));
+    if (text.trim() === "") continue;
+    const record = parseLine(text.trim(), number);
+    if ((record.type === "session") !== (lastType === undefined)) throw refuse(notOneSession);
+    lastType = record.type;
+    outline.add(record);
+    if (record.type === "message") {
+      const { message, replay, ...row } = record;
+      yield { ...row, message: { ...message, replay } };
+    } else if (record.type !== "end") {
+      yield record;
+    }
   }
-  const [session] = records;
-  if (session?.type !== "session" || records.slice(1).some(({ type }) => type === "session"))
-    throw refuse("it must hold one session, on its first line");
-  if (records.at(-1)?.type !== "end") throw refuse('it is cut off, since its last line is not {"type":"end"}');
-  const archive: Archive = {
-    session,
-    messages: records.filter((record) => record.type === "message"),
-    turns: records.filter((record) => record.type === "turn"),
-    steps: records.filter((record) => record.type === "step"),
-  };
-  const fault = findFault(archive);
-  if (fault) throw refuse(fault);
-  return archive;
+  if (lastType === undefined) throw refuse(notOneSession);
+  if (lastType !== "end") throw refuse('it is cut off, since its last line is not {"type":"end"}');
+  outline.finish();
 }

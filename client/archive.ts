@@ -1,35 +1,37 @@
-// A session's finished conversation, read out whole or written in whole: for export, import and fork.
-import { withoutReplay } from "../conversation/message.js";
+// A session's finished conversation, read out or written in a piece at a time: for export, import and fork.
+import { setImmediate as nextTick } from "node:timers/promises";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/records.js";
-import { findLastPosition, insertMessages } from "../prisma/store/messages.js";
+import { adoptDraft, discardAbandonedDrafts, discardDraft, startDraft, touchDraft } from "../prisma/store/drafts.js";
+import {
+  BEFORE_ALL,
+  findLastPosition,
+  insertMessages,
+  messagesBetween,
+  unpackRecord,
+} from "../prisma/store/messages.js";
+import { packContent } from "../prisma/store/packed-content.js";
+import type { Page } from "../prisma/store/page.js";
 import { BLANK_TURN } from "../prisma/store/queue.js";
-import type { Scope } from "../prisma/store/scope.js";
-import { insertSession, readEnv, writeEnv } from "../prisma/store/sessions.js";
+import { readSession, type Scope } from "../prisma/store/scope.js";
+import { findSession, insertSession, type NewSession, readEnv, writeEnv } from "../prisma/store/sessions.js";
 import { insertSteps, listSteps, newStep } from "../prisma/store/steps.js";
-import { insertTurns, isOpen, listTurns, type TurnRecord } from "../prisma/store/turns.js";
+import { findFirstOpenPosition, insertTurns, isOpen, listTurns } from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";
-import { type Archive, FORMAT, sessionLine, stepLine, turnLine } from "./archive-format.js";
-import { readTranscript } from "./history.js";
+import {
+  type ArchiveItem,
+  FORMAT,
+  type SessionLine,
+  sessionLine,
+  stepLine,
+  toLine,
+  turnLine,
+} from "./archive-format.js";
 import { requireTurn, type SessionLink } from "./session-link.js";
 
 const ROWS_AT_ONCE = 500;
-
-function inBatches<T>(items: T[]): T[][] {
-  return Array.from({ length: Math.ceil(items.length / ROWS_AT_ONCE) }, (_, index) =>
-    items.slice(index * ROWS_AT_ONCE, (index + 1) * ROWS_AT_ONCE),
-  );
-}
-
-async function listAllTurns(scope: Scope): Promise<TurnRecord[]> {
-  const turns: TurnRecord[] = [];
-  for (;;) {
-    const page = await listTurns(scope, { after: turns.at(-1)?.sequence ?? 0, limit: ROWS_AT_ONCE });
-    turns.push(...page);
-    if (page.length < ROWS_AT_ONCE) return turns;
-  }
-}
+const BYTES_AT_ONCE = 8 * 2 ** 20;
 
 async function positionAfter(scope: Scope, turnId: string): Promise<number> {
   const own = await requireTurn(scope, turnId);
@@ -42,91 +44,181 @@ async function positionAfter(scope: Scope, turnId: string): Promise<number> {
   );
 }
 
-/** Everything before the running turn, or up to and including `afterTurn`. */
-export async function readArchive(link: SessionLink, afterTurn?: string): Promise<Archive> {
-  return link.read(async (scope, session) => {
-    const all = await listAllTurns(scope);
-    const unfinished = all.flatMap((turn) => (isOpen(turn) ? (turn.firstPosition ?? []) : []));
-    const end = Math.min(
-      session.nextPosition,
-      ...unfinished,
-      afterTurn === undefined ? Infinity : await positionAfter(scope, afterTurn),
-    );
-    const turns = all.filter(({ firstPosition }) => firstPosition !== null && firstPosition < end);
-    const steps = [];
-    for (const batch of inBatches(turns))
-      steps.push(
-        ...(await listSteps(
-          scope,
-          batch.map(({ id }) => id),
-        )),
-      );
-    const records = (await readTranscript(link)).filter(({ position }) => position < end);
-
-    const summary = (session.summarizedUpTo ?? end) < end ? {} : { summary: null, summarizedUpTo: null };
-    const loop = end === session.nextPosition ? session.loop : null;
-    return {
-      session: sessionLine.parse({
-        ...session,
-        ...summary,
-        loop,
-        type: "session",
-        format: FORMAT,
-        env: await readEnv(scope),
-      }),
-      messages: records.map(({ message, ...record }) => ({
-        type: "message",
-        ...record,
-        message: withoutReplay(message),
-        replay: message.replay,
-      })),
-      turns: turns.map((turn) => turnLine.parse({ ...turn, type: "turn" })),
-      steps: steps.map((step) => stepLine.parse({ ...step, type: "step", position: step.callIndex })),
-    };
-  });
+function changedMeanwhile(): EverloopError {
+  return new EverloopError("SESSION_CONFLICT", "The session's past changed while it was being copied. Try again.");
 }
 
-/** @throws EverloopError `SESSION_CONFLICT` when the id is taken. */
-export function writeArchive(db: Database, { session, messages, turns, steps }: Archive): Promise<SessionRecord> {
-  const { type: _type, format: _format, env, ...fields } = session;
-  const sessionId = validate(idSchema, session.id, "INVALID_SESSION_ID", "The session id");
-  return db.write(async (queries) => {
-    const scope = { queries, dialect: db.dialect, sessionId };
-    const created = await insertSession(scope, {
-      ...fields,
-      cursor: turns.reduce((last, turn) => Math.max(last, turn.sequence), 0),
-      // Past every position that a turn or a step names, also those of messages that an edit removed.
-      nextPosition: [
-        ...messages.map((row) => row.position),
-        ...turns.map((row) => row.firstPosition),
-        ...steps.map((row) => row.messagePosition ?? 0),
-      ].reduce((next, position) => Math.max(next, position + 1), 0),
-      lastTurnId: turns.findLast((turn) => turn.status !== "joined")?.id ?? null,
+async function* readTurns(link: SessionLink, end: number): AsyncGenerator<ArchiveItem> {
+  const ids: string[] = [];
+  for (let after: number | undefined = 0; after !== undefined; ) {
+    const page: Page = { after, limit: ROWS_AT_ONCE, maxBytes: BYTES_AT_ONCE };
+    const turns = await link.read((scope) => listTurns(scope, page));
+    for (const turn of turns.filter(({ firstPosition }) => firstPosition !== null && firstPosition < end)) {
+      if (isOpen(turn)) throw changedMeanwhile();
+      ids.push(turn.id);
+      yield turnLine.parse({ ...turn, type: "turn" });
+    }
+    after = turns.at(-1)?.sequence;
+  }
+  while (ids.length > 0) {
+    const batch = ids.splice(0, ROWS_AT_ONCE);
+    for (const step of await link.read((scope) => listSteps(scope, batch))) {
+      yield stepLine.parse({ ...step, type: "step", position: step.callIndex });
+    }
+  }
+}
+
+/**
+ * Everything before the running turn, or up to and including `afterTurn`. Blobs are not read.
+ * @throws EverloopError `SESSION_CONFLICT` when the history is edited, or a turn in it retried, before the end.
+ */
+export async function* readArchive(link: SessionLink, afterTurn?: string): AsyncGenerator<ArchiveItem> {
+  const { session, env, end } = await link.read(async (scope, session) => ({
+    session,
+    env: await readEnv(scope),
+    end: Math.min(
+      session.nextPosition,
+      (await findFirstOpenPosition(scope)) ?? Infinity,
+      afterTurn === undefined ? Infinity : await positionAfter(scope, afterTurn),
+    ),
+  }));
+  const summary = (session.summarizedUpTo ?? end) < end ? {} : { summary: null, summarizedUpTo: null };
+  const loop = end === session.nextPosition ? session.loop : null;
+  yield sessionLine.parse({ ...session, ...summary, loop, type: "session", format: FORMAT, env });
+  for await (const record of messagesBetween((work) => link.read(work), BEFORE_ALL, end)) {
+    yield { type: "message", ...record };
+  }
+  yield* readTurns(link, end);
+  if (await link.read(async (_scope, now) => now.edition !== session.edition)) throw changedMeanwhile();
+}
+
+/** The lines of an export. Each message has its images, files and text whole. */
+export async function* exportLines(link: SessionLink): AsyncGenerator<string> {
+  for await (const item of readArchive(link)) {
+    yield toLine(
+      item.type === "message" ? { ...item, ...(await link.read((scope) => unpackRecord(scope, item))) } : item,
+    );
+  }
+  yield JSON.stringify({ type: "end" });
+}
+
+function idTaken(id: string): EverloopError {
+  return new EverloopError(
+    "SESSION_CONFLICT",
+    `The session "${id}" already exists. Choose another id, or erase it first.`,
+  );
+}
+
+/** Writes a session's rows in batches. Nobody sees any of them until `finish`. */
+class ArchiveWriter {
+  private batch: ArchiveItem[] = [];
+  private batchBytes = 0;
+  private draftId: string | undefined;
+  private readonly derived = { cursor: 0, nextPosition: 0, lastTurnId: null as string | null };
+
+  constructor(
+    private readonly db: Database,
+    private readonly id: string,
+    private readonly from: string | undefined,
+  ) {}
+
+  async add(item: ArchiveItem): Promise<void> {
+    const { derived } = this;
+    // Past every position that a turn or a step names, also those of messages that an edit removed.
+    const pass = (position: number): void => {
+      derived.nextPosition = Math.max(derived.nextPosition, position + 1);
+    };
+    this.batchBytes += JSON.stringify(item).length;
+    if (item.type === "message") {
+      pass(item.position);
+      const { content } = item.message;
+      item.message = { ...item.message, content: content && packContent(content) };
+    } else if (item.type === "turn") {
+      pass(item.firstPosition);
+      derived.cursor = Math.max(derived.cursor, item.sequence);
+      if (item.status !== "joined") derived.lastTurnId = item.id;
+    } else if (item.type === "step") {
+      pass(item.messagePosition ?? 0);
+    }
+    if (this.batch.push(item) >= ROWS_AT_ONCE || this.batchBytes >= BYTES_AT_ONCE) await this.flush();
+  }
+
+  finish(
+    { type: _type, format: _format, env, ...fields }: SessionLine,
+    changes: Partial<NewSession>,
+  ): Promise<SessionRecord> {
+    return this.write(this.id, async (tx) => {
+      const created = await insertSession(tx, { ...fields, ...changes, ...this.derived, id: this.id });
+      if (!created) throw idTaken(this.id);
+      await writeEnv(tx, env);
+      if (this.draftId) await adoptDraft(tx, this.draftId);
+      await this.insertBatch(tx);
+      return created;
     });
-    if (!created)
-      throw new EverloopError(
-        "SESSION_CONFLICT",
-        `The session "${sessionId}" already exists. Choose another id, or erase it first.`,
-      );
-    await writeEnv(scope, env);
-    for (const batch of inBatches(messages)) {
-      await insertMessages(
-        scope,
-        batch.map(({ type: _kind, replay, message, ...row }) => ({ ...row, message: { ...message, replay } })),
-      );
+  }
+
+  async abandon(): Promise<void> {
+    // The error that led here is the one to report, and a draft that stays is removed later.
+    if (this.draftId) await discardDraft(this.db, this.draftId).catch(() => {});
+  }
+
+  private async flush(): Promise<void> {
+    if (!this.draftId) {
+      if (await readSession(this.db, this.id, findSession)) throw idTaken(this.id);
+      await discardAbandonedDrafts(this.db);
+      this.draftId = await startDraft(this.db);
     }
-    for (const batch of inBatches(turns)) {
-      await insertTurns(
-        scope,
-        batch.map(({ type: _kind, ...row }) => ({ ...BLANK_TURN, ...row, sessionId, kind: "message" })),
-      );
-    }
-    for (const batch of inBatches(steps)) {
-      await insertSteps(
-        scope,
-        batch.map(({ type: _kind, position, ...row }) => newStep({ ...row, sessionId, callIndex: position })),
-      );
-    }
-    return created;
-  });
+    await this.write(this.draftId, async (tx) => {
+      await touchDraft(tx, tx.sessionId);
+      await this.insertBatch(tx);
+    });
+    [this.batch, this.batchBytes] = [[], 0];
+    // SQLite never waits, so nothing else in this process would run until the end.
+    await nextTick();
+  }
+
+  private write<T>(sessionId: string, work: (tx: Scope) => Promise<T>): Promise<T> {
+    return this.db.write((queries) => work({ queries, dialect: this.db.dialect, sessionId }));
+  }
+
+  private async insertBatch(tx: Scope): Promise<void> {
+    const { sessionId } = tx;
+    const messages = this.batch.filter((item) => item.type === "message").map(({ type: _type, ...row }) => row);
+    const turns = this.batch.filter((item) => item.type === "turn");
+    const steps = this.batch.filter((item) => item.type === "step");
+    await insertMessages(tx, messages, this.from);
+    await insertTurns(
+      tx,
+      turns.map(({ type: _type, ...row }) => ({ ...BLANK_TURN, ...row, sessionId, kind: "message" })),
+    );
+    await insertSteps(
+      tx,
+      steps.map(({ type: _type, position, ...row }) => newStep({ ...row, sessionId, callIndex: position })),
+    );
+  }
+}
+
+/**
+ * Creates a session, all or nothing. `changes` replace fields of the first item, which is the session's. `from` is the
+ * session that the items are being read from, whose blobs the new one then shares.
+ * @throws EverloopError `SESSION_CONFLICT` when the id is taken.
+ */
+export async function writeArchive(
+  db: Database,
+  items: AsyncGenerator<ArchiveItem>,
+  changes: Partial<NewSession>,
+  from?: string,
+): Promise<SessionRecord> {
+  let writer: ArchiveWriter | undefined;
+  try {
+    const session = (await items.next()).value as SessionLine;
+    const { id } = { ...session, ...changes };
+    writer = new ArchiveWriter(db, validate(idSchema, id, "INVALID_SESSION_ID", "The session id"), from);
+    for await (const item of items) await writer.add(item);
+    return await writer.finish(session, changes);
+  } catch (error) {
+    await writer?.abandon();
+    await items.return(undefined);
+    throw error;
+  }
 }

@@ -115,9 +115,7 @@ export class Client implements AsyncDisposable {
    * @throws EverloopError `INVALID_HISTORY` or `SESSION_CONFLICT`
    */
   async importSession(lines: Lines, { id }: { id?: string } = {}): Promise<Session> {
-    const archive = await fromLines(lines);
-    archive.session.id = id ?? archive.session.id;
-    return new Session(this.#link, await writeArchive(this.#link.db, archive));
+    return new Session(this.#link, await writeArchive(this.#link.db, fromLines(lines), id == null ? {} : { id }));
   }
 
   /**

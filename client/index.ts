@@ -22,6 +22,7 @@ export { LIMITS } from "../protocol/limits.js";
 export type { LastTurn, Mode, Outcome, PendingApproval, RetryNotice, SessionState } from "../protocol/state.js";
 export type { Usage } from "../protocol/usage.js";
 export { type Client, connect, type StartOptions } from "./client.js";
+export type { FileInput } from "./file-input.js";
 export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";
 export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";

@@ -2,18 +2,26 @@
 import { z } from "zod";
 import { randomId } from "../conversation/ids.js";
 import { toJsonSchema } from "../conversation/json-schema.js";
-import { bytesOf, type Content, type ContentPart, imagesOf, type Message, textOf } from "../conversation/message.js";
+import {
+  attachmentsOf,
+  bytesOf,
+  type Content,
+  type ContentPart,
+  type Message,
+  textOf,
+} from "../conversation/message.js";
 import { contentSchema, type HistoryItem, parseTranscript } from "../conversation/transcript.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { NewTurn } from "../prisma/store/queue.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
+import { LIMITS } from "../protocol/limits.js";
 import { MODES, type Mode } from "../protocol/state.js";
-import { toImageUrl } from "./read-image.js";
+import { type FileInput, fileInputSchema, toFilePart, toImageUrl } from "./file-input.js";
 import { type SecretBox, secretsSchema } from "./secret-box.js";
 import type { WaitOptions } from "./watch.js";
 
 /** `imageUrl` is an http(s) URL, a data URL, or a local file, which this process reads. */
-export type MessageInput = string | { text?: string; imageUrl?: string } | ContentPart[];
+export type MessageInput = string | { text?: string; imageUrl?: string; files?: FileInput[] } | ContentPart[];
 
 /** A zod schema or a JSON Schema. */
 export type OutputSchema = z.ZodType | Record<string, unknown>;
@@ -35,7 +43,11 @@ export interface SendOptions<Schema extends OutputSchema | undefined = OutputSch
   secrets?: Record<string, string>;
 }
 
-const withImage = z.strictObject({ text: z.string().optional(), imageUrl: z.string().min(1).optional() });
+const withFiles = z.strictObject({
+  text: z.string().default(""),
+  imageUrl: z.string().min(1).optional(),
+  files: z.array(z.unknown()).max(LIMITS.files).pipe(z.array(fileInputSchema)).default([]),
+});
 
 const optionsSchema = z.strictObject({
   id: idSchema.optional(),
@@ -53,16 +65,21 @@ const optionsSchema = z.strictObject({
 async function toContent(message: MessageInput): Promise<Content> {
   if (typeof message === "string" || Array.isArray(message))
     return validate(contentSchema, message, "INVALID_MESSAGE", "The message");
-  const { text = "", imageUrl } = validate(withImage, message, "INVALID_MESSAGE", "The message");
-  if (!imageUrl) return text;
-  const image = { type: "image_url", image_url: { url: await toImageUrl(imageUrl.trim()) } } as const;
-  return toContent(text ? [{ type: "text", text }, image] : [image]);
+  const { text, imageUrl, files } = validate(withFiles, message, "INVALID_MESSAGE", "The message");
+  if (!imageUrl && files.length === 0) return text;
+  const parts: ContentPart[] = text ? [{ type: "text", text }] : [];
+  if (imageUrl) parts.push({ type: "image_url", image_url: { url: await toImageUrl(imageUrl.trim()) } });
+  for (const [index, file] of files.entries()) {
+    parts.push(await toFilePart(file, `files[${index}]`));
+    refuseIfTooLarge(bytesOf(parts), "The message with its files");
+  }
+  return toContent(parts);
 }
 
 async function rendered(content: Content, template: string, params: Record<string, unknown> = {}): Promise<Content> {
   const { compileTemplate } = await import("../conversation/template.js");
   const text = compileTemplate(template, "The userTemplate")({ ...params, message: textOf(content) });
-  return typeof content === "string" ? text : [{ type: "text", text }, ...imagesOf(content)];
+  return typeof content === "string" ? text : [{ type: "text", text }, ...attachmentsOf(content)];
 }
 
 function toContext(context: unknown): Message[] | undefined {
@@ -98,8 +115,8 @@ export async function toNewTurn(message: MessageInput, given: SendOptions, secre
   const written = await toContent(message);
   refuseIfTooLarge(bytesOf(written), "The message");
   const content = userTemplate === undefined ? written : await rendered(written, userTemplate, templateParams);
-  if (!/\S/.test(textOf(content)) && imagesOf(content).length === 0) {
-    throw new EverloopError("INVALID_MESSAGE", "The message is empty. Send some text or an image.");
+  if (!/\S/.test(textOf(content)) && attachmentsOf(content).length === 0) {
+    throw new EverloopError("INVALID_MESSAGE", "The message is empty. Send some text, an image or a file.");
   }
   const [context, schema] = [toContext(rest.context), toSchema(rest.schema)];
   const options = context || schema ? { context, schema } : null;

@@ -5,13 +5,12 @@ import { idSchema, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import type { LoopRecord, SessionRecord } from "../prisma/records.js";
 import { readEnv } from "../prisma/store/sessions.js";
-import { type HistoryEdit, listTurns } from "../prisma/store/turns.js";
+import type { HistoryEdit } from "../prisma/store/turns.js";
 import type { SessionEvent } from "../protocol/events.js";
 import type { Json } from "../protocol/json.js";
 import type { SessionState } from "../protocol/state.js";
 import { NO_USAGE, type Usage } from "../protocol/usage.js";
-import { readArchive, writeArchive } from "./archive.js";
-import { toLines } from "./archive-format.js";
+import { exportLines, readArchive, writeArchive } from "./archive.js";
 import { decide } from "./decide.js";
 import { deliver, deliverEdit } from "./deliver.js";
 import { cancelCurrent, closeSession, erase } from "./ending.js";
@@ -23,7 +22,7 @@ import { describeSession, type SessionInfo } from "./session-info.js";
 import { SessionLink } from "./session-link.js";
 import { queryState } from "./state.js";
 import { Turn, type TurnResult } from "./turn.js";
-import { describeTurn, type TurnInfo } from "./turn-info.js";
+import { describeTurns, type TurnInfo } from "./turn-info.js";
 import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
 
 export interface ProcessOptions<Schema extends OutputSchema | undefined = OutputSchema | undefined>
@@ -116,12 +115,10 @@ export class Session extends Handle {
     return new Turn(validate(idSchema, id, "INVALID_ARGUMENT", "The turn id"), this.#link, this.disposed, schema);
   }
 
-  /** Oldest first: the newest turns, those before a `sequence`, or those just after one. */
+  /** Oldest first: the newest turns, those before a `sequence`, or those just after one. Paged like `historyPage`. */
   async turns(page: { limit?: number; before?: number; after?: number } = {}): Promise<TurnInfo[]> {
     const checked = validate(pageSchema, page, "INVALID_ARGUMENT", "The page");
-    return this.#link.read(async (scope) =>
-      Promise.all((await listTurns(scope, checked)).map((turn) => describeTurn(scope, turn))),
-    );
+    return this.#link.read((scope) => describeTurns(scope, checked));
   }
 
   /** What the database has on this session. It never waits for Temporal or a worker. */
@@ -186,12 +183,19 @@ export class Session extends Handle {
    * The whole conversation in Chat Completions form, without the assistant's system message.
    * @example
    * for (const { role, content } of await session.getHistory()) console.log(role, content);
+   * @throws EverloopError `TOO_LARGE` past `LIMITS.wholeReadBytes`. `historyPage` reads any history.
    */
   async getHistory(): Promise<Message[]> {
     return (await readTranscript(this.#link)).map(({ message }) => withoutReplay(message));
   }
 
-  /** Oldest first: the newest messages, those before a `position`, or those just after one. */
+  /**
+   * Oldest first: the newest messages, those before a `position`, or those just after one. A page also ends at
+   * `LIMITS.pageBytes`, so only an empty one shows that there are no more.
+   * @example
+   * let page = await session.historyPage();
+   * while (page[0]) page = await session.historyPage({ before: page[0].position });
+   */
   async historyPage(page: { limit?: number; before?: number; after?: number } = {}): Promise<HistoryEntry[]> {
     return readHistoryPage(this.#link, validate(pageSchema, page, "INVALID_ARGUMENT", "The page"));
   }
@@ -243,15 +247,9 @@ export class Session extends Handle {
     { afterTurn, idChosenByUser = false }: { afterTurn?: string; idChosenByUser?: boolean } = {},
   ): Promise<Session> {
     const { link } = this.#link;
-    const archive = await readArchive(this.#link, afterTurn && this.turn(afterTurn).id);
-    Object.assign(archive.session, {
-      id: newId,
-      idChosenByUser,
-      usage: NO_USAGE,
-      memoryUsage: NO_USAGE,
-      createdAt: new Date(),
-    });
-    return new Session(link, await writeArchive(link.db, archive));
+    const items = readArchive(this.#link, afterTurn && this.turn(afterTurn).id);
+    const changes = { id: newId, idChosenByUser, usage: NO_USAGE, memoryUsage: NO_USAGE, createdAt: new Date() };
+    return new Session(link, await writeArchive(link.db, items, changes, this.id));
   }
 
   /**
@@ -260,7 +258,7 @@ export class Session extends Handle {
    * for await (const line of session.export()) console.log(line);
    */
   async *export(): AsyncGenerator<string> {
-    yield* toLines(await readArchive(this.#link));
+    yield* exportLines(this.#link);
   }
 
   /** Ends the workflow and keeps the data. Unanswered turns fail with `SESSION_CLOSED`. A new message starts it again. */

@@ -1,12 +1,16 @@
-import { type Content, callsOf } from "../conversation/message.js";
-import { findMessage } from "../prisma/store/messages.js";
+import { bytesOf, type Content, callsOf, type StoredMessage, type ToolCall } from "../conversation/message.js";
+import { findMessage, findPackedMessage, measureMessages } from "../prisma/store/messages.js";
+import { unpackContent } from "../prisma/store/packed-content.js";
+import type { Page } from "../prisma/store/page.js";
 import type { Scope } from "../prisma/store/scope.js";
 import { listSteps, MODEL_CALL, type StepRecord } from "../prisma/store/steps.js";
-import type { TurnRecord, TurnStatus } from "../prisma/store/turns.js";
+import { listTurns, type TurnRecord, type TurnStatus } from "../prisma/store/turns.js";
 import type { Failure } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
 import type { Mode, Outcome } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
+import { refuseWholeRead } from "./history.js";
 
 /** A message or a history edit, and what became of it. Times are ISO 8601. */
 export interface TurnInfo {
@@ -52,14 +56,15 @@ export interface StepInfo {
 
 export async function describeTurn(scope: Scope, turn: TurnRecord): Promise<TurnInfo> {
   const { id, sequence, kind, mode, status, usage, firstPosition } = turn;
-  const stored = firstPosition === null ? undefined : await findMessage(scope, firstPosition);
+  const stored = firstPosition === null ? undefined : await findPackedMessage(scope, firstPosition);
+  const content = stored?.message.content ?? turn.input?.content ?? null;
   return {
     id,
     sequence,
     kind,
     mode,
     status,
-    message: stored?.message.content ?? turn.input?.content ?? null,
+    message: content && (await unpackContent(scope, content)),
     joinedTurnId: turn.joinedTurnId ?? undefined,
     outcome: turn.outcome ?? undefined,
     response: turn.response ?? undefined,
@@ -71,13 +76,44 @@ export async function describeTurn(scope: Scope, turn: TurnRecord): Promise<Turn
   };
 }
 
-export async function describeSteps(scope: Scope, turnId: string): Promise<StepInfo[]> {
+export async function describeTurns(scope: Scope, page: Page): Promise<TurnInfo[]> {
+  const asWalked = <Item>(items: Item[]): Item[] => (page.after === undefined ? items.toReversed() : items);
+  const turns: TurnInfo[] = [];
+  let bytes = 0;
+  for (const turn of asWalked(await listTurns(scope, page))) {
+    if (bytes >= LIMITS.pageBytes) break;
+    const info = await describeTurn(scope, turn);
+    turns.push(info);
+    bytes += bytesOf(info.message) + bytesOf(turn.response);
+  }
+  return asWalked(turns);
+}
+
+/** All of them, or with `offset` one page. */
+export async function describeSteps(scope: Scope, turnId: string, offset?: number): Promise<StepInfo[]> {
+  if (offset === undefined) {
+    refuseWholeRead(
+      await measureMessages(scope, turnId),
+      "The turn",
+      "an offset that starts at 0 and counts the steps read",
+    );
+  }
+  const rows = await listSteps(scope, [turnId]);
+  const first = rows[offset ?? 0];
+  const caller = rows.find((row) => row.step === first?.step && row.callIndex === MODEL_CALL && row !== first);
+  const messageOf = async (row: StepRecord | undefined): Promise<StoredMessage | undefined> =>
+    row?.messagePosition == null ? undefined : (await findMessage(scope, row.messagePosition))?.message;
+  const callsIn = (message: StoredMessage | undefined): ToolCall[] => (message ? callsOf(message) : []);
+
   const steps: StepInfo[] = [];
-  let calls: ReturnType<typeof callsOf> = [];
-  for (const row of await listSteps(scope, [turnId])) {
-    const message = row.messagePosition === null ? undefined : (await findMessage(scope, row.messagePosition))?.message;
-    if (row.callIndex === MODEL_CALL) calls = message ? callsOf(message) : [];
+  let calls = callsIn(await messageOf(caller));
+  let bytes = 0;
+  for (const row of rows.slice(offset)) {
+    if (offset !== undefined && bytes >= LIMITS.pageBytes) break;
+    const message = await messageOf(row);
+    if (row.callIndex === MODEL_CALL) calls = callsIn(message);
     const written = calls[row.callIndex]?.function.arguments;
+    bytes += bytesOf(message?.content ?? null) + (written?.length ?? 0);
     steps.push({
       step: row.step,
       kind: row.callIndex === MODEL_CALL ? "model" : "tool",

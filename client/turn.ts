@@ -27,6 +27,8 @@ export interface TurnResult<Output = unknown> {
   usage: Usage;
 }
 
+const stepPageSchema = z.strictObject({ offset: z.int().min(0).optional() });
+
 /** One message and its answer. Any process can hold it, at any time. Disposing it stops only its waits. */
 export class Turn<Output = unknown> extends Handle {
   readonly #session: SessionLink;
@@ -93,12 +95,15 @@ export class Turn<Output = unknown> extends Handle {
   }
 
   /**
-   * Its model calls and tool calls so far, with their whole inputs and results.
+   * Its model calls and tool calls so far, with their whole inputs and results. With `offset`, one page of those that
+   * follow that many, which ends at `LIMITS.pageBytes` and is empty after the last.
    * @example
    * console.dir(await turn.steps(), { depth: null });
+   * @throws EverloopError `TOO_LARGE` past `LIMITS.wholeReadBytes`, without an `offset`.
    */
-  steps(): Promise<StepInfo[]> {
-    return this.#session.read(async (scope) => describeSteps(scope, (await requireTurn(scope, this.id)).id));
+  async steps(page: { offset?: number } = {}): Promise<StepInfo[]> {
+    const { offset } = validate(stepPageSchema, page, "INVALID_ARGUMENT", "The page");
+    return this.#session.read(async (scope) => describeSteps(scope, (await requireTurn(scope, this.id)).id, offset));
   }
 
   /** Stops this turn, whether it runs, waits in the queue or is scheduled. A turn that has ended stays as it is. */

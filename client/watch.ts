@@ -3,7 +3,7 @@ import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { validate } from "../conversation/validate.js";
 import { isDatabaseOutage } from "../prisma/drivers/database-errors.js";
-import { listEvents } from "../prisma/store/events.js";
+import { readEventPage } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
 import { type CursorAndStatus, findTurn, listTurnRefs, readCursorAndStatus } from "../prisma/store/turns.js";
@@ -71,17 +71,17 @@ export class Watch implements Disposable {
       const { seen, hostId, sequence } = await this.follow(turnId);
       after = Math.max(after, sequence - 1);
       const turnIds = turnId === undefined ? undefined : [turnId, hostId];
-      const events =
+      const { events, isFull } =
         seen.cursor > after
-          ? await this.read((scope) => listEvents(scope, { after, turnIds, limit: EVENTS_PER_READ }))
-          : [];
+          ? await this.read((scope) => readEventPage(scope, { after, turnIds, limit: EVENTS_PER_READ }))
+          : { events: [], isFull: false };
       for (const event of events) {
         after = event.cursor;
         yield event;
         if (turnIds && event.turnId === hostId && (event.type === "turn.finished" || event.type === "turn.failed"))
           return;
       }
-      if (events.length === EVENTS_PER_READ) continue;
+      if (isFull) continue;
       if (isFinal(seen)) return;
       await this.untilChanged(seen.cursor, turnIds && hostId);
     }

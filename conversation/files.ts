@@ -1,8 +1,10 @@
 // Bytes as a part of a message, and back.
 import { unescape as percentDecode } from "node:querystring";
 import mime from "mime";
+import { EverloopError } from "../protocol/errors.js";
 import type { Attachment } from "./message.js";
 
+export const MEDIA_TYPE = /^[\w.+-]{1,127}\/[\w.+*-]{1,127}$/;
 export const UNKNOWN_TYPE = "application/octet-stream";
 
 /** The kinds that models read, by their first bytes. Names and labels often lie, and providers check. */
@@ -36,12 +38,42 @@ export interface LabelledFile {
   data: Uint8Array | string;
 }
 
+/**
+ * A file's `data` as text: an http(s) URL stays, and base64 or a data URL becomes bytes.
+ * @throws EverloopError `INVALID_MESSAGE` for anything else, such as a path or plain text.
+ */
+export function readFileData(text: string, what: string): Omit<LabelledFile, "name"> {
+  const data = text.trim();
+  if (/^https?:\/\//i.test(data) && URL.canParse(data)) return { data: data.includes(" ") ? new URL(data).href : data };
+  const [header = "", mediaType] = /^data:([^,]{0,400}),/i.exec(data) ?? [];
+  const labelled = mediaType?.split(";")[0] ? { mediaType } : {};
+  if (header && !/;base64,$/i.test(header)) return { ...labelled, data: bytesOfDataUrl(data) };
+  const base64 = data.slice(header.length).replace(/[\r\n]/g, "");
+  const bytes = Buffer.from(base64, "base64");
+  // Node skips what is not base64, which would turn a path or a sentence into noise.
+  if (
+    [bytes.toString("base64"), bytes.toString("base64url")].some(
+      (again) => withoutPadding(again) === withoutPadding(base64),
+    )
+  ) {
+    return { ...labelled, data: bytes };
+  }
+  throw new EverloopError(
+    "INVALID_MESSAGE",
+    `${what} cannot be sent: its data is not base64, a data URL or an http(s) URL. Pass one of those, or the file's bytes.`,
+  );
+}
+
+function withoutPadding(base64: string): string {
+  return base64.slice(0, -2) + base64.slice(-2).replaceAll("=", "");
+}
+
 /** An image as an `image_url` part, and any other file as a `file` part. A missing name or type is worked out. */
 export function toAttachment({ name, mediaType = "", data }: LabelledFile): Attachment {
   const isLink = typeof data === "string";
   const givenName = name || (isLink ? new URL(data).pathname.split("/").at(-1) : "") || "";
   const [label = ""] = mediaType.toLowerCase().split(";");
-  const labelled = label.trim() === UNKNOWN_TYPE ? "" : label.trim();
+  const labelled = label.trim() !== UNKNOWN_TYPE && MEDIA_TYPE.test(label.trim()) ? label.trim() : "";
   const type = (isLink ? "" : typeBySignature(data)) || labelled || mime.getType(givenName) || UNKNOWN_TYPE;
   const url = isLink ? data : toDataUrl(type, data);
   if (type.startsWith("image/")) return { type: "image_url", image_url: { url } };

@@ -1,5 +1,5 @@
 import { createRequire } from "node:module";
-import { callsOf, imagesOf, type StoredMessage, textOf } from "./message.js";
+import { attachmentsOf, callsOf, type StoredMessage, textOf } from "./message.js";
 import { sliceText } from "./text.js";
 
 interface Encoding {
@@ -51,15 +51,14 @@ export function weighText(text: string): number {
 }
 
 const MESSAGE_FRAME_TOKENS = 6;
-const IMAGE_TOKENS = 1000;
+const ATTACHMENT_TOKENS = 1000;
 
 export function weighMessage(message: StoredMessage): number {
   let tokens = MESSAGE_FRAME_TOKENS + weighText(textOf(message.content));
   for (const call of callsOf(message)) {
     tokens += MESSAGE_FRAME_TOKENS + weighText(call.function.name + call.function.arguments);
   }
-  // Inline images weigh more with their size, which keeps a request of many of them sendable.
-  for (const { image_url } of imagesOf(message.content)) tokens += IMAGE_TOKENS + (image_url.url.length >> 10);
+  tokens += attachmentsOf(message.content).length * ATTACHMENT_TOKENS;
   if (message.replay) tokens += JSON.stringify(message.replay.data).length >> 3;
   return tokens;
 }

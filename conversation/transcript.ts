@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { EverloopError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import { MEDIA_TYPE } from "./files.js";
 import { continuesReply, convertItem } from "./histories/convert.js";
 import { Unconvertible } from "./histories/parts.js";
 import { type Content, callsOf, type Message, textOf } from "./message.js";
@@ -8,7 +9,6 @@ import { describeIssues } from "./validate.js";
 
 const IMAGE_URL = /^(https?:\/\/\S+$|data:image\/[\w.+-]+[;,])/i;
 const FILE_URL = /^(https?:\/\/\S+$|data:[^,]{0,400},)/i;
-export const MEDIA_TYPE = /^[\w.+-]{1,127}\/[\w.+*-]{1,127}$/;
 
 export const contentPartSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),

@@ -33,11 +33,6 @@ const LESSONS: Lesson[] = [
     quirks: { replay: false },
     warning: "The provider rejected its own earlier reasoning, so the request went without it.",
   },
-  {
-    rejection: /image|error while downloading|multi.?modal/i,
-    quirks: { images: "latest" },
-    warning: "The provider rejected an earlier image, so the request went without the earlier images.",
-  },
 ];
 
 export function lessonsFrom({ code, providerMessage = "" }: ModelError): Lesson[] {

@@ -19,6 +19,7 @@ const quirksSchema = z.strictObject({
   messageNames: z.boolean(),
   callIds: z.enum(["any", "nine_characters"]),
   images: z.enum(["all", "latest", "none"]),
+  files: z.boolean(),
   replay: z.boolean(),
   echo: z.array(z.enum(ECHO_FIELDS)),
   placeholder: z.enum(["none", "reasoning_content", "thought_signature"]),

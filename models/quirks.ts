@@ -18,6 +18,8 @@ export interface Quirks {
   callIds: "any" | "nine_characters";
   /** "latest": only those of the last user message and after it. A note stands in for each of the others. */
   images: "all" | "latest" | "none";
+  /** Files are taken, as far as the API takes them. Otherwise each goes as its text, or as a note. */
+  files: boolean;
   /** The provider gets its own reasoning, signatures and call ids back. */
   replay: boolean;
   /** What is sent back on Chat Completions, if the provider sent it. */
@@ -43,6 +45,7 @@ export const DEFAULT_QUIRKS: Quirks = {
   messageNames: true,
   callIds: "any",
   images: "all",
+  files: true,
   replay: true,
   echo: ["reasoning_content", "reasoning_details", "extra_content"],
   placeholder: "none",

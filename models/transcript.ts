@@ -1,9 +1,9 @@
 import {
   type AssistantMessage,
+  attachmentsOf,
   type Content,
   type ContentPart,
   callsOf,
-  imagesOf,
   type StoredMessage,
   type SystemMessage,
   type ToolMessage,
@@ -43,11 +43,11 @@ export interface Destination {
   /** Only messages that carry this mark get their replay data back. */
   replayMark: string;
   quirks: Quirks;
-  /** The API takes images inside tool results. */
+  /** The API takes images and files inside tool results. */
   toolImages: boolean;
 }
 
-export const TOOL_IMAGES_HEADING = "[Images from the tool results above]";
+export const TOOL_IMAGES_HEADING = "[Images and files from the tool results above]";
 const IMAGE_LEFT_OUT = "[An image was here, but cannot be shown to you.]";
 const NO_RESULT = "No result was recorded for this call.";
 const EMPTY = "(empty)";
@@ -56,12 +56,15 @@ export function partsOf(content: Content): ContentPart[] {
   return typeof content === "string" ? [{ type: "text", text: content }] : content;
 }
 
-/** Plain text unless there are images, as some servers take nothing else, and never empty. */
+/** Plain text unless there are images or files, as some servers take nothing else, and never empty. */
 function sendable(content: Content, withImages: boolean): Content {
   if (typeof content === "string") return content || EMPTY;
-  const parts = content.filter((part) => part.type !== "text" || part.text);
-  if (withImages && imagesOf(parts).length > 0) return parts;
-  return parts.map((part) => (part.type === "text" ? part.text : IMAGE_LEFT_OUT)).join("\n") || EMPTY;
+  const parts = content
+    .filter((part) => part.type !== "text" || part.text)
+    .map(
+      (part): ContentPart => (part.type === "image_url" && !withImages ? { type: "text", text: IMAGE_LEFT_OUT } : part),
+    );
+  return attachmentsOf(parts).length > 0 ? parts : textOf(parts) || EMPTY;
 }
 
 function userMessage({ content, name }: UserMessage, quirks: Quirks, withImages: boolean): UserMessage {
@@ -106,8 +109,8 @@ function exchange(
     const index = results.findIndex((result) => result.tool_call_id === storedId);
     let content = sendable(index < 0 ? NO_RESULT : (results.splice(index, 1)[0]?.content ?? ""), withImages);
     if (!toolImages && typeof content !== "string") {
-      images.push({ type: "text", text: `From ${name} (${id}):` }, ...imagesOf(content));
-      content = textOf(content) || "The image follows.";
+      images.push({ type: "text", text: `From ${name} (${id}):` }, ...attachmentsOf(content));
+      content = textOf(content) || "The result follows.";
     }
     answers.push({ role: "tool", tool_call_id: id, content });
   }

@@ -26,6 +26,11 @@ const KEYS: Record<Model, string[]> = {
   owedMemory: ["sessionId", "turnId"],
   rename: ["formerName"],
   task: ["userId", "id"],
+  blob: ["digest"],
+  blobChunk: ["digest", "number"],
+  blobHold: ["sessionId", "kind", "name", "digest"],
+  rejectedAttachment: ["sessionId", "model", "digest"],
+  draft: ["id"],
   sessionEnv: ["sessionId", "key"],
   turn: ["sessionId", "id"],
   message: ["sessionId", "position"],
@@ -35,7 +40,7 @@ const KEYS: Record<Model, string[]> = {
   session: ["id"],
 };
 const MODELS = Object.keys(KEYS) as Model[];
-const BATCH_SIZE = 200;
+const BATCH_SIZE = { rows: 200, chunks: 32 };
 
 const tableOf = (queries: Queries, model: Model): Table => queries[model] as unknown as Table;
 
@@ -47,8 +52,9 @@ function after([first = "", ...rest]: string[], row: Row): object {
 
 async function copyTable(source: Database, target: Database, model: Model): Promise<void> {
   const orderBy = KEYS[model].map((field) => ({ [field]: "asc" }));
+  const take = model === "blobChunk" ? BATCH_SIZE.chunks : BATCH_SIZE.rows;
   for (let where: object | undefined; ; ) {
-    const data = await source.read((reader) => tableOf(reader, model).findMany({ where, orderBy, take: BATCH_SIZE }));
+    const data = await source.read((reader) => tableOf(reader, model).findMany({ where, orderBy, take }));
     const last = data.at(-1);
     if (!last) return;
     await target.write((tx) => tableOf(tx, model).createMany({ data }));

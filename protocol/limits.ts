@@ -1,6 +1,16 @@
 export const LIMITS = {
   /** A message, an image, a tool result, or one message of a history edit. */
   contentBytes: 32 * 1024 * 1024,
+  /** A page of messages, turns, steps or events ends with the item that brings it to this size. */
+  pageBytes: 32 * 1024 * 1024,
+  /** What `getHistory()` and `steps()` return at once. More is read in pages. */
+  wholeReadBytes: 128 * 1024 * 1024,
+  /** The images and files in one request to a model. The oldest give way. */
+  requestAttachmentBytes: 32 * 1024 * 1024,
+  /** How long an import may wait for its next lines. */
+  draftIdleMs: 60 * 60_000,
+  /** Files in one message. */
+  files: 100,
   /** The characters in a file's name. */
   fileNameLength: 500,
   /** Text in a signal from a plain Temporal client. It must fit one activity input. */

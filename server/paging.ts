@@ -14,7 +14,7 @@ export const wholeNumber = z
 export const limit = wholeNumber
   .pipe(z.number().min(1).max(500))
   .default(50)
-  .describe("How many items a page holds, from 1 to 500. Default: 50.");
+  .describe("How many items a page holds, from 1 to 500. Default: 50. A page of large items holds fewer.");
 
 export const rangeQuery = z.strictObject({
   limit,
@@ -49,7 +49,11 @@ export async function readRange<Item>(
   read: (range: z.output<typeof rangeQuery>) => Promise<Item[]>,
   placeOf: (item: Item) => number,
 ): Promise<Page<Item, number>> {
-  const asWalked = (items: Item[]): Item[] => (range.after === undefined ? items.toReversed() : items);
-  const page = await readPage(range.limit, async (limit) => asWalked(await read({ ...range, limit })), placeOf);
-  return { ...page, items: asWalked(page.items) };
+  const items = await read(range);
+  const last = range.after === undefined ? items[0] : items.at(-1);
+  if (last === undefined) return { items, next: null };
+  // A short page does not show the end, since a page is also bounded in bytes.
+  const beyond = range.after === undefined ? { before: placeOf(last) } : { after: placeOf(last) };
+  const more = await read({ ...range, ...beyond, limit: 1 });
+  return { items, next: more.length > 0 ? placeOf(last) : null };
 }

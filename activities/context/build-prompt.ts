@@ -4,11 +4,11 @@ import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { contextWindowOf } from "../../models/context-window.js";
 import { maxTokensOf } from "../../models/prompt.js";
 import type { ToolSpec } from "../../models/types.js";
-import { findMessage } from "../../prisma/store/messages.js";
+import { findPackedMessage } from "../../prisma/store/messages.js";
 import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
-import { READ_RESULT, toEntry } from "./clip.js";
+import { READ_RESULT, showContext, toEntry } from "./clip.js";
 import { readKeptInstructions } from "./kept-instructions.js";
 import { readLiveContext } from "./live-context.js";
 import { readResultTool } from "./read-result.js";
@@ -65,8 +65,8 @@ function olderPart(entries: Entry[], keptTokens: number, window: number): Entry[
 async function pinnedOpening(scope: TurnScope, window: number): Promise<Entry[]> {
   const { firstPosition } = scope.turn;
   if (firstPosition === null || firstPosition > (scope.session.summarizedUpTo ?? -Infinity)) return [];
-  const opening = await scope.read((reader) => findMessage(reader, firstPosition));
-  return opening ? [toEntry(opening, window, 1)] : [];
+  const opening = await scope.read((reader) => findPackedMessage(reader, firstPosition));
+  return opening ? [await toEntry(scope, opening, window, 1)] : [];
 }
 
 /**
@@ -87,7 +87,7 @@ export async function buildPrompt(scope: TurnScope, system: string): Promise<Tur
   head.push(...(await readKeptInstructions(scope, window)).messages);
   if (session.summary !== null) head.push({ role: "user", content: `${SUMMARY_INTRO}\n\n${session.summary}` });
   const asides: StoredMessage[] = turn.progress?.recalled ? [{ role: "user", content: turn.progress.recalled }] : [];
-  asides.push(...(turn.options?.context ?? []));
+  asides.push(...(await showContext(scope, window)));
 
   const fixedTokens = sum([...head, ...asides].map(weighMessage)) + sum(tools.map(weighTool));
   const tokens = fixedTokens + sum(entries.map((entry) => entry.tokens));

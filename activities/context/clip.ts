@@ -1,9 +1,23 @@
 // How a stored message looks to the model. The stored one is never changed.
-import { type Content, type ContentPart, imagesOf, type StoredMessage, textOf } from "../../conversation/message.js";
+import {
+  attachmentsOf,
+  type ContentPart,
+  type FilePart,
+  mediaTypeOf,
+  type StoredMessage,
+  textOf,
+} from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
-import type { MessageRecord } from "../../prisma/store/messages.js";
+import { acceptsFile } from "../../models/accepts.js";
+import type { PackedRecord } from "../../prisma/store/messages.js";
+import { type Passage, readEnds, readPassage } from "../../prisma/store/packed-content.js";
+import { listRejected } from "../../prisma/store/rejected-attachments.js";
 import type { Entry } from "../step/context-cache.js";
+import { targetOf } from "../step/model-attempt.js";
+import type { TurnScope } from "../step/turn-scope.js";
+import { digestOfAttachment, type PromptAttachment } from "./attachments.js";
+import { type Piece, readPieces } from "./pieces.js";
 
 export const READ_RESULT = "read_result";
 
@@ -11,7 +25,10 @@ const MESSAGE_SHARE = 0.7;
 const RESULTS_SHARE = 0.3;
 // Even in a huge window, more than this of one result is rarely worth its price at every later step.
 const RESULT_TOKENS = { least: 100, most: 50_000 };
-const SVG = /^data:image\/svg/i;
+/** `weighText` never counts fewer tokens than this gives, so no more of a text can fit. */
+const MOST_CHARACTERS_PER_TOKEN = 4;
+/** Providers show a model each page of a PDF as an image, beside its text. */
+const PAGE_TOKENS = 800;
 
 /** The results of one step share their part of the window. */
 export function resultAllowance(window: number, calls: number): number {
@@ -30,31 +47,130 @@ export function clipText(text: string, tokens: number, note: (omitted: number) =
   return `${head}\n\n[${note(text.length - head.length - tail.length)}]\n\n${tail}`;
 }
 
-function withoutHiddenImages({ message, withheld }: MessageRecord): Content | null {
-  if (!Array.isArray(message.content)) return message.content;
-  return message.content.map((part): ContentPart => {
-    if (part.type !== "image_url") return part;
-    // No provider reads SVG.
-    if (SVG.test(part.image_url.url)) return { type: "text", text: "[An SVG image, which the user can see.]" };
-    return withheld === "images" ? { type: "text", text: "[An image that could not be sent.]" } : part;
+/** Like `clipText`, but the middle of a long passage is never read. */
+async function clipPassage(
+  scope: TurnScope,
+  passage: Passage,
+  tokens: number,
+  note: (omitted: number) => string,
+): Promise<{ text: string; clipped: boolean }> {
+  const most = Math.floor(tokens * MOST_CHARACTERS_PER_TOKEN);
+  if (passage.length <= most) {
+    const whole = typeof passage === "string" ? passage : await scope.read((reader) => readPassage(reader, passage));
+    const text = clipText(whole, tokens, note);
+    return { text, clipped: text !== whole };
+  }
+  const ends = (await scope.read((reader) => readEnds(reader, passage, most * 0.7, most * 0.3))).join("");
+  // The ends may be lighter than their allowance, and must get the note all the same.
+  const allowed = Math.min(tokens, weighText(ends) - 1);
+  return { text: clipText(ends, allowed, (omitted) => note(omitted + passage.length - ends.length)), clipped: true };
+}
+
+/** Beyond what `weighMessage` counts. By size where the text is unknown, which keeps a request of many sendable. */
+function weighAttachment({ attachment, text, pages = 0 }: Piece): number {
+  return text === undefined ? (attachment?.blob?.size ?? 0) >> 10 : Math.ceil(text.length / 3.5) + pages * PAGE_TOKENS;
+}
+
+function labelOf(part: FilePart): string {
+  return `The file ${JSON.stringify(part.file.filename)} (${mediaTypeOf(part)})`;
+}
+
+/** What stands for an image or a file that is not sent, and has no text. */
+function noteOn(part: PromptAttachment, reason: string | undefined): string {
+  if (part.type === "file") return `[${labelOf(part)} is attached. You cannot read it, because ${reason}.]`;
+  return isSvg(part) ? "[An SVG image, which the user can see.]" : "[An image that could not be sent.]";
+}
+
+// No provider reads SVG.
+function isSvg(part: PromptAttachment): boolean {
+  return mediaTypeOf(part).startsWith("image/svg");
+}
+
+/** The pieces that go to the model as images and files. A file that would crowd the window goes as text. */
+async function chooseSent(scope: TurnScope, record: Shown, pieces: Piece[], allowance: number): Promise<Set<Piece>> {
+  const sent = new Set<Piece>();
+  if (record.withheld === "images" || !pieces.some(({ attachment }) => attachment)) return sent;
+  const target = targetOf(scope, scope.turn);
+  const rejected = await scope.read((reader) => listRejected(reader, target.model));
+  let room = allowance;
+  for (const piece of pieces) {
+    const { attachment: part, text } = piece;
+    if (!part || rejected.has(digestOfAttachment(part))) continue;
+    if (part.type === "file" ? !acceptsFile(target, part) : isSvg(part)) continue;
+    if (text !== undefined && weighAttachment(piece) > room) continue;
+    if (text !== undefined) room -= weighAttachment(piece);
+    sent.add(piece);
+  }
+  return sent;
+}
+
+/** Without a position, the message is not in the transcript, and the model cannot ask for more of it. */
+type Shown = Pick<PackedRecord, "message"> & Partial<Pick<PackedRecord, "position" | "withheld">>;
+
+async function show(scope: TurnScope, record: Shown, allowance: number): Promise<Omit<Entry, "position">> {
+  const pieces = await readPieces(scope, record.message.content);
+  const sent = await chooseSent(scope, record, pieces, allowance);
+  const weigh = (some: Piece[]): number => some.reduce((sum, piece) => sum + weighAttachment(piece), 0);
+  const howToRead = (offset: number): string =>
+    record.position === undefined
+      ? ""
+      : ` To read or search them, call ${READ_RESULT} with id ${record.position}.${offset > 0 ? ` This text starts at offset ${offset}.` : ""}`;
+
+  // The shortest first, so that each leaves what it does not need to the longer ones.
+  const written = pieces.flatMap((piece) =>
+    piece.text === undefined || sent.has(piece) ? [] : { piece, passage: piece.text },
+  );
+  written.sort((a, b) => a.passage.length - b.passage.length);
+  const texts = new Map<Piece, string>();
+  let room = allowance - weigh([...sent].filter(({ text }) => text !== undefined));
+  let clipped = false;
+  for (const { piece, passage } of written) {
+    const note = (omitted: number): string =>
+      `${omitted} of ${passage.length} characters are left out here.${howToRead(piece.offset)}`;
+    const share = Math.max(RESULT_TOKENS.least, room / (written.length - texts.size));
+    const shown = await clipPassage(scope, passage, share, note);
+    texts.set(piece, shown.text);
+    room -= weighText(shown.text);
+    clipped ||= shown.clipped;
+  }
+
+  let parts = pieces.map((piece): ContentPart => {
+    const [{ attachment, reason }, text] = [piece, texts.get(piece)];
+    if (attachment && sent.has(piece)) return attachment;
+    if (attachment?.type === "file" && text !== undefined) {
+      return { type: "text", text: `[${labelOf(attachment)}, as text:]\n${text}\n[End of the file.]` };
+    }
+    return { type: "text", text: attachment ? noteOn(attachment, reason) : (text ?? "") };
   });
+  // There are too many parts for each to keep its least.
+  if (room < -allowance * 0.2 && written.length > 1) {
+    const text = clipText(textOf(parts), allowance, () => `Some parts are left out here.${howToRead(0)}`);
+    parts = [{ type: "text", text }, ...parts.filter((part) => part.type !== "text")];
+    clipped = true;
+  }
+  // A copy, since a slice would keep the whole text alive in the cache.
+  if (clipped) parts = parts.map((part) => (part.type === "text" ? structuredClone(part) : part));
+  const { content } = record.message;
+  const message = { ...record.message, content: Array.isArray(content) ? parts : content && textOf(parts) };
+  return {
+    message: message as StoredMessage,
+    tokens: weighMessage(message as StoredMessage) + weigh([...sent]),
+    clipped,
+  };
 }
 
 /** `calls` is the number of tool calls in the step that a result belongs to. */
-export function toEntry(record: MessageRecord, window: number, calls: number): Entry {
-  const { position } = record;
-  const visible = withoutHiddenImages(record);
-  const whole = textOf(visible);
+export async function toEntry(scope: TurnScope, record: PackedRecord, window: number, calls: number): Promise<Entry> {
   const allowance = record.message.role === "tool" ? resultAllowance(window, calls) : window * MESSAGE_SHARE;
-  const note = (omitted: number): string =>
-    `${omitted} of ${whole.length} characters are left out here. To read or search them, call ${READ_RESULT} with id ${position}.`;
-  const text = clipText(whole, allowance, note);
-  const clipped = text !== whole;
+  return { position: record.position, ...(await show(scope, record, allowance)) };
+}
 
-  const images = imagesOf(visible);
-  // A copy, since a slice would keep the whole text alive in the cache.
-  const shortened = (): Content =>
-    images.length > 0 ? [{ type: "text", text: structuredClone(text) }, ...images] : structuredClone(text);
-  const message = { ...record.message, content: clipped ? shortened() : visible } as StoredMessage;
-  return { position, message, tokens: weighMessage(message), clipped };
+/** The messages that came with the turn as its `context`, with their images and files treated like any others. */
+export async function showContext(scope: TurnScope, window: number): Promise<StoredMessage[]> {
+  const shown: StoredMessage[] = [];
+  for (const message of scope.turn.options?.context ?? []) {
+    const hasAttachments = attachmentsOf(message.content).length > 0;
+    shown.push(hasAttachments ? (await show(scope, { message }, window * MESSAGE_SHARE)).message : message);
+  }
+  return shown;
 }

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { callsOf, imagesOf, type StoredMessage, textOf } from "../../conversation/message.js";
+import { attachmentsOf, callsOf, type StoredMessage, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { weighText } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
@@ -7,6 +7,7 @@ import { type Generation, ModelError, type ModelTarget } from "../../models/type
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
+import { nameOf } from "./attachments.js";
 import { clipText } from "./clip.js";
 
 const TRIES = 3;
@@ -36,7 +37,7 @@ export function shorten(text: string, tokens: number): string {
 /** A message as one labelled passage of plain text. */
 export function describe(message: StoredMessage): string {
   const calls = callsOf(message).map((call) => `(calls ${call.function.name} with ${call.function.arguments})`);
-  const images = imagesOf(message.content).map(() => "(an image)");
+  const images = attachmentsOf(message.content).map((part) => `(${nameOf(part)})`);
   return `${message.role}: ${[textOf(message.content), ...images, ...calls].filter(Boolean).join(" ")}`;
 }
 

@@ -3,8 +3,12 @@ import { callsOf } from "../../conversation/message.js";
 import { type Generation, type GenerationRequest, ModelError } from "../../models/types.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
+import { promptAttachmentsOf, withAttachments } from "../context/attachments.js";
 import { tryAgain } from "../step/durable.js";
 import { type ModelAttempt, noteProgress } from "../step/model-attempt.js";
+
+/** llama.cpp says so with a 500, and OpenRouter with a 404. */
+export const NO_VISION = /(image|multi.?modal).{0,40}not supported|(not|that) support.{0,40}(image|multi.?modal)/i;
 
 export type Prompt = Pick<
   GenerationRequest,
@@ -18,7 +22,11 @@ export type Answer =
   | { type: "rejected"; error: ModelError };
 
 /** One model call between its hooks. If it may work later, this throws so that Temporal runs the activity again. */
-export async function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
+export function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
+  return withAttachments(attempt.scope, prompt.messages, (messages) => ask(attempt, { ...prompt, messages }));
+}
+
+async function ask(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
   const { scope, call, target } = attempt;
   const { step, name: model } = call;
   const before = await scope.hook("beforeModel", { step, model, messages: prompt.messages });
@@ -35,7 +43,8 @@ export async function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<A
     });
   } catch (error) {
     if (!(error instanceof ModelError) || scope.signal.aborted) throw error;
-    if (error.kind !== "transient") return { type: "rejected", error };
+    const isHopeless = NO_VISION.test(error.message) && promptAttachmentsOf(prompt.messages).length > 0;
+    if (error.kind !== "transient" || isHopeless) return { type: "rejected", error };
     throw await recordFailure(attempt, error);
   }
   generation.usage = scope.priced(generation.usage, model);

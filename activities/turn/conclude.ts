@@ -1,9 +1,8 @@
-import { textOf } from "../../conversation/message.js";
 import { addUsage } from "../../conversation/usage.js";
-import { recordOwedMemory } from "../../prisma/memory/owed.js";
+import { MAX_TEXT_LENGTH, recordOwedMemory } from "../../prisma/memory/owed.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { endTurn, type Reply } from "../../prisma/store/ending.js";
-import { appendMessage, listUserContent } from "../../prisma/store/messages.js";
+import { appendMessage, listUserTexts } from "../../prisma/store/messages.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
@@ -64,7 +63,7 @@ export async function conclude(
 async function oweMemory(tx: SessionTransaction, { assistant, runtime }: TurnScope, turn: TurnRecord): Promise<void> {
   // A delegate's "user" is another model.
   if (!assistant.memory || tx.session.parentId !== null || turn.firstPosition === null) return;
-  const userText = (await listUserContent(tx, turn.firstPosition)).map(textOf).join("\n\n");
+  const userText = (await listUserTexts(tx, turn.firstPosition, MAX_TEXT_LENGTH)).join("\n\n");
   if (userText.trim() === "") return;
   const { id: sessionId, userId } = tx.session;
   const replyText = turn.response ?? "";

@@ -1,13 +1,21 @@
 // How a user's messages enter a turn: screened by the hook, with memories recalled for the first.
 
 import { DEFAULT_BUDGET_TOKENS } from "../../assistant/memory-options.js";
-import { type Content, textOf } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import type { Recall } from "../../memory/index.js";
 import { moveToTranscript } from "../../prisma/store/ending.js";
 import { findOldestMessage } from "../../prisma/store/messages.js";
+import {
+  blobsOf,
+  type PackedContent,
+  packContent,
+  readAbridged,
+  unpackContent,
+} from "../../prisma/store/packed-content.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { findTurn, type TurnRecord, updateTurn, withSecrets } from "../../prisma/store/turns.js";
+import { LIMITS } from "../../protocol/limits.js";
+import { withinHeapShare } from "../step/heap-share.js";
 import { enterLoop } from "../step/loop-journal.js";
 import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -16,7 +24,7 @@ const QUERY_LENGTH = 2000;
 
 interface Screened {
   id: string;
-  content: Content;
+  content: PackedContent;
   block?: string;
 }
 
@@ -28,15 +36,20 @@ export interface Received {
 async function screen(scope: TurnScope, sent: TurnRecord | undefined): Promise<Screened | undefined> {
   const content = sent?.status === "queued" ? sent.input?.content : undefined;
   if (!sent || content === undefined) return undefined;
-  const { message, block } = await scope.hook("beforeTurn", { message: content });
-  return { id: sent.id, content: message ?? content, block };
+  if (!scope.assistant.hooks.beforeTurn) return { id: sent.id, content };
+  return withinHeapShare(blobsOf(content), async () => {
+    const whole = await scope.read((reader) => unpackContent(reader, content));
+    const { message, block } = await scope.hook("beforeTurn", { message: whole });
+    return { id: sent.id, content: packContent(message ?? content), block };
+  });
 }
 
-async function recall(scope: TurnScope, content: Content): Promise<Recall | undefined> {
+async function recall(scope: TurnScope, content: PackedContent): Promise<Recall | undefined> {
   const { runtime, session, assistant, signal } = scope;
   if (!assistant.memory) return undefined;
   const oldest = await scope.read((reader) => findOldestMessage(reader, session.summarizedUpTo ?? undefined));
-  return runtime.memory.recall(session.userId, sliceText(textOf(content), 0, QUERY_LENGTH), {
+  const text = await scope.read((reader) => readAbridged(reader, content, QUERY_LENGTH * 2));
+  return runtime.memory.recall(session.userId, sliceText(text, 0, QUERY_LENGTH), {
     sessionId: session.id,
     budgetTokens: assistant.memory.budgetTokens ?? DEFAULT_BUDGET_TOKENS,
     liveSince: oldest?.createdAt,
@@ -84,7 +97,9 @@ async function open(
     : { recalled: recall?.text || undefined };
   await moveToTranscript(tx, turn, turn, { content, withheld: isBlocked ? "all" : undefined });
   if (recall?.memories.length) tx.emit(turn.id, { type: "memory.recalled", memories: recall.memories });
-  if (scope.assistant.loop && !isBlocked) enterLoop(tx, scope.assistant.loop, turn.id, textOf(content));
+  if (!scope.assistant.loop || isBlocked) return;
+  // What is abridged is still too long for a loop, which refuses it.
+  enterLoop(tx, scope.assistant.loop, turn.id, await readAbridged(tx, content, LIMITS.loopValueBytes * 2));
 }
 
 async function join(tx: SessionTransaction, turn: TurnRecord, { id, content, block }: Screened): Promise<void> {

@@ -1,9 +1,8 @@
 // What a turn does when the provider rejects its request.
-import { imagesOf } from "../../conversation/message.js";
 import type { ModelError } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
 import { stopTurn } from "../../prisma/store/ending.js";
-import { BEFORE_ALL, withholdMessages } from "../../prisma/store/messages.js";
+import { unmarkRejected } from "../../prisma/store/rejected-attachments.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import type { TurnPrompt } from "../context/build-prompt.js";
@@ -11,6 +10,7 @@ import { finishModelCall, type ModelAttempt, noteProgress } from "../step/model-
 import type { NextMove } from "../step/next-move.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
+import { withholdRejected } from "./withhold.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;
@@ -50,14 +50,14 @@ function correct(attempt: ModelAttempt, error: ModelError): Promise<NextMove> {
   });
 }
 
-function fail(attempt: ModelAttempt, { code, message }: ModelError, { entries }: TurnPrompt): Promise<NextMove> {
-  return attempt.commit(async (tx, turn) => {
-    // A broken or expired image would fail every later turn too.
-    const newest = entries.findLast((entry) => imagesOf(entry.message.content).length > 0);
-    const first = turn.firstPosition ?? BEFORE_ALL;
-    if (code === "PROVIDER_BAD_REQUEST" && newest && (newest.position >= first || /image/i.test(message))) {
-      await withholdMessages(tx, newest.position >= first ? first : BEFORE_ALL, "images");
-    }
-    await stopTurn(tx, turn, { error: { code, message } });
-  });
+async function fail(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
+  const { code, message } = error;
+  return (
+    (await withholdRejected(attempt, error, prompt)) ??
+    attempt.commit(async (tx, turn, call) => {
+      // It failed without them too, so they were not the cause.
+      await unmarkRejected(tx, call);
+      await stopTurn(tx, turn, { error: { code, message } });
+    })
+  );
 }

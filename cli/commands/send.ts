@@ -1,3 +1,4 @@
+import { pathToFileURL } from "node:url";
 import type { Turn } from "../../client/index.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
 import type { Mode } from "../../protocol/state.js";
@@ -10,6 +11,7 @@ import { TurnView } from "../turn-view.js";
 interface SendOptions extends NewSessionOptions {
   id?: string;
   image?: string;
+  file?: string[];
   mode: Mode;
   wait: boolean;
 }
@@ -38,11 +40,12 @@ async function watch(turn: Turn, json: boolean): Promise<void> {
 }
 
 export async function send(sessionId: string, given: string, options: SendOptions): Promise<void> {
-  const { id, mode, image, json = false } = options;
+  const { id, mode, image, file = [], json = false } = options;
+  const files = file.map((source) => ({ data: /^(https?|data):/i.test(source) ? source : pathToFileURL(source) }));
   const text = given === "-" ? await readMessage() : given;
   await withClient(options, async (client) => {
     const session = await openSession(client, sessionId, options);
-    const turn = await session.send(image === undefined ? text : { text, imageUrl: image }, { id, mode });
+    const turn = await session.send({ text, imageUrl: image, files }, { id, mode });
     if (!options.wait) return json ? printJson({ id: turn.id }) : print(turn.id);
 
     await watch(turn, json);

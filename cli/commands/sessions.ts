@@ -1,8 +1,11 @@
-import { callsOf, imagesOf, type Message, textOf } from "../../conversation/message.js";
+import { once } from "node:events";
+import type { Session } from "../../client/index.js";
+import { type Attachment, attachmentsOf, callsOf, type Message, textOf, urlOf } from "../../conversation/message.js";
+import { hasCode } from "../../protocol/errors.js";
 import type { Usage } from "../../protocol/usage.js";
 import { withClient, withSession } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
-import { note, print, printJson, printTable } from "../terminal.js";
+import { note, print, printJson, printJsonList, printTable } from "../terminal.js";
 
 interface ListOptions extends GlobalOptions {
   user?: string;
@@ -44,25 +47,43 @@ export function state(id: string, options: GlobalOptions): Promise<void> {
   });
 }
 
+function describeAttachment(part: Attachment): string {
+  const name = part.type === "file" ? `file ${part.file.filename}` : "image";
+  return /^data:/i.test(urlOf(part)) ? `[${name}]` : `[${name} ${urlOf(part)}]`;
+}
+
 function linesOf(message: Message): string[] {
   return [
     textOf(message.content),
-    ...imagesOf(message.content).map(({ image_url: { url } }) =>
-      url.startsWith("data:") ? "[image]" : `[image ${url}]`,
-    ),
+    ...attachmentsOf(message.content).map(describeAttachment),
     ...callsOf(message).map((call) => `→ ${call.function.name} ${call.function.arguments}`),
   ].filter(Boolean);
 }
 
+/** A history that is too large to read at once comes a page at a time, as fast as the output is taken. */
+async function* messagesOf(session: Session): AsyncGenerator<Message> {
+  const whole = await session.getHistory().catch((error) => {
+    if (!hasCode(error, "TOO_LARGE")) throw error;
+  });
+  if (whole) return yield* whole;
+  for (let after: number | undefined = -(2 ** 31); after !== undefined; ) {
+    const page = await session.historyPage({ after });
+    yield* page.map(({ message }) => message);
+    after = page.at(-1)?.position;
+    if (process.stdout.writableNeedDrain) await once(process.stdout, "drain");
+  }
+}
+
 export function history(id: string, options: GlobalOptions): Promise<void> {
   return withSession(id, options, async (session) => {
-    const messages = await session.getHistory();
-    if (options.json) return printJson(messages);
-    if (messages.length === 0) note("No messages.");
-    for (const message of messages) {
+    if (options.json) return printJsonList(messagesOf(session));
+    let count = 0;
+    for await (const message of messagesOf(session)) {
+      count++;
       print(`${message.role}:`, "bold");
       // Indented, so that no text can pass for another speaker's.
       print(linesOf(message).join("\n").replace(/^/gm, "  "));
     }
+    if (count === 0) note("No messages.");
   });
 }

@@ -5,7 +5,7 @@ import { callsOf, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import type { Content, HistoryEntry, ToolCall, TurnInfo } from "../../server/api-types.js";
 import { formatTime } from "../format.js";
-import { LongText, Pictures, Value } from "../parts/content.js";
+import { Attachments, LongText, Value } from "../parts/content.js";
 import { Markdown } from "../parts/markdown.js";
 import { isStored } from "../state/drafts.js";
 import type { SessionStore } from "../state/session-store.js";
@@ -23,7 +23,7 @@ function Sent({ content, label }: { content: Content; label?: string }): VNode {
   return (
     <div class={label ? "aside" : "sent"} dir="auto">
       {label && <small>{label}</small>}
-      <Pictures content={content} alt="An attached image" />
+      <Attachments content={content} alt="An attached image" />
       <LongText text={textOf(content)} />
     </div>
   );
@@ -51,7 +51,7 @@ function CallRow({ store, call, result }: { store: SessionStore; call: ToolCall;
         {isOpen && <Value label="Input" value={input} />}
         {isOpen && result !== undefined && <Value label="Result" value={textOf(result)} />}
       </details>
-      <Pictures content={result ?? null} alt={`An image from ${name}`} />
+      <Attachments content={result ?? null} alt={`An image from ${name}`} />
     </>
   );
 }

@@ -6,7 +6,7 @@ import { preview } from "../../conversation/text.js";
 import type { SessionEvent, StepInfo, TurnInfo } from "../../server/api-types.js";
 import { OUTCOMES } from "../chat/turn-footer.js";
 import { between, formatCount, formatDuration, formatTime } from "../format.js";
-import { Pictures, Value } from "../parts/content.js";
+import { Attachments, Value } from "../parts/content.js";
 import { type Page, path } from "../state/api.js";
 import { linkTo } from "../state/location.js";
 import { useLoaded } from "../state/use-loaded.js";
@@ -33,7 +33,7 @@ export function TurnSummary({ turn }: { turn: TurnInfo }): VNode {
   };
   return (
     <section class="turn-summary">
-      <h3 dir="auto">{preview(textOf(message), 140) || "An image"}</h3>
+      <h3 dir="auto">{preview(textOf(message), 140) || "An image or a file"}</h3>
       <p>
         {outcome ? OUTCOMES[outcome] : status === "failed" ? "Failed" : "In progress"} · {formatTime(createdAt)}
       </p>
@@ -83,7 +83,7 @@ function StepDetails({ step, events }: { step: StepInfo; events: SessionEvent[] 
       {step.input !== undefined && <Value label="Input" value={step.input} />}
       {reasoning && <Value label="Reasoning" value={reasoning} />}
       {text && <Value label={step.kind === "model" ? "Text" : "Result"} value={text} />}
-      <Pictures content={step.content ?? null} alt={`An image from ${step.name}`} />
+      <Attachments content={step.content ?? null} alt={`An image from ${step.name}`} />
       {step.usage && <Value label="Usage" value={{ ...step.usage }} />}
     </div>
   );

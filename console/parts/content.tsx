@@ -1,7 +1,7 @@
-import { Image } from "lucide-preact";
+import { Image, Paperclip } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { imagesOf } from "../../conversation/message.js";
+import { attachmentsOf, type FilePart } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import type { Content, Json } from "../../server/api-types.js";
 
@@ -24,12 +24,26 @@ export function Picture({ url, alt }: { url: string; alt: string }): VNode {
   );
 }
 
-export function Pictures({ content, alt }: { content: Content | null; alt: string }): VNode {
+/** Inline bytes lose their type, so that a browser can only save them, and never run them as a page. */
+function FileLink({ filename, file_data: url }: FilePart["file"]): VNode {
+  const href = url.replace(/^data:[^,]*?(;base64)?,/i, "data:application/octet-stream$1,");
+  return (
+    <a class="file" href={href} download={filename} target="_blank" rel="noreferrer">
+      <Paperclip /> <bdi>{filename}</bdi>
+    </a>
+  );
+}
+
+export function Attachments({ content, alt }: { content: Content | null; alt: string }): VNode {
   return (
     <>
-      {imagesOf(content).map(({ image_url }, index) => (
-        <Picture key={index} url={image_url.url} alt={alt} />
-      ))}
+      {attachmentsOf(content).map((part, index) =>
+        part.type === "file" ? (
+          <FileLink key={index} {...part.file} />
+        ) : (
+          <Picture key={index} url={part.image_url.url} alt={alt} />
+        ),
+      )}
     </>
   );
 }

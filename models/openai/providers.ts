@@ -32,15 +32,22 @@ const ROWS = {
   },
   gemini: {
     address: /^(generativelanguage|([\w-]+-)?aiplatform)\.googleapis\.com\//,
-    quirks: { roles: "system_first", messageNames: false, echo: ["extra_content"], placeholder: "thought_signature" },
+    quirks: {
+      files: false,
+      roles: "system_first",
+      messageNames: false,
+      echo: ["extra_content"],
+      placeholder: "thought_signature",
+    },
   },
   anthropic: {
     address: /^api\.anthropic\.com\//,
-    quirks: { roles: "system_first", messageNames: false, echo: [], responseFormat: "never" },
+    quirks: { files: false, roles: "system_first", messageNames: false, echo: [], responseFormat: "never" },
   },
   deepseek: {
     address: /^api\.deepseek\.com\//,
     quirks: {
+      files: false,
       roles: "system_first",
       echo: ["reasoning_content"],
       placeholder: "reasoning_content",
@@ -50,19 +57,32 @@ const ROWS = {
   },
   groq: {
     address: /^api\.groq\.com\//,
-    quirks: { maxTokensField: "max_completion_tokens", messageNames: false, echo: [], responseFormat: "never" },
+    quirks: {
+      files: false,
+      maxTokensField: "max_completion_tokens",
+      messageNames: false,
+      echo: [],
+      responseFormat: "never",
+    },
   },
   mistral: {
     address: /^(api|codestral)\.mistral\.ai\//,
-    quirks: { streamOptions: false, roles: "alternating", messageNames: false, callIds: "nine_characters", echo: [] },
+    quirks: {
+      files: false,
+      streamOptions: false,
+      roles: "alternating",
+      messageNames: false,
+      callIds: "nine_characters",
+      echo: [],
+    },
   },
-  xai: { address: /^([\w-]+\.)?api\.x\.ai\//, quirks: { echo: [] } },
+  xai: { address: /^([\w-]+\.)?api\.x\.ai\//, quirks: { files: false, echo: [] } },
   ollama: {
     address: /^(ollama\.com|[^/]+:11434)\//,
-    quirks: { roles: "system_first", messageNames: false, echo: ["reasoning"] },
+    quirks: { files: false, roles: "system_first", messageNames: false, echo: ["reasoning"] },
   },
-  vllm: { quirks: { roles: "system_first", echo: ["reasoning_content", "reasoning"] } },
-  "llama.cpp": { quirks: { roles: "system_first", echo: ["reasoning_content"] } },
+  vllm: { quirks: { files: false, roles: "system_first", echo: ["reasoning_content", "reasoning"] } },
+  "llama.cpp": { quirks: { files: false, roles: "system_first", echo: ["reasoning_content"] } },
   compatible: { quirks: {} },
 } satisfies Record<string, Preset>;
 

@@ -19,7 +19,7 @@ export interface Claim extends Pick<OwedTurn, "sessionId" | "turnId"> {
 
 type Row = Omit<OwedTurn, "at"> & { at: number; claims: number; heldUntil: number };
 
-const MAX_TEXT_LENGTH = 16_000;
+export const MAX_TEXT_LENGTH = 16_000;
 const COLUMNS = `user_id AS "userId", session_id AS "sessionId", turn_id AS "turnId", user_text AS "userText",
   reply_text AS "replyText", at, claims, held_until AS "heldUntil"`;
 const OLDEST_FIRST = "at, session_id, turn_id";

@@ -1,6 +1,6 @@
 import { deleteMessages, findOldestMessage, insertMessages } from "./messages.js";
 import type { SessionTransaction } from "./session-transaction.js";
-import { type TurnRecord, updateTurn } from "./turns.js";
+import { dropInput, type TurnRecord } from "./turns.js";
 
 /** Applies a queued history edit. No turn may be running. */
 export async function applyEdit(tx: SessionTransaction, turn: TurnRecord): Promise<void> {
@@ -18,6 +18,6 @@ export async function applyEdit(tx: SessionTransaction, turn: TurnRecord): Promi
     tx,
     edit.messages.map((message, index) => ({ position: first + index, turnId: null, source: "edit", message })),
   );
-  await updateTurn(tx, turn, { status: "finished", outcome: "completed", finishedAt: new Date(), input: null });
+  await dropInput(tx, turn, { status: "finished", outcome: "completed", finishedAt: new Date() });
   tx.emit(turn.id, { type: "history.edited" });
 }

@@ -1,5 +1,4 @@
 // Every way in which a turn gets its final row.
-import type { Content } from "../../conversation/message.js";
 import type { Closing, TurnKey } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
 import type { Outcome } from "../../protocol/state.js";
@@ -7,11 +6,20 @@ import type { Database } from "../database.js";
 import { withdrawApprovals } from "./approvals.js";
 import { foldDeltas, resetDeltas } from "./deltas.js";
 import { appendMessage, type Withheld } from "./messages.js";
+import type { PackedContent } from "./packed-content.js";
 import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { listDelegates, rootIdOf } from "./sessions.js";
 import { errorResult, findStep, listOpenCalls, MODEL_CALL, settleCall, updateStep } from "./steps.js";
-import { findTurn, findTurnInTheWay, listOpenTurns, type TurnRecord, updateTurn, withSecrets } from "./turns.js";
+import {
+  dropInput,
+  findTurn,
+  findTurnInTheWay,
+  listOpenTurns,
+  type TurnRecord,
+  updateTurn,
+  withSecrets,
+} from "./turns.js";
 
 export interface Reply {
   outcome: Outcome;
@@ -42,7 +50,7 @@ export async function moveToTranscript(
   tx: SessionTransaction,
   sent: TurnRecord,
   host: TurnRecord,
-  { content, withheld }: { content: Content; withheld?: Withheld },
+  { content, withheld }: { content: PackedContent; withheld?: Withheld },
 ): Promise<void> {
   const source = sent.dueAt ? "everloop" : "user";
   const firstPosition = await appendMessage(tx, {
@@ -52,7 +60,7 @@ export async function moveToTranscript(
     message: { role: "user", content },
   });
   const place = sent === host ? { status: "running" as const } : { status: "joined" as const, joinedTurnId: host.id };
-  await updateTurn(tx, sent, { ...place, firstPosition, input: null, progress: sent.progress });
+  await dropInput(tx, sent, { ...place, firstPosition, progress: sent.progress });
   tx.emit(host.id, sent === host ? { type: "turn.started" } : { type: "message.joined", messageId: sent.id });
 }
 

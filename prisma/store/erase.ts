@@ -3,14 +3,16 @@ import type { Database } from "../database.js";
 import { eraseSessionMemory } from "../memory/erase.js";
 import { eraseSessionTasks } from "../toolbox/tasks.js";
 import { approvalTable } from "./approvals.js";
+import { releaseBlobs } from "./blobs.js";
 import { eventTable } from "./events.js";
 import { messageTable } from "./messages.js";
+import { rejectionTable } from "./rejected-attachments.js";
 import { writeSession } from "./session-transaction.js";
 import { envTable, sessionTable } from "./sessions.js";
 import { stepTable } from "./steps.js";
 import { turnTable } from "./turns.js";
 
-const SESSION_TABLES = [eventTable, approvalTable, stepTable, messageTable, turnTable, envTable];
+const SESSION_TABLES = [eventTable, approvalTable, stepTable, messageTable, turnTable, envTable, rejectionTable];
 
 /** Removes every row of a session and all that was derived from it. */
 export async function eraseSession(db: Database, sessionId: string): Promise<void> {
@@ -20,6 +22,7 @@ export async function eraseSession(db: Database, sessionId: string): Promise<voi
       await eraseSessionMemory(queries, dialect, sessionId);
       await eraseSessionTasks(queries, sessionId);
       for (const table of SESSION_TABLES) await table.delete(tx, { sessionId });
+      await releaseBlobs(tx);
       await sessionTable.delete(tx, { id: sessionId });
       await db.changes.announce(queries, sessionId);
     });

@@ -1,10 +1,19 @@
-import type { Content, StoredMessage } from "../../conversation/message.js";
+import type { StoredMessage } from "../../conversation/message.js";
 import { cleanJson, cleanText } from "../../conversation/text.js";
 import type { Message as Row } from "../generated/sqlite/client.js";
+import { type Holder, releaseBlobs } from "./blobs.js";
+import {
+  blobsOf,
+  type Packed,
+  type PackedContent,
+  readAbridged,
+  storeContent,
+  unpackContent,
+} from "./packed-content.js";
 import { type Page, readPage } from "./page.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
-import { Table } from "./table.js";
+import { sizeOfColumns, Table } from "./table.js";
 
 /** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. */
 export type Source = "user" | "model" | "tool" | "everloop" | "edit";
@@ -19,15 +28,26 @@ export interface MessageRecord {
   message: StoredMessage;
 }
 
-export type NewMessage = Pick<MessageRecord, "position" | "turnId" | "source" | "message"> & Partial<MessageRecord>;
+/** As its row has it. Nothing large has been read. */
+export interface PackedRecord extends Omit<MessageRecord, "message"> {
+  message: Packed<StoredMessage>;
+}
+
+export type NewMessage = Pick<PackedRecord, "position" | "turnId" | "source" | "message"> & Partial<PackedRecord>;
 
 export const messageTable = new Table<Row>("messages");
 
-function toRow(sessionId: string, { message, withheld = null, createdAt = new Date(), ...place }: NewMessage): Row {
+const ROW_SIZE = sizeOfColumns("content", "tool_calls", "replay");
+const WHOLE_SIZE = `${ROW_SIZE} + blob_bytes`;
+
+async function toRow(scope: Scope, given: NewMessage, from: string | undefined): Promise<Row> {
+  const { message, withheld = null, createdAt = new Date(), ...place } = given;
   const calls = message.role === "assistant" ? message.tool_calls : undefined;
+  const holder: Holder = { kind: "message", name: String(place.position) };
+  const content = message.content && (await storeContent(scope, holder, message.content, from));
   return {
     ...place,
-    sessionId,
+    sessionId: scope.sessionId,
     withheld,
     createdAt,
     role: message.role,
@@ -35,11 +55,12 @@ function toRow(sessionId: string, { message, withheld = null, createdAt = new Da
     name: message.role !== "tool" && message.name ? cleanText(message.name) : null,
     toolCalls: calls ? cleanJson(calls) : null,
     replay: message.replay ? cleanJson(message.replay) : null,
-    content: cleanJson(message.content),
+    content: cleanJson(content),
+    blobBytes: blobsOf(content).reduce((sum, { size }) => sum + size, 0),
   };
 }
 
-function fromRow(row: Row): MessageRecord {
+function fromRow(row: Row): PackedRecord {
   const message = {
     role: row.role,
     ...(row.toolCallId !== null && { tool_call_id: row.toolCallId }),
@@ -53,11 +74,16 @@ function fromRow(row: Row): MessageRecord {
   return { position, turnId, source, withheld, createdAt, message };
 }
 
-export async function insertMessages(scope: Scope, messages: NewMessage[]): Promise<void> {
-  await messageTable.insert(
-    scope,
-    messages.map((message) => toRow(scope.sessionId, message)),
-  );
+export async function unpackRecord(scope: Scope, { message, ...record }: PackedRecord): Promise<MessageRecord> {
+  const content = message.content && (await unpackContent(scope, message.content));
+  return { ...record, message: { ...message, content } as StoredMessage };
+}
+
+/** `from` is the session that packed messages were read from, if it is another. */
+export async function insertMessages(scope: Scope, messages: NewMessage[], from?: string): Promise<void> {
+  const rows: Row[] = [];
+  for (const message of messages) rows.push(await toRow(scope, message, from));
+  await messageTable.insert(scope, rows);
 }
 
 /** Resolves to the message's position. */
@@ -67,38 +93,57 @@ export async function appendMessage(tx: SessionTransaction, message: Omit<NewMes
   return position;
 }
 
-export async function findMessage(scope: Scope, position: number): Promise<MessageRecord | undefined> {
+export async function findPackedMessage(scope: Scope, position: number): Promise<PackedRecord | undefined> {
   return (await messageTable.select(scope, { sessionId: scope.sessionId, position })).map(fromRow)[0];
+}
+
+export async function findMessage(scope: Scope, position: number): Promise<MessageRecord | undefined> {
+  const packed = await findPackedMessage(scope, position);
+  return packed && unpackRecord(scope, packed);
+}
+
+async function listRecords(scope: Scope, page: Page, size: string): Promise<PackedRecord[]> {
+  const where = { sessionId: scope.sessionId };
+  return (await readPage(scope, messageTable, where, { key: "position", size }, page)).map(fromRow);
 }
 
 /** Oldest first: those just after `after`, or else the newest before `before`. */
 export async function listMessages(scope: Scope, page: Page): Promise<MessageRecord[]> {
-  const where = { sessionId: scope.sessionId, position: { above: page.after, below: page.before } };
-  return (await readPage(page, "position", (order) => messageTable.select(scope, where, order))).map(fromRow);
+  const records: MessageRecord[] = [];
+  for (const packed of await listRecords(scope, page, WHOLE_SIZE)) records.push(await unpackRecord(scope, packed));
+  return records;
+}
+
+/** The bytes of the whole transcript, or of one turn's part of it. */
+export function measureMessages(scope: Scope, turnId?: string): Promise<number> {
+  return messageTable.sum(scope, WHOLE_SIZE, { sessionId: scope.sessionId, turnId });
 }
 
 /** Below every position, also those of messages that were added at the start. */
 export const BEFORE_ALL = -(2 ** 31);
-const MESSAGES_PER_READ = 200;
+const ONE_READ = { limit: 200, maxBytes: 4 * 2 ** 20 };
 
 /** Reads a range in pages, so that a long transcript need never be in memory at once. */
 export async function* messagesBetween(
-  read: (page: Page) => Promise<MessageRecord[]>,
+  read: <T>(work: (scope: Scope) => Promise<T>) => Promise<T>,
   after: number,
   before: number,
-): AsyncGenerator<MessageRecord> {
+): AsyncGenerator<PackedRecord> {
   for (let last = after; last < before - 1; ) {
-    const page = await read({ after: last, before, limit: MESSAGES_PER_READ });
+    const page = await read((scope) => listRecords(scope, { after: last, before, ...ONE_READ }, ROW_SIZE));
     yield* page;
-    last = page[MESSAGES_PER_READ - 1]?.position ?? before;
+    last = page.at(-1)?.position ?? before;
   }
 }
 
-/** What the user wrote from `position` on: a turn's opening message and its steers. */
-export async function listUserContent(scope: Scope, position: number): Promise<Content[]> {
+/** What the user wrote from `position` on: a turn's opening message and its steers, as `readAbridged` gives them. */
+export async function listUserTexts(scope: Scope, position: number, maxLength: number): Promise<string[]> {
   const where = { sessionId: scope.sessionId, position: { above: position - 1 }, source: "user", withheld: null };
-  const rows = await messageTable.pick(scope, ["content"], where, "ORDER BY position");
-  return rows.map((row) => JSON.parse(row.content));
+  const texts: string[] = [];
+  for (const { content } of await messageTable.pick(scope, ["content"], where, "ORDER BY position")) {
+    texts.push(await readAbridged(scope, JSON.parse(content) as PackedContent, maxLength));
+  }
+  return texts;
 }
 
 /** Where the system messages stand, up to and with `upTo`. */
@@ -142,6 +187,7 @@ export async function withholdMessages(
   tx.update({ edition: tx.session.edition + 1 });
 }
 
-export function deleteMessages(scope: Scope): Promise<void> {
-  return messageTable.delete(scope, { sessionId: scope.sessionId });
+export async function deleteMessages(scope: Scope): Promise<void> {
+  await messageTable.delete(scope, { sessionId: scope.sessionId });
+  await releaseBlobs(scope, { kind: "message" });
 }

@@ -1,13 +1,12 @@
 // How a turn comes to wait in line: sent, scheduled, or tried again.
 import { digestOf } from "../../conversation/ids.js";
-import { textOf } from "../../conversation/message.js";
-import { preview } from "../../conversation/text.js";
 import { EverloopError, type Failure } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import { endTurn } from "./ending.js";
-import { PREVIEW_LENGTH } from "./events.js";
-import { appendMessage, findMessage, hasMessagesOfOthers, withholdMessages } from "./messages.js";
+import { previewContent } from "./events.js";
+import { appendMessage, findPackedMessage, hasMessagesOfOthers, withholdMessages } from "./messages.js";
+import { storeContent } from "./packed-content.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { deleteStep, MODEL_CALL } from "./steps.js";
@@ -53,12 +52,23 @@ const QUEUE_FULL: Failure = {
   message: `${LIMITS.queuedMessages} messages are waiting in this session. Check that a worker is running, and send this one again under a new id when the queue is shorter.`,
 };
 
-function announce(tx: SessionTransaction, { id, mode, input, status }: TurnRecord): void {
+async function announce(tx: SessionTransaction, { id, mode, input, status }: TurnRecord): Promise<void> {
   if (status === "scheduled" || input?.content === undefined) {
     tx.advance();
   } else {
-    tx.emit(id, { type: "message.received", text: preview(textOf(input.content), PREVIEW_LENGTH), mode });
+    tx.emit(id, { type: "message.received", text: await previewContent(tx, input.content), mode });
   }
+}
+
+async function storeInput(tx: Scope, { id, input }: NewTurn): Promise<TurnRecord["input"]> {
+  const holder = { kind: "turn", name: id } as const;
+  if (input?.content) return { ...input, content: await storeContent(tx, holder, input.content) };
+  if (!input?.edit) return input;
+  const messages = [];
+  for (const { content, ...message } of input.edit.messages) {
+    messages.push({ ...message, content: content && (await storeContent(tx, holder, content)) });
+  }
+  return { edit: { ...input.edit, messages } };
 }
 
 /**
@@ -87,6 +97,7 @@ export async function enqueue(
     ...BLANK_TURN,
     ...sent,
     ...withSecrets(sent, secrets),
+    input: await storeInput(tx, sent),
     sessionId: tx.sessionId,
     sequence: tx.session.cursor + 1,
     kind: sent.input?.edit ? "edit" : "message",
@@ -95,7 +106,7 @@ export async function enqueue(
     createdAt: new Date(),
   };
   await insertTurns(tx, [turn]);
-  announce(tx, turn);
+  await announce(tx, turn);
   if (sent.dueAt) await updateWakeAt(tx);
   const error = refusal ?? (isFull && !sent.dueAt ? QUEUE_FULL : undefined);
   if (error) await endTurn(tx, turn, { error });
@@ -129,7 +140,7 @@ export async function queueDue(tx: SessionTransaction, time: Date): Promise<void
     const turn = dueAt && dueAt <= time ? await findTurn(tx, id) : undefined;
     if (!turn) break;
     await updateTurn(tx, turn, { status: "queued", sequence: tx.session.cursor + 1 });
-    announce(tx, turn);
+    await announce(tx, turn);
   }
   await updateWakeAt(tx);
 }
@@ -139,7 +150,7 @@ async function findRetryObstacle(tx: SessionTransaction, turn: TurnRecord): Prom
   if (turn.firstPosition === null) return turn.input ? undefined : "its message was not valid";
   const movedOn =
     (await listOpenTurns(tx, 1)).length > 0 ||
-    !(await findMessage(tx, turn.firstPosition)) ||
+    !(await findPackedMessage(tx, turn.firstPosition)) ||
     (await hasMessagesOfOthers(tx, turn.id, turn.firstPosition));
   return movedOn ? "the conversation has moved on" : undefined;
 }

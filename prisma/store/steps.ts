@@ -1,10 +1,9 @@
 import type { Content } from "../../conversation/message.js";
-import { textOf } from "../../conversation/message.js";
-import { preview } from "../../conversation/text.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Step as Row } from "../generated/sqlite/client.js";
-import { PREVIEW_LENGTH } from "./events.js";
+import { previewContent } from "./events.js";
 import { insertMessages } from "./messages.js";
+import type { PackedContent } from "./packed-content.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
@@ -82,6 +81,8 @@ export interface CallResult {
   isError: boolean;
 }
 
+export type PackedResult = Omit<CallResult, "content"> & { content: PackedContent };
+
 export function errorResult(text: string): CallResult {
   return { content: `Error: ${text}`, isError: true };
 }
@@ -91,7 +92,7 @@ export function callRefOf(call: StepRecord): { step: number; callId: string; too
 }
 
 /** Gives a tool call its one result, in the place that was kept for it. */
-export async function settleCall(tx: SessionTransaction, call: StepRecord, result: CallResult): Promise<void> {
+export async function settleCall(tx: SessionTransaction, call: StepRecord, result: PackedResult): Promise<void> {
   const { content, isError } = result;
   const ref = callRefOf(call);
   const finishedAt = new Date();
@@ -107,7 +108,7 @@ export async function settleCall(tx: SessionTransaction, call: StepRecord, resul
   tx.emit(call.turnId, {
     type: "tool.finished",
     ...ref,
-    result: preview(textOf(content), PREVIEW_LENGTH),
+    result: await previewContent(tx, content),
     isError,
     durationMs: finishedAt.getTime() - (call.startedAt ?? finishedAt).getTime(),
   });

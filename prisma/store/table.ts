@@ -12,6 +12,13 @@ export type Where<Item> = {
   [Field in keyof Item]?: Item[Field] | NonNullable<Item[Field]>[] | Comparison<NonNullable<Item[Field]>>;
 };
 
+interface SizedOrder {
+  descending?: boolean;
+  limit?: number;
+  size: string;
+  maxBytes: number;
+}
+
 // Both databases take about 32,000 values in one statement.
 const ROWS_PER_INSERT = 500;
 
@@ -75,6 +82,31 @@ export class Table<Item extends object, Row = Item> {
     ...values: unknown[]
   ): Promise<Pick<Item, Field>[]> {
     return this.run(reach, `SELECT ${fields.map(this.columnOf)} FROM ${this.name}`, where, rest, values);
+  }
+
+  /**
+   * The first rows in the order of `key`, which must be unique among them, up to the one that brings the sum of the
+   * SQL expression `size` to `maxBytes`. The rest are not read.
+   */
+  selectBySize(
+    reach: Reach,
+    where: Where<Item>,
+    { key, descending, limit, size, maxBytes }: { key: keyof Item & string } & SizedOrder,
+  ): Promise<Item[]> {
+    const column = this.columnOf(key);
+    const order = `ORDER BY ${column} ${descending ? "DESC" : ""}`;
+    const [conditions, values] = this.conditions(where);
+    const sizes = `SELECT ${column}, ${size} AS size FROM ${this.name} WHERE ${conditions} ${order} ${limitTo(limit)}`;
+    const sums = `SELECT ${column}, SUM(size) OVER (${order}) - size AS earlier FROM (${sizes}) AS sizes`;
+    const [reaches, furthest] = descending ? [">=", "MIN"] : ["<=", "MAX"];
+    const last = `SELECT ${furthest}(${column}) FROM (${sums}) AS sums WHERE earlier < ${maxBytes}`;
+    return this.select(reach, where, `AND ${column} ${reaches} (${last}) ${order}`, ...values);
+  }
+
+  /** The sum of the SQL expression `size`. */
+  async sum(reach: Reach, size: string, where: Where<Item>): Promise<number> {
+    const [row] = await this.run(reach, `SELECT SUM(${size}) AS sum FROM ${this.name}`, where);
+    return Number((row as Fields).sum);
   }
 
   async count(reach: Reach, where: Where<Item>): Promise<number> {
@@ -145,4 +177,9 @@ export class Table<Item extends object, Row = Item> {
 
 export function limitTo(count: number | undefined): string {
   return count === undefined ? "" : `LIMIT ${count}`;
+}
+
+/** SQL for the bytes in some text columns. Both databases know that without reading them. */
+export function sizeOfColumns(...columns: string[]): string {
+  return columns.map((column) => `COALESCE(octet_length(${column}), 0)`).join(" + ");
 }

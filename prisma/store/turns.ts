@@ -1,4 +1,4 @@
-import type { Content, Message } from "../../conversation/message.js";
+import type { Message } from "../../conversation/message.js";
 import { cleanText } from "../../conversation/text.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
@@ -7,9 +7,11 @@ import type { Mode, Outcome, RetryNotice } from "../../protocol/state.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
+import { releaseBlobs } from "./blobs.js";
+import type { Packed, PackedContent } from "./packed-content.js";
 import { type Page, readPage } from "./page.js";
 import type { Scope } from "./scope.js";
-import { limitTo, Table } from "./table.js";
+import { limitTo, sizeOfColumns, Table } from "./table.js";
 
 export type TurnStatus = "scheduled" | "queued" | "running" | "joined" | "finished" | "failed";
 
@@ -22,7 +24,7 @@ export interface TurnOptions {
 
 export interface HistoryEdit {
   at: "start" | "end" | "replace";
-  messages: Message[];
+  messages: Packed<Message>[];
 }
 
 /** What a running turn remembers between steps. */
@@ -54,7 +56,7 @@ export interface TurnRecord extends Omit<Row, Structured> {
   error: Failure | null;
   usage: Usage;
   options: TurnOptions | null;
-  input: { content?: Content; edit?: HistoryEdit } | null;
+  input: { content?: PackedContent; edit?: HistoryEdit } | null;
 }
 
 export const turnTable = new Table<TurnRecord, Row>("turns", ["progress", "error", "usage", "options", "input"]);
@@ -90,8 +92,16 @@ export async function updateTurn(scope: Scope, turn: TurnRecord, changes: Partia
   await turnTable.update(scope, { sessionId: scope.sessionId, id: Object.assign(turn, clean).id }, clean);
 }
 
-export function deleteTurn(scope: Scope, id: string): Promise<void> {
-  return turnTable.delete(scope, { sessionId: scope.sessionId, id });
+/** Like `updateTurn`, once the input is in the transcript. */
+export async function dropInput(scope: Scope, turn: TurnRecord, changes: Partial<TurnRecord>): Promise<void> {
+  const mayHoldBlobs = typeof turn.input?.content !== "string";
+  await updateTurn(scope, turn, { ...changes, input: null });
+  if (mayHoldBlobs) await releaseBlobs(scope, { kind: "turn", name: turn.id });
+}
+
+export async function deleteTurn(scope: Scope, id: string): Promise<void> {
+  await turnTable.delete(scope, { sessionId: scope.sessionId, id });
+  await releaseBlobs(scope, { kind: "turn", name: id });
 }
 
 export function countTurns(scope: Scope, status: TurnStatus): Promise<number> {
@@ -116,6 +126,13 @@ export async function findIdAhead(scope: Scope, { sequence }: TurnRecord): Promi
   return (queued ?? (await listTurnRefs(scope, "running"))[0])?.id ?? null;
 }
 
+/** Where the part of the transcript begins that an open turn may still add to. */
+export async function findFirstOpenPosition(scope: Scope): Promise<number | undefined> {
+  const where = { sessionId: scope.sessionId, status: OPEN };
+  const rest = "AND first_position IS NOT NULL ORDER BY first_position LIMIT 1";
+  return (await turnTable.pick(scope, ["firstPosition"], where, rest))[0]?.firstPosition ?? undefined;
+}
+
 export async function hasQueuedSteer(scope: Scope): Promise<boolean> {
   return (
     (await turnTable.pick(scope, ["id"], { sessionId: scope.sessionId, status: "queued", mode: "steer" }, "LIMIT 1"))
@@ -136,8 +153,8 @@ export function listScheduled(scope: Scope): Promise<Pick<TurnRecord, "id" | "du
 
 /** Oldest first: those just after `after`, or else the newest before `before`. */
 export function listTurns(scope: Scope, page: Page): Promise<TurnRecord[]> {
-  const where = { sessionId: scope.sessionId, sequence: { above: page.after, below: page.before } };
-  return readPage(page, "sequence", (order) => turnTable.select(scope, where, order));
+  const size = sizeOfColumns("response", "options", "input");
+  return readPage(scope, turnTable, { sessionId: scope.sessionId }, { key: "sequence", size }, page);
 }
 
 export interface CursorAndStatus {

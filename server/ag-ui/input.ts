@@ -1,6 +1,7 @@
 // AG-UI's RunAgentInput, and what Everloop takes from it. Fields that it does not read pass through.
 import { z } from "zod";
 import type { Content, ContentPart, Message } from "../../client/index.js";
+import { readFileData, toAttachment } from "../../conversation/files.js";
 import { textOf } from "../../conversation/message.js";
 import { validate } from "../../conversation/validate.js";
 import { newId } from "../route.js";
@@ -45,18 +46,31 @@ export const runInputSchema = z.object({
 export type RunInput = z.output<typeof runInputSchema>;
 
 const sourceSchema = z.discriminatedUnion("type", [
-  z.object({ type: z.literal("url"), value: z.string() }),
+  z.object({ type: z.literal("url"), value: z.string(), mimeType: z.string().optional() }),
   z.object({ type: z.literal("data"), value: z.string(), mimeType: z.string() }),
 ]);
 const partSchema = z.discriminatedUnion("type", [
   z.object({ type: z.literal("text"), text: z.string() }),
   z.object({ type: z.literal("image"), source: sourceSchema }),
+  z.object({
+    type: z.enum(["document", "audio", "video"]),
+    source: sourceSchema,
+    // The protocol has no field for a name, and front ends put it here.
+    metadata: z.object({ filename: z.string().optional(), name: z.string().optional() }).catch({}),
+  }),
 ]);
-const userContentSchema = z.union([z.string(), listOf(partSchema, 1000)], "Expected text, or text and image parts");
+const userContentSchema = z.union(
+  [z.string(), listOf(partSchema, 1000)],
+  "Expected text, or text, image, document, audio and video parts",
+);
 
 function toPart(part: z.output<typeof partSchema>): ContentPart {
   if (part.type === "text") return part;
   const { source } = part;
+  if (part.type !== "image") {
+    const name = part.metadata.filename ?? part.metadata.name;
+    return toAttachment({ name, mediaType: source.mimeType, ...readFileData(source.value, `The ${part.type}`) });
+  }
   const url = source.type === "url" ? source.value : `data:${source.mimeType};base64,${source.value}`;
   return { type: "image_url", image_url: { url } };
 }

@@ -1,7 +1,7 @@
 // The messages that a front end holds, and the events that bring them up to date. A turn is always read from its
 // start, so whatever the front end has from an earlier run is left out here.
 import type { StepInfo } from "../../client/index.js";
-import { imagesOf, textOf } from "../../conversation/message.js";
+import { type Attachment, attachmentsOf, textOf, urlOf } from "../../conversation/message.js";
 import type { RunInput, ThreadMessage } from "./input.js";
 
 export type AgUiEvent = { type: string } & Record<string, unknown>;
@@ -75,8 +75,7 @@ export class Thread {
     const id = `${toolCallId}:result`;
     if (this.messages.has(id)) return;
     // Clients from before AG-UI 1.0 name no version, and take only text.
-    const images = this.input.protocolVersion ? imagesOf(whole) : [];
-    const parts = images.map(({ image_url }) => ({ type: "image", source: sourceOf(image_url.url) }));
+    const parts = this.input.protocolVersion ? attachmentsOf(whole).map(toAgUiPart) : [];
     const content = parts.length > 0 ? [{ type: "text", text: textOf(whole) }, ...parts] : textOf(whole);
     this.messages.set(id, { id, role: "tool", toolCallId, content });
     yield { type: "TOOL_CALL_RESULT", messageId: id, toolCallId, role: "tool", content };
@@ -96,6 +95,13 @@ export class Thread {
 
 function kindOf({ role }: ThreadMessage): string {
   return role === "reasoning" ? "REASONING_MESSAGE" : "TEXT_MESSAGE";
+}
+
+function toAgUiPart(part: Attachment): object {
+  const source = sourceOf(urlOf(part));
+  return part.type === "file"
+    ? { type: "document", source, metadata: { filename: part.file.filename } }
+    : { type: "image", source };
 }
 
 function sourceOf(url: string): object {

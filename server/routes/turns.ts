@@ -1,19 +1,29 @@
 import { z } from "zod";
-import type { ContentPart, Turn } from "../../client/index.js";
+import type { Turn } from "../../client/index.js";
 import { idSchema } from "../../conversation/validate.js";
 import { MODES } from "../../protocol/state.js";
 import type { Caller } from "../access.js";
 import { failureResponse } from "../failures.js";
-import { pageSchema, rangeQuery, readRange } from "../paging.js";
+import { pageSchema, rangeQuery, readRange, wholeNumber } from "../paging.js";
 import { newId, type Route, route } from "../route.js";
 import * as schemas from "../schemas.js";
 
 const message = z.strictObject({
   text: z.string().default(""),
+  // Never a path, which the client would read from this machine's disk.
   imageUrl: z
     .string()
     .trim()
     .regex(/^(https?:\/\/|data:image\/)/i, "Use an http(s) URL or a data URL of an image")
+    .optional(),
+  files: z
+    .array(
+      z.strictObject({
+        name: z.string().optional(),
+        mediaType: z.string().optional().describe("Default: from the bytes or the name."),
+        data: z.string().describe("Base64, a data URL or an http(s) URL."),
+      }),
+    )
     .optional(),
   id: newId.optional().describe("A message is answered once per id, so a request with one is safe to repeat."),
   mode: z.enum(MODES).optional(),
@@ -24,13 +34,6 @@ const waitQuery = z.strictObject({
   wait: z.stringbool().default(false).describe("With true, the answer is the turn's result."),
 });
 const accepted = { query: waitQuery, returns: z.object({ id: z.string() }), status: 202, awaited: schemas.TurnResult };
-
-/** Content parts, never the client's `{ imageUrl }` form, which would read a local file. */
-function contentOf({ text, imageUrl }: z.output<typeof message>): string | ContentPart[] {
-  if (imageUrl === undefined) return text;
-  const image = { type: "image_url", image_url: { url: imageUrl } } as const;
-  return text ? [{ type: "text", text }, image] : [image];
-}
 
 /** A failure names the turn too, since the caller may have left its id to the server. */
 async function resultOf(turn: Turn, { signal }: Request): Promise<Response> {
@@ -57,7 +60,8 @@ export const turnRoutes: Route[] = [
     },
     async ({ caller, params, query, body, request }) => {
       const session = await caller.usableSession(params.id);
-      const turn = await session.send(contentOf(body), {
+      const sent = { text: body.text, imageUrl: body.imageUrl, files: body.files };
+      const turn = await session.send(sent, {
         id: body.id,
         mode: body.mode,
         schema: body.schema,
@@ -120,11 +124,16 @@ export const turnRoutes: Route[] = [
       path: "/sessions/:id/turns/:turnId/timeline",
       name: "getTimeline",
       summary: "A turn's model and tool calls with whole inputs and results, and its events other than text",
+      query: z.object({
+        offset: wholeNumber
+          .optional()
+          .describe("Gives one page of the steps that follow this many. It is empty after the last."),
+      }),
       returns: z.object({ steps: z.array(schemas.Step), events: z.array(schemas.Event) }),
     },
-    async ({ caller, params }) => {
+    async ({ caller, params, query }) => {
       const turn = await turnOf(caller, params);
-      const [steps, events] = await Promise.all([turn.steps(), turn.pastEvents()]);
+      const [steps, events] = await Promise.all([turn.steps(query), turn.pastEvents()]);
       return { steps, events: events.filter(({ type }) => type !== "text.delta") };
     },
   ),

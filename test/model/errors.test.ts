@@ -157,16 +157,4 @@ describe("a rejection that shows how to ask", () => {
     expect(generation).toMatchObject({ text: "ok", warnings: [expect.stringContaining("reasoning")] });
     expect(server.requests[2].body.input.map(({ type }) => type)).not.toContain("reasoning");
   });
-
-  test("lets a bad image fail its own turn only", async () => {
-    await using server = await startScriptedModel(({ body }) =>
-      JSON.stringify(body).includes("image_url") ? fails(400, "Invalid image.") : "ok",
-    );
-    const image = { role: "user", content: [{ type: "image_url", image_url: { url: "data:image/png;base64,AAAA" } }] };
-    expect(await errorOf(generateAt(server, { messages: [image] }))).toMatchObject({ kind: "fatal" });
-    expect(await generateAt(server, { messages: [image, ...HELLO] })).toMatchObject({
-      text: "ok",
-      warnings: [expect.stringContaining("image")],
-    });
-  });
 });

@@ -15,7 +15,7 @@ const TYPES: Record<Dialect, Record<string, string>> = {
 
 /** What the migrations add because Prisma cannot describe it, and their own ledger. */
 const BEYOND_PRISMA =
-  /^(everloop_migrations|memory_terms\w*) |^memory_signatures column bits |^turns index turns_open /;
+  /^(everloop_migrations|memory_terms\w*) |^memory_signatures column bits |^sessions index sessions_recent |^turns index turns_open /;
 
 /** The Prisma schema's columns, keys and indexes, one to a line. Prisma's own diff needs an engine to be downloaded. */
 function declared(dialect: Dialect) {

@@ -18,6 +18,7 @@ import type { ScriptedRequest } from "../model/request.js";
 import type { Note, ToolWork } from "./notes.js";
 import { placeOf, stepAt } from "./places.js";
 
+const ALL_BYTES = Number.MAX_SAFE_INTEGER;
 const ALL = 1_000_000;
 
 interface Stored {
@@ -49,13 +50,13 @@ export function readEvidence(db: Database, id: string): Promise<Stored | undefin
   return readSession(db, id, async (scope) => {
     const record = await findSession(scope);
     if (!record) return undefined;
-    const turns = await listTurns(scope, { after: 0, limit: ALL });
+    const turns = await listTurns(scope, { after: 0, limit: ALL, maxBytes: ALL_BYTES });
     const turnIds = turns.map((turn) => turn.id);
     return {
       record,
       turns,
       steps: await listSteps(scope, turnIds),
-      messages: await listMessages(scope, { after: BEFORE_ALL, limit: ALL }),
+      messages: await listMessages(scope, { after: BEFORE_ALL, limit: ALL, maxBytes: ALL_BYTES }),
       events: await listEvents(scope, { after: 0 }),
       ledger: await readLedger(db, id),
     };

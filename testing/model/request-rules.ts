@@ -1,4 +1,4 @@
-import { callsOf, imagesOf, type Message, textOf } from "../../conversation/message.js";
+import { attachmentsOf, callsOf, type FilePart, type Message, textOf } from "../../conversation/message.js";
 import { isRecord, parseJson } from "../internals.js";
 import { itemsOf, type ScriptedRequest } from "./request.js";
 
@@ -6,14 +6,32 @@ const NAME = /^[A-Za-z0-9_-]{1,64}$/;
 const MAX_CALL_ID_LENGTH = { chat: 40, responses: 64 };
 const ROLES = new Set(["system", "developer", "user", "assistant", "tool"]);
 
+const FILE_DATA = {
+  chat: /^data:application\/pdf;base64,./,
+  responses: /^(https?:\/\/|data:(text\/[\w.+-]+|application\/(pdf|json|xml|rtf|msword|vnd\.[\w.+-]+));base64,.)/,
+};
+
+function fileFault(
+  { file: { filename, file_data = "", ...unknown } }: FilePart,
+  api: ScriptedRequest["api"],
+): string | undefined {
+  if (Object.keys(unknown).length > 0) return `a file has the unknown field ${Object.keys(unknown)[0]}`;
+  if (!FILE_DATA[api].test(file_data)) return "file_data is not a base64 data URL of a type that this API takes";
+  return filename || !file_data.startsWith("data:") ? undefined : "a file with file_data needs a filename";
+}
+
 function messageFault(message: Message, api: ScriptedRequest["api"]): string | undefined {
   const calls = callsOf(message);
   if (!ROLES.has(message.role)) return `"${message.role}" is not a role`;
   if (message.content == null && calls.length === 0) return "it has neither content nor tool calls";
   if ("tool_calls" in message && calls.length === 0) return "tool_calls is empty";
   if (!textOf(message.content ?? null).isWellFormed()) return "its text has half of a surrogate pair";
-  if (api === "chat" && message.role !== "user" && imagesOf(message.content).length > 0) {
-    return "only user messages may hold images";
+  if (api === "chat" && message.role !== "user" && attachmentsOf(message.content).length > 0) {
+    return "only user messages may hold images and files";
+  }
+  for (const part of attachmentsOf(message.content)) {
+    const fault = part.type === "file" && fileFault(part, api);
+    if (fault) return fault;
   }
   for (const { id, function: called } of calls) {
     if (!id || id.length > MAX_CALL_ID_LENGTH[api]) return `the call id "${id}" is empty or too long`;

@@ -23,7 +23,10 @@ export interface ScriptedRequest {
   closed: Promise<void>;
 }
 
-type ItemContent = string | { type: string; text?: string; image_url?: string }[];
+type ItemPart = { type: string } & Partial<
+  Record<"text" | "image_url" | "filename" | "file_data" | "file_url", string>
+>;
+type ItemContent = string | ItemPart[];
 
 export interface ResponsesItem {
   type?: string;
@@ -36,14 +39,13 @@ export interface ResponsesItem {
   encrypted_content?: string;
 }
 
+function partOf({ type, text = "", image_url = "", filename = "", file_data, file_url = "" }: ItemPart): ContentPart {
+  if (type === "input_file") return { type: "file", file: { filename, file_data: file_data ?? file_url } };
+  return type === "input_image" ? { type: "image_url", image_url: { url: image_url } } : { type: "text", text };
+}
+
 function contentOf(content: ItemContent = ""): Content {
-  if (typeof content === "string") return content;
-  return content.map(
-    (part): ContentPart =>
-      part.type === "input_image"
-        ? { type: "image_url", image_url: { url: part.image_url ?? "" } }
-        : { type: "text", text: part.text ?? "" },
-  );
+  return typeof content === "string" ? content : content.map(partOf);
 }
 
 function messagesOfItems(items: ResponsesItem[]): Message[] {

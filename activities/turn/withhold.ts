@@ -1,0 +1,89 @@
+// A broken or expired image or file would fail every later turn too. It is found, and kept from that model.
+import { urlOf } from "../../conversation/message.js";
+import { addUsage } from "../../conversation/usage.js";
+import type { ModelError } from "../../models/types.js";
+import { markRejected } from "../../prisma/store/rejected-attachments.js";
+import { updateStep } from "../../prisma/store/steps.js";
+import { NO_USAGE, type Usage } from "../../protocol/usage.js";
+import {
+  digestOfAttachment,
+  nameOf,
+  type PromptAttachment,
+  promptAttachmentsOf,
+  sendableAttachments,
+} from "../context/attachments.js";
+import type { TurnPrompt } from "../context/build-prompt.js";
+import type { ModelAttempt } from "../step/model-attempt.js";
+import type { NextMove } from "../step/next-move.js";
+import { askModel, NO_VISION } from "./ask-model.js";
+
+const ABOUT_ATTACHMENTS =
+  /image|(?<![a-z])files?(?![a-z])|pdf|document|media|mime|download|multi.?modal|content.{0,12}type|message format/i;
+/** After this many, whatever is still in doubt is withheld. */
+const MOST_PROBES = 24;
+const PROBE = "Reply with the word OK.";
+
+function isRefusal({ code, message }: ModelError): boolean {
+  return code === "PROVIDER_BAD_REQUEST" || NO_VISION.test(message);
+}
+
+/** Each once. When the provider does not speak of them, only those that this turn brought. */
+function suspectsOf({ scope }: ModelAttempt, said: string, { messages, entries }: TurnPrompt): PromptAttachment[] {
+  const earlier = entries.filter(({ position }) => position < (scope.turn.firstPosition ?? 0));
+  const cleared = new Set(
+    ABOUT_ATTACHMENTS.test(said) ? [] : promptAttachmentsOf(earlier.map(({ message }) => message)),
+  );
+  const suspects = sendableAttachments(messages).filter((part) => !cleared.has(part));
+  return [...new Map(suspects.map((part) => [digestOfAttachment(part), part])).values()];
+}
+
+/** Providers rarely say which it was, so halves are sent by themselves until it shows. */
+class Search {
+  usage: Usage = NO_USAGE;
+  private probes = 0;
+
+  constructor(private readonly attempt: ModelAttempt) {}
+
+  async culpritsAmong(suspects: PromptAttachment[]): Promise<PromptAttachment[]> {
+    if (suspects.length === 1 || this.probes >= MOST_PROBES) return suspects;
+    const middle = Math.floor(suspects.length / 2);
+    const culprits: PromptAttachment[] = [];
+    for (const half of [suspects.slice(0, middle), suspects.slice(middle)]) {
+      if (await this.isRefused(half)) culprits.push(...(await this.culpritsAmong(half)));
+    }
+    // Each half is taken by itself, so together they are too many, and the older give way.
+    return culprits.length > 0 ? culprits : suspects.slice(0, middle);
+  }
+
+  private async isRefused(parts: PromptAttachment[]): Promise<boolean> {
+    this.probes++;
+    const content = [{ type: "text", text: PROBE } as const, ...parts];
+    const answer = await askModel(this.attempt, { purpose: "turn", messages: [{ role: "user", content }] });
+    if (answer.type === "rejected") return isRefusal(answer.error);
+    if (answer.generation) this.usage = addUsage(this.usage, answer.generation.usage);
+    return false;
+  }
+}
+
+/** Has the step asked again without what the provider rejected. Resolves to `undefined` when nothing is in doubt. */
+export async function withholdRejected(
+  attempt: ModelAttempt,
+  error: ModelError,
+  prompt: TurnPrompt,
+): Promise<NextMove | undefined> {
+  const said = error.providerMessage ?? error.message;
+  const suspects = isRefusal(error) ? suspectsOf(attempt, said, prompt) : [];
+  if (suspects.length === 0) return undefined;
+  const named = suspects.filter((part) => !part.blob && said.includes(urlOf(part)));
+  const search = new Search(attempt);
+  const culprits = await search.culpritsAmong(named.length > 0 ? named : suspects);
+
+  return attempt.commit(async (tx, turn, call) => {
+    await updateStep(tx, call, { holder: null });
+    await markRejected(tx, call, attempt.target.model, culprits.map(digestOfAttachment));
+    await tx.spend(turn, search.usage);
+    const names = culprits.slice(0, 10).map(nameOf).join(", ");
+    const message = `The provider rejected ${names}, so the model gets its text or a note instead. It said: ${said}`;
+    tx.emit(turn.id, { type: "warning.raised", message });
+  });
+}

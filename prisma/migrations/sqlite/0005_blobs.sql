@@ -1,0 +1,43 @@
+CREATE TABLE blobs (
+  digest TEXT NOT NULL,
+  size INTEGER NOT NULL,
+  PRIMARY KEY (digest)
+);
+
+CREATE TABLE blob_chunks (
+  digest TEXT NOT NULL,
+  number INTEGER NOT NULL,
+  data BLOB NOT NULL,
+  PRIMARY KEY (digest, number)
+);
+
+CREATE TABLE blob_holds (
+  session_id TEXT NOT NULL,
+  kind TEXT NOT NULL,
+  name TEXT NOT NULL,
+  digest TEXT NOT NULL,
+  PRIMARY KEY (session_id, kind, name, digest)
+);
+CREATE INDEX blob_holds_digest ON blob_holds (digest, session_id);
+
+ALTER TABLE messages ADD COLUMN blob_bytes INTEGER NOT NULL DEFAULT 0;
+
+CREATE TABLE rejected_attachments (
+  session_id TEXT NOT NULL,
+  model TEXT NOT NULL,
+  digest TEXT NOT NULL,
+  step_key TEXT NOT NULL,
+  PRIMARY KEY (session_id, model, digest)
+);
+
+CREATE TABLE drafts (
+  id TEXT NOT NULL,
+  updated_at DATETIME NOT NULL,
+  PRIMARY KEY (id)
+);
+
+-- Outside the Prisma schema: a page of the most recent sessions reads no others.
+CREATE INDEX sessions_recent ON sessions (updated_at DESC, id) WHERE parent_id IS NULL;
+-- SQLite would take the whole index for "parent_id IS NULL", and then read and sort nearly every session.
+DROP INDEX sessions_parent;
+CREATE INDEX sessions_parent ON sessions (parent_id) WHERE parent_id IS NOT NULL;
