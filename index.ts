@@ -1,8 +1,10 @@
 export * from "./assistant/index.js";
 export * from "./client/index.js";
 export { estimateTokens } from "./conversation/tokens.js";
+export type { AiSdkModel } from "./models/ai-sdk/specification.js";
+export type { HostedToolSpec, Model, ModelMessage, ModelReply, ModelRequest } from "./models/model.js";
 export type { Quirks } from "./models/quirks.js";
-export type { ModelTarget, ProviderOptions } from "./models/types.js";
+export type { ModelChoice, ModelTarget, ProviderOptions } from "./models/types.js";
 export type { SqlTransaction, SqlValue } from "./prisma/sql.js";
 export type { EverloopOptions } from "./worker/options.js";
 export { type EverloopPlugin, everloopPlugin, type PluginOptions } from "./worker/plugin.js";

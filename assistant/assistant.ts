@@ -1,15 +1,15 @@
 import { z } from "zod";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
-import { providerSchema } from "../models/provider-options.js";
-import type { ModelTarget } from "../models/types.js";
+import { type ModelChoice, type ModelTarget, modelNameOf } from "../models/types.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Loop, Strategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";
 import { type Duration, durationSchema, type Tool } from "./define-tool.js";
 import { type Hooks, hooksSchema } from "./hooks.js";
-import { type MemoryOptions, memoryOptionsSchema } from "./memory-options.js";
+import { type MemoryOptions, memoryOptionsSchema, memoryTargetOf } from "./memory-options.js";
 import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./strategies.js";
+import { fallbackSchema, findUnusedSetting, modelSchema, settingsShape, targetsOf } from "./targets.js";
 import type { Env } from "./tool-context.js";
 
 /** Chooses a session's tools. It runs at every step, so keep it quick. */
@@ -40,13 +40,13 @@ export interface AssistantOptions extends ModelTarget {
    * once, but Temporal's UI no longer shows them one by one. Default: 1.
    */
   stepsPerActivity?: number;
-  /** The model's context window. Default: from its name. */
+  /** The model's context window. Default: what its server says, or else from its name. */
   contextTokens?: number;
   budget?: Budget;
   /** On by default. */
   memory?: boolean | MemoryOptions;
-  /** Tried in order, each when the retries of the one before are used up. A name keeps the provider and params. */
-  fallbacks?: (string | ModelTarget)[];
+  /** Tried in order, each when the retries of the one before are used up. A bare model keeps the settings. */
+  fallbacks?: (ModelChoice | ModelTarget)[];
   /** For throttling and outages of the provider. Defaults: 6 attempts for each model, 500 ms doubling up to 30 s. */
   retry?: { maxAttempts?: number; initialDelay?: Duration; maxDelay?: Duration };
   hooks?: Hooks;
@@ -55,13 +55,13 @@ export interface AssistantOptions extends ModelTarget {
 }
 
 const values = z.record(z.string(), z.unknown());
-const target = { model: z.string().min(1), provider: providerSchema.optional(), params: values.optional() };
 const toolsSchema = z.array(
   z.custom<Tool>((tool) => Boolean((tool as Tool)?.jsonSchema && (tool as Tool).timeout), "Make it with defineTool"),
 );
 
 const optionsSchema = z.strictObject({
-  ...target,
+  model: modelSchema,
+  ...settingsShape,
   name: idSchema,
   formerNames: z.array(idSchema).default([]),
   systemMessage: z.string().optional(),
@@ -75,7 +75,7 @@ const optionsSchema = z.strictObject({
   contextTokens: z.int().min(256).optional(),
   budget: budgetSchema.default({}),
   memory: z.union([z.boolean(), memoryOptionsSchema]).default(true),
-  fallbacks: z.array(z.union([z.string().min(1), z.strictObject(target)])).default([]),
+  fallbacks: z.array(fallbackSchema).default([]),
   retry: z
     .strictObject({
       maxAttempts: z.int().min(1).default(6),
@@ -112,15 +112,10 @@ export class Assistant {
   constructor(given: AssistantOptions) {
     const what = `The assistant ${JSON.stringify(given?.name)}`;
     const options = validate(optionsSchema, given, "INVALID_ASSISTANT", what);
-    const { model, provider, params, template, systemMessage = "" } = options;
+    const { model, provider, params, providerOptions, template, systemMessage = "" } = options;
     this.name = options.name;
     this.formerNames = options.formerNames;
-    this.targets = [
-      { model, provider, params },
-      ...options.fallbacks.map((next) =>
-        typeof next === "string" ? { model: next, provider, params } : { provider, ...next },
-      ),
-    ];
+    this.targets = targetsOf({ model, provider, params, providerOptions }, options.fallbacks);
     this.env = options.env;
     this.maxSteps = options.maxSteps;
     this.stepsPerActivity = options.stepsPerActivity;
@@ -137,6 +132,10 @@ export class Assistant {
     this.#guardrail = options.guardrail;
     this.#chooseTools = typeof given.tools === "function" ? given.tools : undefined;
     this.#tools = this.#chooseTools ? [] : this.#checked(options.tools);
+    const unused = findUnusedSetting(
+      this.memory ? [...this.targets, memoryTargetOf(this.targets[0], this.memory)] : this.targets,
+    );
+    if (unused) throw new EverloopError("INVALID_ASSISTANT", `${what} ${unused}.`);
     this.#requirePrices(what);
   }
 
@@ -187,9 +186,9 @@ export class Assistant {
 
   #requirePrices(what: string): void {
     const { costPerTurn, costPerSession, prices } = this.budget;
-    const unpriced = this.targets.find(({ model }) => !prices?.[model]);
+    const unpriced = this.targets.map(modelNameOf).find((name) => !prices?.[name]);
     if (!unpriced || !(costPerTurn ?? costPerSession)) return;
-    const message = `${what} limits its cost, but has no price for "${unpriced.model}". Add it to budget.prices.`;
+    const message = `${what} limits its cost, but has no price for "${unpriced}". Add it to budget.prices.`;
     throw new EverloopError("INVALID_ASSISTANT", message);
   }
 }

@@ -7,6 +7,8 @@ export interface Price {
   output: number;
   /** Default: `input`. */
   cachedInput?: number;
+  /** For tokens that are written to the cache. Default: 1.25 times `input`, as OpenAI and Anthropic charge. */
+  cacheWrite?: number;
 }
 
 /** A limit is checked between model calls, so the call that crosses it is the last. */
@@ -19,6 +21,8 @@ export interface Budget {
   prices?: Record<string, Price>;
 }
 
+const CACHE_WRITE_FACTOR = 1.25;
+
 const limit = z.number().positive().optional();
 const rate = z.number().nonnegative();
 
@@ -27,13 +31,21 @@ export const budgetSchema: z.ZodType<Budget> = z.strictObject({
   tokensPerSession: limit,
   costPerTurn: limit,
   costPerSession: limit,
-  prices: z.record(z.string(), z.strictObject({ input: rate, output: rate, cachedInput: rate.optional() })).optional(),
+  prices: z
+    .record(
+      z.string(),
+      z.strictObject({ input: rate, output: rate, cachedInput: rate.optional(), cacheWrite: rate.optional() }),
+    )
+    .optional(),
 });
 
 export function withCost(usage: Usage, price: Price | undefined): Usage {
   if (!price) return usage;
-  const cached = usage.cachedTokens ?? 0;
-  const input = (usage.promptTokens - cached) * price.input + cached * (price.cachedInput ?? price.input);
+  const { promptTokens, cachedTokens = 0, cacheWriteTokens = 0 } = usage;
+  const input =
+    Math.max(promptTokens - cachedTokens - cacheWriteTokens, 0) * price.input +
+    cachedTokens * (price.cachedInput ?? price.input) +
+    cacheWriteTokens * (price.cacheWrite ?? price.input * CACHE_WRITE_FACTOR);
   return { ...usage, cost: (input + usage.completionTokens * price.output) / 1e6 };
 }
 

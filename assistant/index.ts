@@ -3,5 +3,6 @@ export { type Assistant, type AssistantOptions, createAssistant, type ToolChoose
 export type { Budget, Price } from "./budget.js";
 export { type Duration, defineTool, type Tool, ToolError, type ToolOptions } from "./define-tool.js";
 export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from "./hooks.js";
+export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";
 export type { Env, ToolContext } from "./tool-context.js";

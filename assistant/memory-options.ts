@@ -1,14 +1,16 @@
 import { z } from "zod";
-import { providerSchema } from "../models/provider-options.js";
-import type { ProviderOptions } from "../models/types.js";
+import type { ModelChoice, ModelTarget, ProviderOptions } from "../models/types.js";
+import { inheriting, modelSchema, settingsShape } from "./targets.js";
 
 export interface MemoryOptions {
   /** The model that extracts facts, often a cheaper one. Default: the assistant's. */
-  model?: string;
+  model?: ModelChoice;
   /** Default: the assistant's. */
   provider?: ProviderOptions;
   /** Passed to the provider when extracting. Default: none. */
   params?: Record<string, unknown>;
+  /** Passed to an AI SDK model or a `Model` when extracting. Default: none. */
+  providerOptions?: ModelTarget["providerOptions"];
   /** The most that recalled memories may add to a request. 0 recalls nothing. Default: 1,000. */
   budgetTokens?: number;
   /** With `false`, turns stay searchable but no model is asked for facts. Default: true. */
@@ -20,10 +22,17 @@ export interface MemoryOptions {
 export const DEFAULT_BUDGET_TOKENS = 1000;
 
 export const memoryOptionsSchema: z.ZodType<MemoryOptions> = z.strictObject({
-  model: z.string().min(1).optional(),
-  provider: providerSchema.optional(),
-  params: z.record(z.string(), z.unknown()).optional(),
+  model: modelSchema.optional(),
+  ...settingsShape,
   budgetTokens: z.int().min(0).max(100_000).optional(),
   extract: z.boolean().optional(),
   instructions: z.string().optional(),
 });
+
+/** The assistant's own params stay out: its max_tokens or stop would cut the JSON short. */
+export function memoryTargetOf(
+  first: ModelTarget,
+  { model, provider, params, providerOptions }: MemoryOptions,
+): ModelTarget {
+  return inheriting(first, { model: model ?? first.model, provider, params, providerOptions });
+}

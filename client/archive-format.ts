@@ -70,6 +70,10 @@ export const turnLine = z.object({
   structured: z.boolean(),
   error: z.object({ code: z.enum(ERROR_CODES).catch("INTERNAL"), message: z.string() }).nullable(),
   response: z.string().nullable(),
+  sources: z
+    .array(z.object({ url: z.url({ protocol: /^https?$/i }), title: z.string() }))
+    .nullable()
+    .default(null),
   usage,
   dueAt: time.nullable(),
   createdAt: time,

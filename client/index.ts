@@ -19,7 +19,7 @@ export { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.
 export type { SessionEvent } from "../protocol/events.js";
 export type { Json } from "../protocol/json.js";
 export { LIMITS } from "../protocol/limits.js";
-export type { LastTurn, Mode, Outcome, PendingApproval, RetryNotice, SessionState } from "../protocol/state.js";
+export type { LastTurn, Mode, Outcome, PendingApproval, RetryNotice, SessionState, Source } from "../protocol/state.js";
 export type { Usage } from "../protocol/usage.js";
 export { type Client, connect, type StartOptions } from "./client.js";
 export type { FileInput } from "./file-input.js";

@@ -6,7 +6,7 @@ import { requestCancel, requeue, updateWakeAt } from "../prisma/store/queue.js";
 import { refOf, type TurnRecord } from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
-import type { Outcome } from "../protocol/state.js";
+import type { Outcome, Source } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import { Handle } from "./handle.js";
 import type { OutputSchema } from "./message-input.js";
@@ -24,6 +24,8 @@ export interface TurnResult<Output = unknown> {
   response: string;
   /** The reply as the message's `schema` parses it. Set only when `outcome` is `completed`. */
   output: Output;
+  /** The pages that hosted tools found or the reply cites, each once. */
+  sources: Source[];
   usage: Usage;
 }
 
@@ -64,6 +66,7 @@ export class Turn<Output = unknown> extends Handle {
           outcome: turn.outcome,
           response: turn.response ?? "",
           output: this.#outputOf(turn),
+          sources: turn.sources ?? [],
           usage: turn.usage,
         };
     }

@@ -6,7 +6,7 @@ export function addUsage(a: Usage, b: Usage): Usage {
     completionTokens: a.completionTokens + b.completionTokens,
     totalTokens: a.totalTokens + b.totalTokens,
   };
-  for (const key of ["cachedTokens", "reasoningTokens", "cost"] as const) {
+  for (const key of ["cachedTokens", "cacheWriteTokens", "reasoningTokens", "cost"] as const) {
     const total = (a[key] ?? 0) + (b[key] ?? 0);
     if (total > 0) sum[key] = total;
   }

@@ -1,28 +1,34 @@
-import { createHash } from "node:crypto";
-import { LRUCache } from "lru-cache";
 import { classifyError } from "./classify-error.js";
-import { type Lesson, lessonsFrom } from "./lessons.js";
-import { ModelCall } from "./model-call.js";
-import { type Endpoint, endpointOf } from "./openai/endpoint.js";
-import { MODEL_QUIRKS, PRESETS } from "./openai/providers.js";
-import { DEFAULT_QUIRKS, type Quirks } from "./quirks.js";
-import type { Generation, GenerationRequest, ModelTarget } from "./types.js";
+import { noteStatedLimit } from "./context-window.js";
+import { Exchange } from "./exchange.js";
+import { learnedOf } from "./learned.js";
+import { lessonsFrom, needsResponses } from "./lessons.js";
+import { recordIn } from "./loose-json.js";
+import { withoutSecrets } from "./secrets.js";
+import { type Generation, type GenerationRequest, ModelError, modelNameOf } from "./types.js";
 
-const lessonsByModel = new LRUCache<string, Lesson[]>({ max: 1000 });
+const MOST_WARNINGS = 100;
 
-/** Names one model on one server. It is stored, and a base URL may hold a secret, so it is a digest. */
-function markOf({ preset, api, url }: Endpoint, model: string): string {
-  const address = [api, url.origin, url.pathname.replace(/\/$/, ""), model].join(" ");
-  return `${preset}/${createHash("sha256").update(address).digest("hex").slice(0, 12)}`;
+function reasoningOf({ target: { params = {} } }: GenerationRequest): string {
+  return String(params.reasoning_effort ?? recordIn(params.reasoning).effort);
 }
 
-function quirksOf({ model, provider }: ModelTarget, { preset }: Endpoint, lessons: Lesson[]): Quirks {
-  return Object.assign(
-    { ...DEFAULT_QUIRKS, ...PRESETS[preset].quirks },
-    ...MODEL_QUIRKS.filter(([family]) => family.test(model)).map(([, quirks]) => quirks),
-    ...lessons.map((lesson) => lesson.quirks),
-    Object.fromEntries(Object.entries(provider?.quirks ?? {}).filter(([, value]) => value !== undefined)),
-  );
+/** Those of the notices that this process has not raised yet. */
+async function freshWarnings(request: GenerationRequest, exchange: Exchange, notices: string[]): Promise<string[]> {
+  const { told } = learnedOf(request.target);
+  // A summary has no step to report them in, and the turn's own request will.
+  const fresh = request.purpose === "summary" ? [] : [...new Set(notices)].filter((notice) => !told.has(notice));
+  if (fresh.length === 0) return [];
+  if (told.size > MOST_WARNINGS) told.clear();
+  for (const notice of fresh) told.add(notice);
+  const server = await exchange.server();
+  return fresh.map((notice) => withoutSecrets(notice, server));
+}
+
+function namingResponses({ kind, code, message, providerMessage }: ModelError): ModelError {
+  const remedy =
+    'This model takes tools only on the Responses API: set provider to { api: "responses" }, on a server that has it.';
+  return new ModelError(kind, code, `${message} ${remedy}`, undefined, providerMessage);
 }
 
 /**
@@ -31,28 +37,33 @@ function quirksOf({ model, provider }: ModelTarget, { preset }: Endpoint, lesson
  */
 export async function generate(request: GenerationRequest): Promise<Generation> {
   const { target, signal } = request;
-  const endpoint = endpointOf(target.provider);
-  const mark = markOf(endpoint, target.model);
-  const callWith = (lessons: Lesson[]): ModelCall =>
-    new ModelCall(request, endpoint, mark, quirksOf(target, endpoint, lessons));
-  let lessons = lessonsByModel.get(mark) ?? [];
-  let call = callWith(lessons);
+  const learned = learnedOf(target).lessons;
+  let lessons = learned.get(reasoningOf(request)) ?? [];
+  let exchange = new Exchange(request, lessons);
+  let refusedOnChat: ModelError | undefined;
   for (;;) {
     try {
-      const generation = await call.run();
+      const generation = await exchange.run();
       const lasting = lessons.filter((lesson) => !lesson.warning);
-      if (lasting.length > 0) lessonsByModel.set(mark, lasting);
-      generation.warnings.push(...lessons.flatMap((lesson) => lesson.warning ?? []));
+      if (lasting.length > 0) learned.set(reasoningOf(request), lasting);
+      const applied = lessons.flatMap(({ notice }) => notice ?? []);
+      generation.warnings.push(
+        ...lessons.flatMap(({ warning }) => warning ?? []),
+        ...(await freshWarnings(request, exchange, [...applied, ...exchange.notices])),
+      );
       return generation;
     } catch (thrown) {
       signal.throwIfAborted();
-      const error = classifyError(thrown, endpoint, target.model);
-      const fresh = lessonsFrom(error).filter((lesson) => !lessons.includes(lesson));
-      if (fresh.length === 0 || call.heard) throw error;
+      const error = classifyError(thrown, await exchange.server(), modelNameOf(target));
+      noteStatedLimit(target, error);
+      if (refusedOnChat && [404, 405, 501].includes(Number(recordIn(thrown).status))) throw refusedOnChat;
+      const isOnChat = needsResponses(error, exchange);
+      if (isOnChat) refusedOnChat = namingResponses(error);
+      const fresh = exchange.heard ? [] : lessonsFrom(error, exchange).filter((lesson) => !lessons.includes(lesson));
       lessons = [...lessons, ...fresh];
-      const mended = callWith(lessons);
-      if (mended.body === call.body) throw error;
-      call = mended;
+      const mended = fresh.length > 0 && new Exchange(request, lessons);
+      if (!mended || mended.fingerprint === exchange.fingerprint) throw isOnChat ? refusedOnChat : error;
+      exchange = mended;
     }
   }
 }

@@ -1,7 +1,7 @@
 import { textOf } from "../conversation/message.js";
 import { weighMessage, weighText } from "../conversation/tokens.js";
 import type { Usage } from "../protocol/usage.js";
-import type { RawReply } from "./openai/adapter.js";
+import type { ModelReply } from "./model.js";
 import type { GenerationRequest } from "./types.js";
 
 function estimatePrompt({ messages, tools = [] }: GenerationRequest): number {
@@ -10,20 +10,22 @@ function estimatePrompt({ messages, tools = [] }: GenerationRequest): number {
 }
 
 /** The provider's counts, with estimates for those that it left out. `words` is the text and the reasoning. */
-export function measureUsage(request: GenerationRequest, { usage: sent, calls }: RawReply, words: string): Usage {
+export function measureUsage(request: GenerationRequest, { usage = {}, calls = [] }: ModelReply, words: string): Usage {
+  const { promptTokens: prompt = 0, completionTokens: completion = 0, totalTokens: total = 0 } = usage;
+  const { cachedTokens, cacheWriteTokens, reasoningTokens } = usage;
   const output = (): string => words + calls.map((call) => call.name + call.arguments).join("");
-  const estimated = !sent.prompt || (!sent.completion && !sent.total && output() !== "");
+  const estimated = !prompt || (!completion && !total && output() !== "");
   // xAI and Gemini count reasoning in the total only, though it is billed as output.
-  let completionTokens = sent.prompt ? Math.max(sent.completion, sent.total - sent.prompt) : sent.completion;
-  if (estimated) completionTokens ||= Math.min(weighText(output()), sent.total || Number.POSITIVE_INFINITY);
-  const promptTokens =
-    sent.prompt || (sent.total ? Math.max(sent.total - completionTokens, 0) : estimatePrompt(request));
+  let completionTokens = prompt ? Math.max(completion, total - prompt) : completion;
+  if (estimated) completionTokens ||= Math.min(weighText(output()), total || Number.POSITIVE_INFINITY);
+  const promptTokens = prompt || (total ? Math.max(total - completionTokens, 0) : estimatePrompt(request));
   return {
     promptTokens,
     completionTokens,
     totalTokens: promptTokens + completionTokens,
-    ...(sent.cached > 0 && { cachedTokens: sent.cached }),
-    ...(sent.reasoning > 0 && { reasoningTokens: sent.reasoning }),
+    ...(cachedTokens ? { cachedTokens } : {}),
+    ...(cacheWriteTokens ? { cacheWriteTokens } : {}),
+    ...(reasoningTokens ? { reasoningTokens } : {}),
     ...(estimated && { estimated }),
   };
 }

@@ -27,6 +27,8 @@ const quirksSchema = z.strictObject({
   thinkTags: z.boolean(),
   responseFormat: z.enum(["always", "without_tools", "never"]),
   toolChoice: z.boolean(),
+  strictSchemas: z.boolean(),
+  cache: z.enum(["automatic", "cache_control", "prompt_cache_breakpoint", "none"]),
 }) satisfies z.ZodType<Quirks>;
 
 export const BASE_URL_FORM = "an http or https URL with no user or password, such as http://localhost:11434/v1";

@@ -34,6 +34,10 @@ export interface Quirks {
   responseFormat: "always" | "without_tools" | "never";
   /** `tool_choice: "required"` is accepted. */
   toolChoice: boolean;
+  /** An output schema goes in strict mode where that keeps its meaning. */
+  strictSchemas: boolean;
+  /** The field that marks a breakpoint of the prompt cache. "automatic" sends only those of a hook, "none" not even these. */
+  cache: "automatic" | "cache_control" | "prompt_cache_breakpoint" | "none";
 }
 
 export const DEFAULT_QUIRKS: Quirks = {
@@ -53,4 +57,12 @@ export const DEFAULT_QUIRKS: Quirks = {
   thinkTags: true,
   responseFormat: "without_tools",
   toolChoice: true,
+  strictSchemas: true,
+  cache: "automatic",
 };
+
+/** Models that cache only at breakpoints, whoever serves them. */
+export const CACHE_BY_MODEL: [model: RegExp, cache: Quirks["cache"]][] = [
+  [/claude/i, "cache_control"],
+  [/gpt-(5\.([6-9]|\d\d)|[6-9])/i, "prompt_cache_breakpoint"],
+];

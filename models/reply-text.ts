@@ -1,4 +1,5 @@
 import { cleanText } from "../conversation/text.js";
+import { checkReplyLength } from "./reply-limits.js";
 import type { Delta } from "./types.js";
 
 const OPEN = "<think>";
@@ -19,6 +20,8 @@ export class ReplyText {
   private readonly halfCharacter = { text: "", reasoning: "" };
   private place: "start" | "thinking" | "after_thinking" | "answer";
   private undecided = "";
+  private leadingSpace = "";
+  private characters = 0;
 
   constructor(
     thinkTags: boolean,
@@ -27,18 +30,28 @@ export class ReplyText {
     this.place = thinkTags ? "start" : "answer";
   }
 
+  /** Counts what else the reply holds, such as arguments. @throws ModelError past the limit of a reply */
+  count(characters: number): void {
+    this.characters += characters;
+    checkReplyLength(this.characters);
+  }
+
   addReasoning(piece: string): void {
+    this.count(piece.length);
     this.emit("reasoning", piece);
   }
 
   addText(piece: string): void {
+    this.count(piece.length);
     let rest = this.undecided + piece;
     this.undecided = "";
     if (this.place === "start") {
       const start = rest.trimStart();
+      // Kept apart, or a model that writes nothing but white space would have it all read again at every piece.
+      this.leadingSpace += rest.slice(0, rest.length - start.length);
       if (start.startsWith(OPEN)) [this.place, rest] = ["thinking", start.slice(OPEN.length)];
-      else if (OPEN.startsWith(start)) this.undecided = rest;
-      else this.place = "answer";
+      else if (OPEN.startsWith(start)) this.undecided = start;
+      else [this.place, rest] = ["answer", this.leadingSpace + start];
     }
     if (this.place === "thinking") {
       const close = rest.indexOf(CLOSE);
@@ -55,7 +68,10 @@ export class ReplyText {
   }
 
   end(): void {
-    this.emit(this.place === "thinking" ? "reasoning" : "text", this.undecided);
+    this.emit(
+      this.place === "thinking" ? "reasoning" : "text",
+      this.place === "start" ? this.leadingSpace + this.undecided : this.undecided,
+    );
     this.publish("reasoning", this.halfCharacter.reasoning);
     this.publish("text", this.halfCharacter.text);
   }

@@ -1,6 +1,7 @@
 import { type Content, textOf } from "../conversation/message.js";
+import type { ModelMessage } from "./model.js";
 import type { Quirks } from "./quirks.js";
-import { type OutgoingMessage, partsOf } from "./transcript.js";
+import { partsOf } from "./transcript.js";
 
 function joined(first: Content, second: Content): Content {
   if (typeof first === "string" && typeof second === "string") return `${first}\n\n${second}`;
@@ -8,16 +9,16 @@ function joined(first: Content, second: Content): Content {
 }
 
 // Servers that take one system message reject a later one, or move it to the top, which spoils the prompt cache.
-function systemFirst(messages: OutgoingMessage[]): OutgoingMessage[] {
+function systemFirst(messages: ModelMessage[]): ModelMessage[] {
   return messages.map((message, index) =>
     message.role === "system" && index > 0
-      ? { role: "user", content: `<system>\n${textOf(message.content)}\n</system>` }
+      ? { ...message, role: "user", content: `<system>\n${textOf(message.content)}\n</system>` }
       : message,
   );
 }
 
-function alternating(messages: OutgoingMessage[]): OutgoingMessage[] {
-  const ordered: OutgoingMessage[] = [];
+function alternating(messages: ModelMessage[]): ModelMessage[] {
+  const ordered: ModelMessage[] = [];
   for (const message of messages) {
     const last = ordered.at(-1);
     if (message.role === "user" && last?.role === "user") {
@@ -36,7 +37,7 @@ function alternating(messages: OutgoingMessage[]): OutgoingMessage[] {
   return ordered;
 }
 
-export function inRoleOrder(messages: OutgoingMessage[], roles: Quirks["roles"]): OutgoingMessage[] {
+export function inRoleOrder(messages: ModelMessage[], roles: Quirks["roles"]): ModelMessage[] {
   if (roles === "any") return messages;
   return roles === "system_first" ? systemFirst(messages) : alternating(systemFirst(messages));
 }

@@ -4,15 +4,15 @@ import type { JsonSchema } from "../protocol/json.js";
 import { mintCallId } from "./call-ids.js";
 import { replyError } from "./classify-error.js";
 import { type Fields, isRecord, parseJson } from "./loose-json.js";
-import type { RawReply } from "./openai/adapter.js";
+import type { ModelCall, ModelReply } from "./model.js";
 import { withoutOptionalNulls } from "./strict-schema.js";
-import type { RawCall, ReplayData } from "./transcript.js";
+import type { ReplayData } from "./transcript.js";
 import type { Generation, GenerationRequest } from "./types.js";
 
 const RAW_PREVIEW_LENGTH = 200;
 const MAX_NAME_LENGTH = 200;
 
-function inputOf({ arguments: text }: RawCall): Fields | undefined {
+function inputOf({ arguments: text }: ModelCall): Fields | undefined {
   if (!text.trim()) return {};
   const once = parseJson(text);
   const value = typeof once === "string" ? parseJson(once) : once;
@@ -21,7 +21,7 @@ function inputOf({ arguments: text }: RawCall): Fields | undefined {
 }
 
 /** The model's own text where it is fine, as parsing and printing it again would round long numbers. */
-function argumentsOf(call: RawCall, input: Fields, schema: JsonSchema = {}): string {
+function argumentsOf(call: ModelCall, input: Fields, schema: JsonSchema = {}): string {
   const mended = cleanJson(withoutOptionalNulls(input, schema, schema));
   return mended === JSON.stringify(parseJson(call.arguments)) ? cleanText(call.arguments) : mended;
 }
@@ -36,17 +36,17 @@ export interface Circumstances {
 
 /** Turns what a provider sent into a message that is safe to store. */
 export function settleReply(
-  reply: RawReply,
+  { calls = [], ...reply }: ModelReply,
   text: string,
   { request, replayMark, answerTool, atOutputLimit }: Circumstances,
 ): Omit<Generation, "usage" | "warnings"> {
   // Some servers report "tool_calls" for a call that the limit cut short.
-  const last = reply.calls.at(-1);
+  const last = calls.at(-1);
   const cutAtLimit = atOutputLimit && last !== undefined && parseJson(last.arguments) === undefined;
   const finish = cutAtLimit && reply.finish !== "refusal" ? "length" : reply.finish;
-  const answer = reply.calls.findLast((call) => call.name === answerTool);
+  const answer = calls.findLast((call) => call.name === answerTool);
   // An answer given beside other calls was given before their results.
-  const wanted = reply.calls.filter((call) => call.name !== answerTool);
+  const wanted = calls.filter((call) => call.name !== answerTool);
   const content = answer && wanted.length === 0 ? cleanText(answer.arguments) : text;
   if (finish === "length" || finish === "refusal") {
     const cutCall = finish === "length" && wanted.length > 0;

@@ -59,6 +59,10 @@ export function strictSchema(root: JsonSchema): { schema: JsonSchema; addsNulls:
   function convert(node: unknown): Fields {
     if (!isRecord(node) || !(node.type || node.anyOf || node.$ref)) throw new NotStrict();
     if (node.$ref && Object.keys(node).length > 1) throw new NotStrict();
+    if (node.$ref && !/^#(\/(\$defs|definitions)\/[^/]+)?$/.test(String(node.$ref))) throw new NotStrict();
+    // Strict mode refuses these characters in a literal.
+    if ([node.enum, node.const].flat().some((literal) => typeof literal === "string" && /["\\\n\r\t]/.test(literal)))
+      throw new NotStrict();
     const strict: Fields = {};
     for (const [keyword, value] of Object.entries(node)) {
       if (keyword === "properties") strict.properties = mapValues(value, (item, key) => property(item, key, node));

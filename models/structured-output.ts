@@ -1,7 +1,7 @@
 import { cleanJson } from "../conversation/text.js";
 import type { JsonSchema } from "../protocol/json.js";
-import { isRecord, parseJson } from "./loose-json.js";
-import type { Prompt } from "./openai/adapter.js";
+import { isRecord, parseJson, recordIn } from "./loose-json.js";
+import type { Prompt } from "./model.js";
 import type { Quirks } from "./quirks.js";
 import { strictSchema, withoutOptionalNulls } from "./strict-schema.js";
 import type { ToolSpec } from "./types.js";
@@ -16,10 +16,15 @@ export interface OutputPlan {
   read(text: string): string;
 }
 
-// Providers take only an object at the root.
+// Providers take only an object at the root, and references only to definitions.
 function wrapped({ $defs, definitions, ...schema }: JsonSchema): JsonSchema {
+  const toRoot = /"\$ref":"#(?!\/(\$defs|definitions)\/)/g;
   const wrapper = { type: "object", properties: { value: schema }, required: ["value"], $defs, definitions };
-  return JSON.parse(JSON.stringify(wrapper).replaceAll('"$ref":"#"', '"$ref":"#/properties/value"'));
+  if (JSON.stringify(wrapper).search(toRoot) < 0) return JSON.parse(JSON.stringify(wrapper));
+  let name = "value";
+  while (Object.hasOwn(recordIn($defs), name)) name += "_";
+  const defined = { ...wrapper, properties: { value: { $ref: "#" } }, $defs: { ...recordIn($defs), [name]: schema } };
+  return JSON.parse(JSON.stringify(defined).replace(toRoot, () => `"$ref":"#/$defs/${name}`));
 }
 
 /** Models that are not held to a format put JSON in a code block, or after a remark. */
@@ -60,7 +65,7 @@ export function planOutput({ $schema: _, ...schema }: JsonSchema, tools: ToolSpe
   const asFormat =
     quirks.responseFormat === "always" || (quirks.responseFormat === "without_tools" && tools.length === 0);
   if (!asFormat) return { answerTool: answerToolFor(root, tools), verbatim: false, read };
-  const strict = strictSchema(root);
+  const strict = quirks.strictSchemas ? strictSchema(root) : undefined;
   const format = { name: "output", schema: strict?.schema ?? root, strict: strict !== undefined };
   return { format, verbatim: !wraps && strict?.addsNulls === false, read };
 }

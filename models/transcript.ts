@@ -5,39 +5,22 @@ import {
   type ContentPart,
   callsOf,
   type StoredMessage,
-  type SystemMessage,
   type ToolMessage,
   textOf,
   type UserMessage,
 } from "../conversation/message.js";
+import { markCachePoint } from "./cache-points.js";
 import { WireIds } from "./call-ids.js";
 import type { Fields } from "./loose-json.js";
+import type { ModelCall, ModelMessage } from "./model.js";
 import type { Quirks } from "./quirks.js";
-
-/** A call as the provider sent it. Any part may be empty. */
-export interface RawCall {
-  id: string;
-  name: string;
-  arguments: string;
-  /** Goes back with the call, to this provider only. */
-  echo?: Fields;
-}
 
 /** The `data` of a stored message's `replay`. */
 export interface ReplayData {
   echo?: Fields;
   /** By the id under which the call is stored. */
-  calls?: Record<string, Pick<RawCall, "id" | "echo">>;
+  calls?: Record<string, Pick<ModelCall, "id" | "echo">>;
 }
-
-export interface OutgoingAssistant {
-  role: "assistant";
-  content: string;
-  calls: RawCall[];
-  echo?: Fields;
-}
-
-export type OutgoingMessage = SystemMessage | UserMessage | ToolMessage | OutgoingAssistant;
 
 export interface Destination {
   /** Only messages that carry this mark get their replay data back. */
@@ -45,6 +28,8 @@ export interface Destination {
   quirks: Quirks;
   /** The API takes images and files inside tool results. */
   toolImages: boolean;
+  /** By the index of the stored message. */
+  cachePoints: Map<number, Fields>;
 }
 
 export const TOOL_IMAGES_HEADING = "[Images and files from the tool results above]";
@@ -94,10 +79,10 @@ function exchange(
   { replayMark, quirks, toolImages }: Destination,
   ids: WireIds,
   withImages: boolean,
-): OutgoingMessage[] {
+): ModelMessage[] {
   const own = quirks.replay && message.replay?.provider === replayMark ? (message.replay.data as ReplayData) : {};
-  const calls: RawCall[] = [];
-  const answers: OutgoingMessage[] = [];
+  const calls: ModelCall[] = [];
+  const answers: ModelMessage[] = [];
   const images: ContentPart[] = [];
   for (const { id: storedId, function: called } of callsOf(message)) {
     const original = own.calls?.[storedId];
@@ -124,12 +109,12 @@ function exchange(
  * Any stored transcript, made valid for one provider: each call is followed by exactly one result, and nothing
  * goes out that the provider does not know. Messages added at the end change nothing before them.
  */
-export function outgoingTranscript(messages: StoredMessage[], destination: Destination): OutgoingMessage[] {
+export function outgoingTranscript(messages: StoredMessage[], destination: Destination): ModelMessage[] {
   const { quirks } = destination;
   const ids = new WireIds(quirks.callIds);
   const latest = messages.findLastIndex((message) => message.role === "user");
   const imagesFrom = { all: 0, latest, none: messages.length }[quirks.images];
-  return messages.flatMap((message, index): OutgoingMessage[] => {
+  const outgoing = (message: StoredMessage, index: number): ModelMessage[] => {
     const withImages = index >= imagesFrom;
     if (message.role === "user") return [userMessage(message, quirks, withImages)];
     if (message.role === "assistant")
@@ -137,5 +122,12 @@ export function outgoingTranscript(messages: StoredMessage[], destination: Desti
     // A tool message has gone out with its call, or has none.
     const content = message.role === "system" && textOf(message.content);
     return content ? [{ role: "system", content }] : [];
-  });
+  };
+  const sent: ModelMessage[] = [];
+  for (const [index, message] of messages.entries()) {
+    sent.push(...outgoing(message, index));
+    const point = destination.cachePoints.get(index);
+    if (point) markCachePoint(sent, point, quirks);
+  }
+  return sent;
 }

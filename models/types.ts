@@ -2,8 +2,12 @@ import type { AssistantMessage, Replay, StoredMessage } from "../conversation/me
 import { type ErrorCode, EverloopError } from "../protocol/errors.js";
 import type { JsonSchema } from "../protocol/json.js";
 import type { Usage } from "../protocol/usage.js";
+import type { AiSdkModel } from "./ai-sdk/specification.js";
+import type { Delta, HostedToolSpec, Model, ModelReply, Prompt, Purpose, ToolSpec } from "./model.js";
 import type { ProviderName } from "./openai/providers.js";
 import type { Quirks } from "./quirks.js";
+
+export type { Delta, ToolSpec };
 
 export interface ProviderOptions {
   /** Default: `OPENAI_BASE_URL`, else OpenAI. */
@@ -20,29 +24,70 @@ export interface ProviderOptions {
   quirks?: Partial<Quirks>;
 }
 
+/** A name at OpenAI or a compatible server, an AI SDK language model, or a `Model` of your own. */
+export type ModelChoice = string | AiSdkModel | Model;
+
 export interface ModelTarget {
-  model: string;
+  model: ModelChoice;
+  /** For a model that is not given by name, only `timeouts` and `quirks` apply. */
   provider?: ProviderOptions;
   /** Passed to the provider: `temperature`, `max_tokens` and the like. */
   params?: Record<string, unknown>;
+  /** Passed to an AI SDK model or a `Model`, such as `{ anthropic: { thinking: { type: "adaptive" } } }`. */
+  providerOptions?: Record<string, Record<string, unknown>>;
 }
 
-export interface ToolSpec {
+/** The name that events show, and that prices and rate limits go by. */
+export function modelNameOf({ model }: Pick<ModelTarget, "model">): string {
+  if (typeof model === "string") return model;
+  return "generate" in model ? model.name : model.modelId;
+}
+
+/** What an error's message may say of the other side, and what it must not. */
+export interface Server {
   name: string;
-  description: string;
-  parameters: JsonSchema;
+  keys: string[];
+  secrets: string[];
+  /** Where the user puts the key. */
+  keySetting: string;
+  /** Known to have been sent no key. */
+  keyless?: boolean;
 }
 
-export interface Delta {
-  type: "text" | "reasoning";
-  text: string;
+/** A model, with what Everloop knows of the way to it. */
+export interface Route {
+  model: Model;
+  /** Names the model on its server. Only messages that carry this mark get their replay data back. */
+  mark: string;
+  /** For a model that is given by name. */
+  api?: "chat" | "responses";
+  quirks: Quirks;
+  /** It takes images and files inside tool results. */
+  toolImages: boolean;
+  server(): Promise<Server>;
+}
+
+/** How a request should have been put, as a rejection shows. */
+export interface Lesson {
+  quirks?: Partial<Quirks>;
+  api?: "responses";
+  amend?(prompt: Prompt): Prompt;
+  /** Set when the fault lies in one conversation. Such a lesson is reported, and is not applied to others. */
+  warning?: string;
+  /** Set when the lesson leaves out something that the user asked for. It is reported once. */
+  notice?: string;
 }
 
 export interface GenerationRequest {
   target: ModelTarget;
-  purpose: "turn" | "summary" | "memory" | "strategy";
+  purpose: Purpose;
   messages: StoredMessage[];
   tools?: ToolSpec[];
+  hostedTools?: HostedToolSpec[];
+  /** The indexes at which the last turn and this one begin. What stands before them is sent again unchanged. */
+  turnStarts?: number[];
+  /** The same for all turns of a session. */
+  cacheKey?: string;
   /** The model must call one of the tools. */
   requireTool?: boolean;
   /** A reply without tool calls should be JSON text of this shape. The caller validates it. */
@@ -54,7 +99,7 @@ export interface GenerationRequest {
   onDelta?: (delta: Delta) => void;
 }
 
-export interface Generation {
+export interface Generation extends Pick<ModelReply, "hostedCalls" | "sources"> {
   /** Clean, and valid to send again: every call has a name, a unique id and an object as its arguments. */
   message: AssistantMessage & { replay?: Replay };
   /** With "length" or "refusal", `message` has no calls, and its content is whatever text there was. */

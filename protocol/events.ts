@@ -8,6 +8,8 @@ interface ToolCallRef {
   step: number;
   callId: string;
   tool: string;
+  /** The provider ran it, within the model call. It has no step of its own, and is not in the transcript. */
+  hosted?: true;
 }
 
 /**

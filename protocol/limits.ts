@@ -49,6 +49,19 @@ export const LIMITS = {
   identicalCalls: 3,
   /** Tool calls in one step. */
   parallelCalls: 256,
+  /** One reply of a model: its text, reasoning and arguments together. */
+  replyCharacters: 8_000_000,
+  /** The stream that carries one reply, and one of its events. */
+  replyStreamBytes: 256 * 1024 * 1024,
+  replyEventBytes: 32 * 1024 * 1024,
+  /** Tool calls in one reply, also those that do not run. */
+  replyCalls: 1024,
+  /** Blocks of text, reasoning, calls and results in one reply. */
+  replyParts: 4096,
+  /** Levels of JSON in a call's arguments or a structured reply. */
+  replyNesting: 128,
+  /** Citations that a turn keeps. */
+  turnSources: 500,
   delegationDepth: 3,
   /** The approvals that a workflow holds, of all its calls and delegates together. */
   waitBytes: 512 * 1024,

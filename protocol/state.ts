@@ -8,6 +8,12 @@ export type Mode = (typeof MODES)[number];
 
 export type Outcome = "completed" | "cancelled" | "refused" | "truncated" | "step_limit" | "budget_exceeded";
 
+/** A page that a reply cites, or that a hosted tool found for it. */
+export interface Source {
+  url: string;
+  title: string;
+}
+
 export interface PendingApproval {
   id: string;
   tool: string;

@@ -4,6 +4,8 @@ export interface Usage {
   totalTokens: number;
   /** The part of `promptTokens` that came from the provider's cache. Absent when none did. */
   cachedTokens?: number;
+  /** The part of `promptTokens` that the provider wrote to its cache. Absent when none was. */
+  cacheWriteTokens?: number;
   /** The part of `completionTokens` spent on reasoning. Absent when none was. */
   reasoningTokens?: number;
   /** In the currency of `budget.prices`. Absent without prices. */

@@ -20,6 +20,7 @@ export const Usage: z.ZodType<client.Usage> = z.object({
   completionTokens: count,
   totalTokens: count,
   cachedTokens: count.optional(),
+  cacheWriteTokens: count.optional(),
   reasoningTokens: count.optional(),
   cost: z.number().optional(),
   estimated: z.literal(true).optional(),
@@ -85,6 +86,7 @@ export const TurnResult: z.ZodType<Omit<client.TurnResult, "output">> = z.object
   outcome,
   response: text,
   output: json.optional(),
+  sources: z.array(z.object({ url: text, title: text })),
   usage: Usage,
 });
 

@@ -9,7 +9,13 @@ export { type DevServer, isRunning, kill, launch, untilReady } from "../client/t
 export { freePort, LOOPBACK } from "../client/temporal/ports.js";
 export { isRecord, parseJson } from "../models/loose-json.js";
 export { TOOL_IMAGES_HEADING } from "../models/transcript.js";
-export type { GenerationRequest, ProviderOptions, ToolSpec } from "../models/types.js";
+export {
+  type GenerationRequest,
+  type ModelTarget,
+  modelNameOf,
+  type ProviderOptions,
+  type ToolSpec,
+} from "../models/types.js";
 export { addToLedger, createLedger, dropSchema, type LedgerEntry, readLedger } from "../prisma/crash-ledger.js";
 export type { Database } from "../prisma/database.js";
 export type { SessionRecord } from "../prisma/records.js";

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { isWithinShare } from "../activities/step/fair-share.js";
 import { weighMessage, weighText } from "../conversation/tokens.js";
-import type { Generation, GenerationRequest } from "../models/types.js";
+import { type Generation, type GenerationRequest, modelNameOf } from "../models/types.js";
 
 export interface RateLimit {
   requestsPerMinute?: number;
@@ -149,12 +149,13 @@ export class RateLimiter {
     call: () => Promise<Generation>,
     userId: string,
   ): Promise<Generation> {
-    const limit = this.limits[Object.hasOwn(this.limits, target.model) ? target.model : "*"];
+    const model = modelNameOf(target);
+    const limit = this.limits[Object.hasOwn(this.limits, model) ? model : "*"];
     if (!limit) return call();
     const gate =
-      this.gates.get(target.model) ??
+      this.gates.get(model) ??
       new Gate((kind) => Math.max(1, Math.floor((limit[kind] ?? Number.POSITIVE_INFINITY) / this.workers)));
-    this.gates.set(target.model, gate);
+    this.gates.set(model, gate);
     const tokens = limit.tokensPerMinute
       ? messages.reduce((sum, message) => sum + weighMessage(message), weighText(JSON.stringify(tools ?? [])))
       : 0;

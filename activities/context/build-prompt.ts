@@ -1,9 +1,10 @@
 import type { Tool } from "../../assistant/define-tool.js";
+import { hostedSpecOf } from "../../assistant/hosted-tool.js";
 import type { StoredMessage } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
-import { contextWindowOf } from "../../models/context-window.js";
+import { contextWindowOf, learnContextWindow } from "../../models/context-window.js";
+import type { HostedToolSpec, ToolSpec } from "../../models/model.js";
 import { maxTokensOf } from "../../models/prompt.js";
-import type { ToolSpec } from "../../models/types.js";
 import { findPackedMessage } from "../../prisma/store/messages.js";
 import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
@@ -22,6 +23,9 @@ const SUMMARY_INTRO = "A summary of the conversation so far, in place of its old
 export interface TurnPrompt {
   messages: StoredMessage[];
   tools: ToolSpec[];
+  hostedTools: HostedToolSpec[];
+  /** Where in `messages` the turn before and this one begin. */
+  turnStarts: number[];
   entries: Entry[];
   window: number;
   tokens: number;
@@ -30,7 +34,7 @@ export interface TurnPrompt {
 }
 
 export function windowOf(scope: TurnScope): number {
-  const window = scope.assistant.contextTokens ?? contextWindowOf(targetOf(scope, scope.turn));
+  const window = contextWindowOf(targetOf(scope, scope.turn), scope.assistant.contextTokens);
   return Math.min(window, scope.turn.progress?.window ?? window);
 }
 
@@ -69,13 +73,20 @@ async function pinnedOpening(scope: TurnScope, window: number): Promise<Entry[]>
   return opening ? [await toEntry(scope, opening, window, 1)] : [];
 }
 
+function turnStartsIn(entries: Entry[], firstPosition: number | null): number[] {
+  const start = entries.findIndex(({ position }) => position === firstPosition);
+  const before = entries[start - 1]?.turnId;
+  return [before ? entries.findIndex(({ turnId }) => turnId === before) : start, start].map((index) =>
+    Math.max(index, 0),
+  );
+}
+
 /**
- * The request for a turn's next step. What changes from turn to turn (recalled memories, the message's context)
+ * What changes from turn to turn (recalled memories, the message's context)
  * stands just before the turn's own message, so that everything before it is cached by the provider.
  */
-export async function buildPrompt(scope: TurnScope, system: string): Promise<TurnPrompt> {
+async function promptWithin(scope: TurnScope, system: string, window: number): Promise<TurnPrompt> {
   const { session, turn } = scope;
-  const window = windowOf(scope);
   const live = await readLiveContext(scope, window);
   const entries = [...(await pinnedOpening(scope, window)), ...live];
 
@@ -99,10 +110,23 @@ export async function buildPrompt(scope: TurnScope, system: string): Promise<Tur
       ...head,
       ...entries.flatMap(({ position, message }) => (position === turn.firstPosition ? [...asides, message] : message)),
     ],
-    tools: tools.map(({ name, description, jsonSchema }) => ({ name, description, parameters: jsonSchema })),
+    hostedTools: tools.flatMap((tool) => hostedSpecOf(tool) ?? []),
+    turnStarts: turnStartsIn(entries, turn.firstPosition).map((index) => head.length + index),
+    tools: tools
+      .filter((tool) => !hostedSpecOf(tool))
+      .map(({ name, description, jsonSchema }) => ({ name, description, parameters: jsonSchema })),
     entries,
     window,
     tokens,
     foldable: older.some(({ position }) => position !== turn.firstPosition) ? older : [],
   };
+}
+
+/** The request for a turn's next step. The server is asked for its window only once that would decide something. */
+export async function buildPrompt(scope: TurnScope, system: string): Promise<TurnPrompt> {
+  const prompt = await promptWithin(scope, system, windowOf(scope));
+  const isTight = prompt.foldable.length > 0 || prompt.entries.some(({ clipped }) => clipped);
+  if (!isTight || scope.assistant.contextTokens !== undefined) return prompt;
+  await learnContextWindow(targetOf(scope, scope.turn));
+  return windowOf(scope) === prompt.window ? prompt : promptWithin(scope, system, windowOf(scope));
 }

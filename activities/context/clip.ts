@@ -9,7 +9,8 @@ import {
 } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
-import { acceptsFile } from "../../models/accepts.js";
+import { accepts } from "../../models/accepts.js";
+import { modelNameOf } from "../../models/types.js";
 import type { PackedRecord } from "../../prisma/store/messages.js";
 import { type Passage, readEnds, readPassage } from "../../prisma/store/packed-content.js";
 import { listRejected } from "../../prisma/store/rejected-attachments.js";
@@ -91,12 +92,12 @@ async function chooseSent(scope: TurnScope, record: Shown, pieces: Piece[], allo
   const sent = new Set<Piece>();
   if (record.withheld === "images" || !pieces.some(({ attachment }) => attachment)) return sent;
   const target = targetOf(scope, scope.turn);
-  const rejected = await scope.read((reader) => listRejected(reader, target.model));
+  const rejected = await scope.read((reader) => listRejected(reader, modelNameOf(target)));
   let room = allowance;
   for (const piece of pieces) {
     const { attachment: part, text } = piece;
     if (!part || rejected.has(digestOfAttachment(part))) continue;
-    if (part.type === "file" ? !acceptsFile(target, part) : isSvg(part)) continue;
+    if (isSvg(part) || !accepts(target, part)) continue;
     if (text !== undefined && weighAttachment(piece) > room) continue;
     if (text !== undefined) room -= weighAttachment(piece);
     sent.add(piece);
@@ -107,7 +108,7 @@ async function chooseSent(scope: TurnScope, record: Shown, pieces: Piece[], allo
 /** Without a position, the message is not in the transcript, and the model cannot ask for more of it. */
 type Shown = Pick<PackedRecord, "message"> & Partial<Pick<PackedRecord, "position" | "withheld">>;
 
-async function show(scope: TurnScope, record: Shown, allowance: number): Promise<Omit<Entry, "position">> {
+async function show(scope: TurnScope, record: Shown, allowance: number): Promise<Omit<Entry, "position" | "turnId">> {
   const pieces = await readPieces(scope, record.message.content);
   const sent = await chooseSent(scope, record, pieces, allowance);
   const weigh = (some: Piece[]): number => some.reduce((sum, piece) => sum + weighAttachment(piece), 0);
@@ -162,7 +163,7 @@ async function show(scope: TurnScope, record: Shown, allowance: number): Promise
 /** `calls` is the number of tool calls in the step that a result belongs to. */
 export async function toEntry(scope: TurnScope, record: PackedRecord, window: number, calls: number): Promise<Entry> {
   const allowance = record.message.role === "tool" ? resultAllowance(window, calls) : window * MESSAGE_SHARE;
-  return { position: record.position, ...(await show(scope, record, allowance)) };
+  return { position: record.position, turnId: record.turnId, ...(await show(scope, record, allowance)) };
 }
 
 /** The messages that came with the turn as its `context`, with their images and files treated like any others. */

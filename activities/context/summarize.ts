@@ -3,7 +3,7 @@ import { attachmentsOf, callsOf, type StoredMessage, textOf } from "../../conver
 import { preview } from "../../conversation/text.js";
 import { weighText } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
-import { type Generation, ModelError, type ModelTarget } from "../../models/types.js";
+import { type Generation, ModelError, type ModelTarget, modelNameOf } from "../../models/types.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -78,7 +78,7 @@ async function ask(scope: TurnScope, material: string, tokens: number): Promise<
     if (reply instanceof ModelError) {
       return { text, usage, overflowedAt: reply.kind === "overflow" ? weighText(material) : undefined };
     }
-    usage = addUsage(usage, scope.priced(reply.usage, targetOf(scope, scope.turn).model));
+    usage = addUsage(usage, scope.priced(reply.usage, modelNameOf(targetOf(scope, scope.turn))));
     if (reply.finish === "length") continue;
     if (reply.finish === "stop") text = reply.message.content?.trim() || text;
     if (weighText(text) <= tokens) break;

@@ -1,5 +1,5 @@
 import { setTimeout as delay } from "node:timers/promises";
-import type { MemoryOptions } from "../../assistant/memory-options.js";
+import { type MemoryOptions, memoryTargetOf } from "../../assistant/memory-options.js";
 import { weighText } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
 import { deriveId } from "../../memory/changes.js";
@@ -91,12 +91,7 @@ export class Extraction {
     for (let attempt = 1; ; attempt++) {
       try {
         const { message, finish, usage } = await generate({
-          // The assistant's own params stay out: its max_tokens or stop would cut the JSON short.
-          target: {
-            model: options.model ?? target.model,
-            provider: options.provider ?? target.provider,
-            params: options.params,
-          },
+          target: memoryTargetOf(target, options),
           purpose: "memory",
           messages,
           outputSchema: OPERATIONS_SCHEMA,

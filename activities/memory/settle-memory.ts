@@ -1,4 +1,6 @@
+import { withCost } from "../../assistant/budget.js";
 import { addUsage } from "../../conversation/usage.js";
+import { modelNameOf } from "../../models/types.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
 import { findSession, readEnv } from "../../prisma/store/sessions.js";
@@ -29,7 +31,13 @@ export async function settleMemory(runtime: Runtime, userId: string): Promise<vo
         target: assistant.targets[0],
         options: assistant.memory,
         timeZone: (await readSession(db, sessionId, readEnv)).timeZone,
-        generate: (request) => runtime.generate({ session }, request),
+        async generate(request) {
+          const generation = await runtime.generate({ session }, request);
+          return {
+            ...generation,
+            usage: withCost(generation.usage, assistant.budget.prices?.[modelNameOf(request.target)]),
+          };
+        },
       };
     },
     async report(sessionId, turnId, event, write) {

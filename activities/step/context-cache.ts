@@ -6,6 +6,7 @@ const CACHE_BYTES = 128 * 2 ** 20;
 /** A stored message as the model sees it. */
 export interface Entry {
   position: number;
+  turnId: string | null;
   message: StoredMessage;
   tokens: number;
   clipped: boolean;

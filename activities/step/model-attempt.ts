@@ -1,4 +1,4 @@
-import type { ModelTarget } from "../../models/types.js";
+import { type ModelTarget, modelNameOf } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
@@ -41,7 +41,7 @@ export class ModelAttempt {
     holder: string,
   ): Promise<ModelAttempt> {
     const place = { sessionId: tx.sessionId, turnId: turn.id, step: turn.step, callIndex: MODEL_CALL };
-    const name = targetOf(scope, turn).model;
+    const name = modelNameOf(targetOf(scope, turn));
     let call = await findStep(tx, place);
     if (!call) {
       call = newStep({ ...place, name, holder, attempts: 1, startedAt: new Date(), streamFrom: tx.session.cursor });

@@ -1,6 +1,7 @@
+import { isDeepStrictEqual } from "node:util";
 import { digestOf } from "../../conversation/ids.js";
-import { callsOf } from "../../conversation/message.js";
-import { type Generation, type GenerationRequest, ModelError } from "../../models/types.js";
+import { callsOf, type StoredMessage } from "../../conversation/message.js";
+import { type Generation, type GenerationRequest, ModelError, modelNameOf } from "../../models/types.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { promptAttachmentsOf, withAttachments } from "../context/attachments.js";
@@ -12,7 +13,7 @@ export const NO_VISION = /(image|multi.?modal).{0,40}not supported|(not|that) su
 
 export type Prompt = Pick<
   GenerationRequest,
-  "purpose" | "messages" | "tools" | "requireTool" | "outputSchema" | "onDelta"
+  "purpose" | "messages" | "tools" | "hostedTools" | "turnStarts" | "requireTool" | "outputSchema" | "onDelta"
 >;
 
 export type Answer =
@@ -20,6 +21,12 @@ export type Answer =
   /** A hook stopped the call, or its output. */
   | { type: "blocked"; reply: string; generation?: Generation }
   | { type: "rejected"; error: ModelError };
+
+/** A hook has added or removed messages either after a turn's start, which then stays, or before it. */
+function turnStartsIn(changed: StoredMessage[], { messages, turnStarts }: Prompt): number[] | undefined {
+  const shift = changed.length - messages.length;
+  return turnStarts?.map((start) => (isDeepStrictEqual(changed[start], messages[start]) ? start : start + shift));
+}
 
 /** One model call between its hooks. If it may work later, this throws so that Temporal runs the activity again. */
 export function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
@@ -37,6 +44,8 @@ async function ask(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
     generation = await scope.runtime.generate(scope, {
       ...prompt,
       messages: before.messages ?? prompt.messages,
+      turnStarts: before.messages ? turnStartsIn(before.messages, prompt) : prompt.turnStarts,
+      cacheKey: digestOf(scope.session.incarnation).slice(0, 32),
       target: before.params ? { ...target, params: { ...target.params, ...before.params } } : target,
       idSeed: digestOf(scope.session.incarnation, call.turnId, step),
       signal: scope.signal,
@@ -70,8 +79,8 @@ async function recordFailure(attempt: ModelAttempt, { code, message, retryAfterM
     const tries = failures % retry.maxAttempts;
     const target = (turn.progress?.target ?? 0) + Number(tries === 0);
     await updateStep(tx, call, { failures, holder: null });
-    const model = targets[target]?.model;
-    if (!model) {
+    const next = targets[target];
+    if (!next) {
       const error = {
         code,
         message: `${message} It failed ${failures} times. Retry the turn later, or give the assistant fallbacks.`,
@@ -83,7 +92,7 @@ async function recordFailure(attempt: ModelAttempt, { code, message, retryAfterM
     const notice = {
       attempt: failures + 1,
       error: { code, message },
-      model,
+      model: modelNameOf(next),
       retryAt: new Date(Date.now() + delayMs).toISOString(),
     };
     await noteProgress(tx, turn, { target, retry: notice });

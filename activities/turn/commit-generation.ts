@@ -16,6 +16,7 @@ import type { TurnProgress, TurnRecord } from "../../prisma/store/turns.js";
 import { finishModelCall, type ModelAttempt } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
 import { conclude, say, screenReply } from "./conclude.js";
+import { recordHostedWork } from "./hosted-calls.js";
 import type { Verdict } from "./judge.js";
 
 export function appendFeedback(tx: SessionTransaction, turn: TurnRecord, content: string): Promise<number> {
@@ -40,12 +41,13 @@ async function planCalls(tx: SessionTransaction, modelCall: StepRecord, calls: V
 /** Stores a model call's message, usage and events, and what follows from them, in one transaction. */
 export async function commitGeneration(
   attempt: ModelAttempt,
-  { message: written, usage, warnings }: Generation,
+  generation: Generation,
   reasoning: string,
   { calls, feedback, end: proposed }: Verdict,
   noted: TurnProgress = {},
 ): Promise<NextMove> {
   const { scope } = attempt;
+  const { message: written, usage, warnings } = generation;
   const end = proposed && "outcome" in proposed ? await screenReply(scope, proposed, usage) : proposed;
   const isRewritten = end && "response" in end && end.response !== (written.content ?? "");
   const message = isRewritten ? { ...written, content: end.response, replay: undefined } : written;
@@ -56,6 +58,7 @@ export async function commitGeneration(
     const isEmpty = !message.content && calls.length === 0;
     const messagePosition = isEmpty ? null : await appendMessage(tx, { turnId: turn.id, source: "model", message });
     const progress = feedback ? { ...noted, corrections: (turn.progress?.corrections ?? 0) + 1 } : noted;
+    await recordHostedWork(tx, turn, call.step, generation);
     await finishModelCall(tx, turn, call, { usage, messagePosition, warnings, progress });
 
     if (calls.length > 0) await planCalls(tx, call, calls);

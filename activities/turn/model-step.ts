@@ -11,7 +11,7 @@ import { ModelAttempt } from "../step/model-attempt.js";
 import { decideNextMove } from "../step/next-move.js";
 import type { Runtime } from "../step/runtime.js";
 import { readTurn, type StoredTurn, TurnScope } from "../step/turn-scope.js";
-import { askModel } from "./ask-model.js";
+import { askModel, type Prompt } from "./ask-model.js";
 import { commitGeneration, commitReply } from "./commit-generation.js";
 import { limitReached } from "./conclude.js";
 import { judge } from "./judge.js";
@@ -89,8 +89,16 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
     stream.push(delta);
   };
   const repetition = checkRepetition(scope.turn, prompt.entries);
-  const [messages, tools] = [[...prompt.messages, ...repetition.notes], prompt.tools];
-  const request = { purpose: "turn", messages, tools, outputSchema: scope.turn.options?.schema, onDelta } as const;
+  const { tools, hostedTools, turnStarts } = prompt;
+  const request: Prompt = {
+    purpose: "turn",
+    messages: [...prompt.messages, ...repetition.notes],
+    tools,
+    hostedTools,
+    turnStarts,
+    outputSchema: scope.turn.options?.schema,
+    onDelta,
+  };
   const answer = await askModel(attempt, request).finally(stream.close);
 
   if (answer.type === "rejected") return recover(attempt, answer.error, prompt);

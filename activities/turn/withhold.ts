@@ -1,7 +1,7 @@
 // A broken or expired image or file would fail every later turn too. It is found, and kept from that model.
 import { urlOf } from "../../conversation/message.js";
 import { addUsage } from "../../conversation/usage.js";
-import type { ModelError } from "../../models/types.js";
+import { type ModelError, modelNameOf } from "../../models/types.js";
 import { markRejected } from "../../prisma/store/rejected-attachments.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
@@ -80,7 +80,7 @@ export async function withholdRejected(
 
   return attempt.commit(async (tx, turn, call) => {
     await updateStep(tx, call, { holder: null });
-    await markRejected(tx, call, attempt.target.model, culprits.map(digestOfAttachment));
+    await markRejected(tx, call, modelNameOf(attempt.target), culprits.map(digestOfAttachment));
     await tx.spend(turn, search.usage);
     const names = culprits.slice(0, 10).map(nameOf).join(", ");
     const message = `The provider rejected ${names}, so the model gets its text or a note instead. It said: ${said}`;

@@ -1,39 +1,10 @@
-import type { JsonSchema } from "../../protocol/json.js";
 import type { Fields } from "../loose-json.js";
+import type { ModelReply, ModelRequest } from "../model.js";
 import type { Quirks } from "../quirks.js";
 import type { ReplyText } from "../reply-text.js";
-import type { OutgoingMessage, RawCall } from "../transcript.js";
-import type { ToolSpec } from "../types.js";
 
-/** A request that is ready for either API. */
-export interface Prompt {
-  model: string;
-  messages: OutgoingMessage[];
-  tools: ToolSpec[];
-  requireTool: boolean;
-  format?: { name: string; schema: JsonSchema; strict: boolean };
-  maxTokens?: number;
-  /** The assistant's other `params`. */
-  params: Fields;
-}
-
-/** 0 stands for a count that was not sent. */
-export interface RawUsage {
-  prompt: number;
-  completion: number;
-  total: number;
-  cached: number;
-  reasoning: number;
-}
-
-export interface RawReply {
-  calls: RawCall[];
-  /** Absent when the stream never said how it ended. */
-  finish?: "stop" | "length" | "refusal";
-  usage: RawUsage;
-  /** Goes back with the message, to this provider only. */
-  echo?: Fields;
-}
+/** Its `finish` is absent when the stream never said how it ended. */
+export type RawReply = Partial<ModelReply>;
 
 /** Puts one reply together from its events. Text and reasoning go to the `ReplyText` as they come. */
 export interface Assembler {
@@ -47,6 +18,9 @@ export interface Assembler {
 export interface Adapter {
   path: string;
   defaultIdleMs: number;
-  body(prompt: Prompt, quirks: Quirks): Fields;
+  /** All but the model. */
+  body(request: ModelRequest, quirks: Quirks): Fields;
+  /** What of the request this API cannot carry. */
+  warnings(request: ModelRequest): string[];
   assembler(text: ReplyText, quirks: Quirks): Assembler;
 }

@@ -1,9 +1,12 @@
+import type { Source } from "../../protocol/state.js";
 import { replyError } from "../classify-error.js";
 import { countIn, type Fields, isRecord, recordIn, recordsIn, stringIn } from "../loose-json.js";
 import type { EchoField, Quirks } from "../quirks.js";
+import { checkPartCount } from "../reply-limits.js";
 import type { ReplyText } from "../reply-text.js";
 import type { Assembler, RawReply } from "./adapter.js";
 import { ChatCalls } from "./chat-calls.js";
+import { citationsIn } from "./citations.js";
 
 const FAILED = /error|abort|insufficient_system_resource|malformed_function_call/i;
 const CUT_SHORT = /length|max_(output_)?tokens|context_window/i;
@@ -12,9 +15,10 @@ const SPLIT_DETAIL_FIELDS: Record<string, string> = { "reasoning.text": "text", 
 
 export class ChatAssembler implements Assembler {
   finished = false;
-  private readonly calls = new ChatCalls();
+  private readonly calls = new ChatCalls((characters) => this.text.count(characters));
   private readonly details: Fields[] = [];
   private readonly echoed: Partial<Record<EchoField, unknown>> = {};
+  private readonly sources: Source[] = [];
   private finishReason = "";
   private refused = false;
   private usage: Fields = {};
@@ -45,6 +49,7 @@ export class ChatAssembler implements Assembler {
     this.addReasoning(delta);
     const fragments = recordsIn(delta.tool_calls ?? [delta.function_call && { function: delta.function_call }]);
     for (const fragment of fragments) this.calls.add(fragment);
+    for (const source of citationsIn(delta.annotations)) checkPartCount(this.sources.push(source));
     if (delta.content || fragments.length > 0) this.finished = false;
     if (isRecord(delta.extra_content)) this.echoed.extra_content = delta.extra_content;
 
@@ -83,6 +88,7 @@ export class ChatAssembler implements Assembler {
       for (const [key, value] of Object.entries(detail)) last[key] ||= value;
       last[field] = words;
     } else {
+      this.text.count(stringIn(detail.data).length);
       this.details.push({ ...detail });
     }
     this.echoed.reasoning_details = this.details;
@@ -103,15 +109,19 @@ export class ChatAssembler implements Assembler {
     return {
       calls: this.calls.calls,
       finish: this.finish(),
+      sources: this.sources,
       echo: kept.length > 0 ? Object.fromEntries(kept.map((field) => [field, this.echoed[field]])) : undefined,
       usage: {
-        prompt: countIn(usage.prompt_tokens),
-        completion: countIn(usage.completion_tokens),
-        total: countIn(usage.total_tokens),
-        cached: countIn(
+        promptTokens: countIn(usage.prompt_tokens),
+        completionTokens: countIn(usage.completion_tokens),
+        totalTokens: countIn(usage.total_tokens),
+        cacheWriteTokens: countIn(
+          recordIn(usage.prompt_tokens_details).cache_write_tokens ?? usage.cache_creation_input_tokens,
+        ),
+        cachedTokens: countIn(
           recordIn(usage.prompt_tokens_details).cached_tokens ?? usage.prompt_cache_hit_tokens ?? usage.cached_tokens,
         ),
-        reasoning: countIn(recordIn(usage.completion_tokens_details).reasoning_tokens),
+        reasoningTokens: countIn(recordIn(usage.completion_tokens_details).reasoning_tokens),
       },
     };
   }

@@ -1,6 +1,6 @@
 import { LRUCache } from "lru-cache";
 import OpenAI, { type APIError } from "openai";
-import { recordIn } from "../loose-json.js";
+import { httpError } from "../classify-error.js";
 import type { ProviderOptions } from "../types.js";
 import { type Endpoint, endpointOf } from "./endpoint.js";
 
@@ -12,8 +12,7 @@ class Client extends OpenAI {
     text: string | undefined,
     headers: Headers,
   ): APIError {
-    const inner: unknown = Array.isArray(body) ? body[0] : body;
-    return super.makeStatusError(status, { error: recordIn(inner).error || inner || text }, text, headers);
+    return httpError(status, body ?? text, headers);
   }
 }
 
@@ -26,7 +25,7 @@ export function clientAt(endpoint: Endpoint): OpenAI {
   const { url, apiKey, keyHeader, headers, preset } = endpoint;
   const client = new Client({
     // People paste the whole address of the endpoint as often as its base.
-    baseURL: url.origin + url.pathname.replace(/\/(chat\/completions|responses)\/?$/, ""),
+    baseURL: url.origin + url.pathname.replace(/\/(chat\/completions|responses|embeddings)\/?$/, ""),
     defaultQuery: Object.fromEntries(url.searchParams),
     // The client insists on a key even for a server that takes none. The headers decide what is sent.
     apiKey: "unused",

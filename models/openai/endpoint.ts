@@ -10,6 +10,8 @@ export interface Endpoint {
   apiKey: string | undefined;
   keyHeader: "authorization" | "api-key";
   headers: Record<string, string>;
+  /** Sent as the model, when it came from an address that no longer holds it. */
+  deployment?: string;
 }
 
 const OPENAI_URL = "https://api.openai.com/v1";
@@ -53,20 +55,10 @@ export function endpointOf(provider: ProviderOptions = {}): Endpoint {
   }
   const api = provider.api ?? PRESETS[preset].api ?? "chat";
   const keyHeader = provider.quirks?.keyHeader ?? PRESETS[preset].quirks.keyHeader ?? "authorization";
-  return { url, preset, api, apiKey, keyHeader, headers };
-}
-
-const SHORTEST_SECRET = 8;
-const KEY_LIKE = /\b(sk-|gsk_|xai-|AIza)[\w*.-]{7,}[\w*]/g;
-
-/** Providers quote the key in their errors, and errors are stored. */
-export function withoutSecrets(text: string, { apiKey, headers, url }: Endpoint): string {
-  const others = [...Object.values(headers).flatMap((value) => value.split(" ")), ...url.searchParams.values()];
-  let safe = text;
-  for (const secret of [apiKey ?? "", ...others]) {
-    if (secret.length >= SHORTEST_SECRET) safe = safe.replaceAll(secret, "[hidden]");
-  }
-  // A short key such as "x" or "ollama" also occurs inside other words.
-  if (apiKey) safe = safe.replace(/[^\s"'`:,.()]+/g, (word) => (word === apiKey ? "[hidden]" : word));
-  return safe.replace(KEY_LIKE, "[hidden]");
+  const [, root, deployment] = /^(.*\/openai)\/deployments\/([^/]+)/.exec(url.pathname) ?? [];
+  if (api === "chat" || !deployment) return { url, preset, api, apiKey, keyHeader, headers };
+  // Azure serves Responses only at its versionless address.
+  url.pathname = `${root}/v1`;
+  url.searchParams.delete("api-version");
+  return { url, preset, api, apiKey, keyHeader, headers, deployment };
 }

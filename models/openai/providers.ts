@@ -1,4 +1,4 @@
-import type { Quirks } from "../quirks.js";
+import { CACHE_BY_MODEL, type Quirks } from "../quirks.js";
 
 export interface Preset {
   /** Matched against the base URL's host and path. */
@@ -42,7 +42,14 @@ const ROWS = {
   },
   anthropic: {
     address: /^api\.anthropic\.com\//,
-    quirks: { files: false, roles: "system_first", messageNames: false, echo: [], responseFormat: "never" },
+    quirks: {
+      files: false,
+      roles: "system_first",
+      messageNames: false,
+      echo: [],
+      responseFormat: "never",
+      cache: "none",
+    },
   },
   deepseek: {
     address: /^api\.deepseek\.com\//,
@@ -98,4 +105,5 @@ export function presetNameFor({ host, pathname }: URL): ProviderName {
 export const MODEL_QUIRKS: [model: RegExp, quirks: Partial<Quirks>][] = [
   [/^(ft:)?(gpt-[34]|chatgpt)/i, { encryptedReasoning: false }],
   [/(mis|mix|magis|minis|devs|codes)tral/i, { callIds: "nine_characters" }],
+  ...CACHE_BY_MODEL.map(([model, cache]): [RegExp, Partial<Quirks>] => [model, { cache }]),
 ];

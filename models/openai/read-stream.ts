@@ -1,13 +1,10 @@
 import { createParser } from "eventsource-parser";
+import { LIMITS } from "../../protocol/limits.js";
 import { replyError } from "../classify-error.js";
 import { isRecord, parseJson } from "../loose-json.js";
+import { replyTooLarge } from "../reply-limits.js";
+import { type Deadlines, Watchdog } from "../watchdog.js";
 import type { Assembler } from "./adapter.js";
-
-export interface Deadlines {
-  firstChunkMs: number;
-  idleMs: number;
-  totalMs: number;
-}
 
 // Once a reply is whole, only its usage is still worth a wait.
 const USAGE_WAIT_MS = 5000;
@@ -33,15 +30,11 @@ function addWholeBody(body: string, contentType: string, assembler: Assembler): 
 export async function readStream(
   send: (signal: AbortSignal) => Promise<Response>,
   assembler: Assembler,
-  { firstChunkMs, idleMs, totalMs }: Deadlines,
+  deadlines: Deadlines,
   signal: AbortSignal,
 ): Promise<{ sawDone: boolean }> {
-  const connection = new AbortController();
-  const hangUp = (): void => connection.abort(signal.reason);
-  const deadline = (ms: number, problem: string, setting: keyof Deadlines): NodeJS.Timeout =>
-    setTimeout(() => connection.abort(new Error(`${problem} ${ms / 1000} s (provider.timeouts.${setting}).`)), ms);
-  const total = deadline(totalMs, "The reply was not finished after", "totalMs");
-  let silence = deadline(firstChunkMs, "The reply had not started after", "firstChunkMs");
+  using watchdog = new Watchdog(deadlines, signal);
+  const bytesRead = { all: 0, ofEvent: 0 };
   let events = 0;
   let sawDone = false;
   let feeding = false;
@@ -59,24 +52,26 @@ export async function readStream(
     },
   });
 
-  signal.addEventListener("abort", hangUp);
   try {
-    signal.throwIfAborted();
-    const response = await send(connection.signal);
+    const response = await send(watchdog.signal);
     const decoder = new TextDecoder();
     let unframed = "";
     for await (const bytes of response.body ?? []) {
       const text = decoder.decode(bytes, { stream: true });
       const before = events;
       feeding = true;
+      bytesRead.all += bytes.length;
+      bytesRead.ofEvent += bytes.length;
+      if (bytesRead.all > LIMITS.replyStreamBytes) throw replyTooLarge(`${LIMITS.replyStreamBytes} bytes`);
+      if (bytesRead.ofEvent > LIMITS.replyEventBytes)
+        throw replyTooLarge(`${LIMITS.replyEventBytes} bytes in one event`);
       parser.feed(text);
       feeding = false;
       if (events === 0) unframed += text;
       // Comments and pings show that the connection lives, not that the model does.
       if (events === before) continue;
-      clearTimeout(silence);
-      const waitMs = sawDone ? CLOSE_WAIT_MS : assembler.finished ? USAGE_WAIT_MS : idleMs;
-      silence = deadline(Math.min(waitMs, idleMs), "The reply stalled for", "idleMs");
+      bytesRead.ofEvent = 0;
+      watchdog.heard(sawDone ? CLOSE_WAIT_MS : assembler.finished ? USAGE_WAIT_MS : undefined);
     }
     feeding = true;
     // The last event may lack its blank line.
@@ -85,11 +80,7 @@ export async function readStream(
   } catch (error) {
     signal.throwIfAborted();
     // A connection that breaks after the reply is whole has cost at most the usage.
-    if (feeding || !(assembler.finished || sawDone)) throw connection.signal.reason ?? error;
-  } finally {
-    clearTimeout(total);
-    clearTimeout(silence);
-    signal.removeEventListener("abort", hangUp);
+    if (feeding || !(assembler.finished || sawDone)) throw watchdog.signal.reason ?? error;
   }
   return { sawDone };
 }

@@ -1,7 +1,11 @@
+import type { Source } from "../../protocol/state.js";
 import { replyError } from "../classify-error.js";
-import { countIn, type Fields, recordIn, recordsIn, stringIn } from "../loose-json.js";
+import { countIn, type Fields, parseJson, recordIn, recordsIn, stringIn } from "../loose-json.js";
+import type { HostedCall } from "../model.js";
+import { checkCallCount, checkPartCount, JsonNesting } from "../reply-limits.js";
 import type { ReplyText } from "../reply-text.js";
 import type { Assembler, RawReply } from "./adapter.js";
+import { citationsIn } from "./citations.js";
 
 /** One output item, with what its deltas have brought so far. */
 interface Slot {
@@ -10,6 +14,9 @@ interface Slot {
   done: boolean;
   /** The summary's paragraph that is being streamed. */
   paragraph?: unknown;
+  nesting: JsonNesting;
+  openedAt: number;
+  durationMs: number;
 }
 
 const DELTA_ITEM_TYPES: Record<string, string> = {
@@ -25,6 +32,22 @@ function wordsOf(parts: unknown): string[] {
   return recordsIn(parts).map((part) => stringIn(part.text ?? part.refusal));
 }
 
+function isHostedCall({ type }: Fields): boolean {
+  return type !== "function_call" && stringIn(type).endsWith("_call");
+}
+
+function hostedCallOf({ item, durationMs }: Slot): HostedCall {
+  const { type, name, status, error, action, queries, code, arguments: json, results, outputs, output } = item;
+  const { sources, ...asked } = recordIn(action);
+  return {
+    tool: stringIn(name) || stringIn(type).replace(/_call$/, ""),
+    input: parseJson(stringIn(json)) ?? { ...asked, queries: asked.queries ?? queries, code },
+    result: error ?? results ?? outputs ?? output ?? sources ?? stringIn(status),
+    isError: status === "failed" || Boolean(error),
+    durationMs,
+  };
+}
+
 export class ResponsesAssembler implements Assembler {
   finished = false;
   private readonly slots: Slot[] = [];
@@ -32,6 +55,8 @@ export class ResponsesAssembler implements Assembler {
   private response: Fields = {};
   private finish: RawReply["finish"];
   private refused = false;
+  private calls = 0;
+  private readonly sources: Source[] = [];
 
   constructor(private readonly text: ReplyText) {}
 
@@ -46,6 +71,7 @@ export class ResponsesAssembler implements Assembler {
     const deltaOf = DELTA_ITEM_TYPES[type];
     if (type === "response.refusal.delta") this.refused = true;
     if (deltaOf) this.addDelta(this.slotFor(event, deltaOf), stringIn(event.delta), event.summary_index);
+    else if (type === "response.output_text.annotation.added") this.cite([event.annotation]);
     else if (type === "response.output_item.added") this.open(event.output_index, item);
     else if (type === "response.output_item.done") this.close(this.slotFor(event, item.type), item);
     else if (type === "response.function_call_arguments.done")
@@ -53,9 +79,24 @@ export class ResponsesAssembler implements Assembler {
     else if (response === event || /^response\.(completed|incomplete|done)$/.test(type)) this.end(response, type);
   }
 
+  private cite(annotations: unknown): void {
+    for (const source of citationsIn(annotations)) {
+      this.text.count(source.url.length + source.title.length);
+      this.sources.push(source);
+    }
+  }
+
   private open(index: unknown, item: Fields): Slot {
-    const slot = { item, streamed: "", done: false };
-    this.slots.push(slot);
+    const slot = {
+      item,
+      streamed: "",
+      done: false,
+      nesting: new JsonNesting(),
+      openedAt: performance.now(),
+      durationMs: 0,
+    };
+    if (stringIn(item.type).endsWith("_call")) checkCallCount(++this.calls);
+    checkPartCount(this.slots.push(slot));
     this.byIndex.set(index, slot);
     return slot;
   }
@@ -77,6 +118,10 @@ export class ResponsesAssembler implements Assembler {
       const opensParagraph = !slot.streamed || paragraph !== slot.paragraph;
       this.text.addReasoning(opensParagraph && whole.reasoning ? `\n\n${piece}` : piece);
     }
+    if (slot.item.type === "function_call") {
+      this.text.count(piece.length);
+      slot.nesting.add(piece);
+    }
     slot.paragraph = paragraph;
     slot.streamed += piece;
   }
@@ -84,11 +129,18 @@ export class ResponsesAssembler implements Assembler {
   private close(slot: Slot, item: Fields): void {
     slot.item = { ...slot.item, ...item };
     slot.done = true;
+    slot.durationMs = Math.round(performance.now() - slot.openedAt);
+    if (isHostedCall(item)) {
+      const json = JSON.stringify(item);
+      this.text.count(json.length);
+      for (const text of [json, stringIn(item.arguments)]) new JsonNesting().add(text);
+    }
     if (item.type === "reasoning" && !slot.streamed) {
       this.addDelta(slot, wordsOf(item.summary).join("\n\n") || wordsOf(item.content).join(""));
     }
     if (item.type !== "message") return;
     if (recordsIn(item.content).some((part) => part.type === "refusal")) this.refused = true;
+    for (const part of recordsIn(item.content)) this.cite(part.annotations);
     const words = wordsOf(item.content).join("");
     if (words.startsWith(slot.streamed)) this.addDelta(slot, words.slice(slot.streamed.length));
   }
@@ -116,6 +168,8 @@ export class ResponsesAssembler implements Assembler {
       const { type, id, phase, summary = [], encrypted_content, content } = item;
       if (type === "function_call") return [{ type }];
       if (type === "message") return streamed ? [{ type, phase: phase ?? undefined, length: streamed.length }] : [];
+      // Reasoning is refused without the item that it led to.
+      if (isHostedCall(item) || type === "mcp_list_tools") return [item];
       if (type !== "reasoning") return [];
       // The provider stores nothing, so an item with no content of its own could not be looked up.
       if (encrypted_content) return [{ type, id, summary, encrypted_content }];
@@ -135,13 +189,16 @@ export class ResponsesAssembler implements Assembler {
           arguments: stringIn(item.arguments) || streamed,
         })),
       finish: this.finish,
-      echo: items.some((item) => item.type === "reasoning" || item.phase) ? { items } : undefined,
+      hostedCalls: this.slots.filter(({ item }) => isHostedCall(item)).map(hostedCallOf),
+      sources: this.sources,
+      echo: items.some((item) => item.type === "reasoning" || item.phase || isHostedCall(item)) ? { items } : undefined,
       usage: {
-        prompt: countIn(usage.input_tokens),
-        completion: countIn(usage.output_tokens),
-        total: countIn(usage.total_tokens),
-        cached: countIn(recordIn(usage.input_tokens_details).cached_tokens),
-        reasoning: countIn(recordIn(usage.output_tokens_details).reasoning_tokens),
+        promptTokens: countIn(usage.input_tokens),
+        completionTokens: countIn(usage.output_tokens),
+        totalTokens: countIn(usage.total_tokens),
+        cacheWriteTokens: countIn(recordIn(usage.input_tokens_details).cache_write_tokens),
+        cachedTokens: countIn(recordIn(usage.input_tokens_details).cached_tokens),
+        reasoningTokens: countIn(recordIn(usage.output_tokens_details).reasoning_tokens),
       },
     };
   }

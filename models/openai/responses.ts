@@ -1,8 +1,11 @@
-import type { Content, ContentPart } from "../../conversation/message.js";
+import type { ContentPart } from "../../conversation/message.js";
 import { sliceText } from "../../conversation/text.js";
+import { hostedNameOf } from "../ai-sdk/settings.js";
 import { countIn, type Fields, isRecord, recordIn, recordsIn } from "../loose-json.js";
-import type { OutgoingAssistant, OutgoingMessage, RawCall } from "../transcript.js";
-import type { Adapter, Prompt } from "./adapter.js";
+import type { ModelAssistantMessage, ModelCall, ModelMessage, Prompt } from "../model.js";
+import type { Quirks } from "../quirks.js";
+import type { Adapter } from "./adapter.js";
+import { cacheSettings, markedContent } from "./cache-marks.js";
 import { ResponsesAssembler } from "./responses-reply.js";
 
 function inputPart(part: ContentPart): Fields {
@@ -18,18 +21,13 @@ function inputPart(part: ContentPart): Fields {
   }
 }
 
-function inputContent(content: Content): string | Fields[] {
-  if (typeof content === "string") return content;
-  return content.map(inputPart);
-}
-
 // Calls and messages go without their item ids, which a provider that stores nothing may try to look up.
-function callItem(call: RawCall): Fields {
+function callItem(call: ModelCall): Fields {
   return { type: "function_call", call_id: call.id, name: call.name, arguments: call.arguments };
 }
 
 /** The items as the provider made them, or nothing if the stored message no longer has their shape. */
-function originalItems({ content, calls, echo }: OutgoingAssistant): Fields[] | undefined {
+function originalItems({ content, calls, echo }: ModelAssistantMessage): Fields[] | undefined {
   const layout = recordsIn(echo?.items);
   const lastMessage = layout.findLast((item) => item.type === "message");
   const unsent = [...calls];
@@ -54,13 +52,19 @@ function originalItems({ content, calls, echo }: OutgoingAssistant): Fields[] | 
   return rest || unsent.length > 0 ? undefined : items;
 }
 
-function inputItems(message: OutgoingMessage): Fields[] {
+function inputItems(message: ModelMessage, quirks: Quirks): Fields[] {
   switch (message.role) {
     case "system":
     case "user":
-      return [{ role: message.role, content: inputContent(message.content) }];
+      return [{ role: message.role, content: markedContent(message, quirks, inputPart) }];
     case "tool":
-      return [{ type: "function_call_output", call_id: message.tool_call_id, output: inputContent(message.content) }];
+      return [
+        {
+          type: "function_call_output",
+          call_id: message.tool_call_id,
+          output: markedContent(message, quirks, inputPart),
+        },
+      ];
     case "assistant":
       return (
         (message.echo && originalItems(message)) ?? [
@@ -94,20 +98,28 @@ export const responses: Adapter = {
   defaultIdleMs: 300_000,
   assembler: (text) => new ResponsesAssembler(text),
   body(prompt, quirks) {
-    const { model, messages, tools, requireTool, maxTokens, params } = prompt;
+    const { messages, requireTool, maxTokens, params } = prompt;
+    const tools = [
+      // Unless told otherwise, this API makes schemas strict, and so every optional field required.
+      ...prompt.tools.map((tool) => ({ type: "function", ...tool, strict: false })),
+      ...prompt.hostedTools.filter(({ type }) => type !== "provider"),
+    ];
     const include = new Set([params.include ?? []].flat());
     if (quirks.encryptedReasoning) include.add("reasoning.encrypted_content");
     return {
-      model,
       stream: true,
       store: false,
       max_output_tokens: maxTokens,
+      ...cacheSettings(prompt, quirks),
       ...settingsOf(prompt),
       ...(include.size > 0 && { include: [...include] }),
-      // Unless told otherwise, this API makes schemas strict, and so every optional field required.
-      ...(tools.length > 0 && { tools: tools.map((tool) => ({ type: "function", ...tool, strict: false })) }),
+      ...(tools.length > 0 ? { tools } : { tool_choice: undefined, parallel_tool_calls: undefined }),
       ...(requireTool && { tool_choice: "required" }),
-      input: messages.flatMap(inputItems),
+      input: messages.flatMap((message) => inputItems(message, quirks)),
     };
   },
+  warnings: ({ hostedTools }) =>
+    hostedTools
+      .filter(({ type }) => type === "provider")
+      .map((spec) => `The hosted tool "${hostedNameOf(spec)}" was left out, because it belongs to an AI SDK package.`),
 };

@@ -43,6 +43,7 @@ export const BLANK_TURN = {
   dueAt: null,
   finishedAt: null,
   response: null,
+  sources: null,
   options: null,
   input: null,
 } as const satisfies Partial<TurnRecord>;

@@ -3,7 +3,7 @@ import { cleanText } from "../../conversation/text.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
 import type { TurnRef } from "../../protocol/signals.js";
-import type { Mode, Outcome, RetryNotice } from "../../protocol/state.js";
+import type { Mode, Outcome, RetryNotice, Source } from "../../protocol/state.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
@@ -45,7 +45,8 @@ export interface TurnProgress {
   retry?: RetryNotice;
 }
 
-type Structured = "kind" | "mode" | "status" | "progress" | "outcome" | "error" | "usage" | "options" | "input";
+type Structured =
+  "kind" | "mode" | "status" | "progress" | "outcome" | "error" | "usage" | "options" | "input" | "sources";
 
 export interface TurnRecord extends Omit<Row, Structured> {
   kind: "message" | "edit";
@@ -55,11 +56,19 @@ export interface TurnRecord extends Omit<Row, Structured> {
   outcome: Outcome | null;
   error: Failure | null;
   usage: Usage;
+  sources: Source[] | null;
   options: TurnOptions | null;
   input: { content?: PackedContent; edit?: HistoryEdit } | null;
 }
 
-export const turnTable = new Table<TurnRecord, Row>("turns", ["progress", "error", "usage", "options", "input"]);
+export const turnTable = new Table<TurnRecord, Row>("turns", [
+  "progress",
+  "error",
+  "usage",
+  "options",
+  "input",
+  "sources",
+]);
 
 const OPEN: TurnStatus[] = ["queued", "running"];
 

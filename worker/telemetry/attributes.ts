@@ -2,9 +2,10 @@
 import type { Attributes } from "@opentelemetry/api";
 import { callsOf, type Message, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
+import { isAiSdkModel, makerOf } from "../../models/ai-sdk/specification.js";
 import { baseUrlOf } from "../../models/openai/endpoint.js";
 import { type ProviderName, presetNameFor } from "../../models/openai/providers.js";
-import type { Generation, GenerationRequest, ProviderOptions } from "../../models/types.js";
+import { type Generation, type GenerationRequest, type ModelTarget, modelNameOf } from "../../models/types.js";
 import type { Usage } from "../../protocol/usage.js";
 
 /** Collectors drop a whole batch that is too large. */
@@ -21,7 +22,11 @@ const PROVIDERS: Partial<Record<ProviderName, string>> = {
   compatible: "openai",
 };
 
-function aboutProvider(provider: ProviderOptions | undefined): Attributes {
+const MAKERS: Record<string, string> = { ...PROVIDERS, google: "gcp.gemini", "amazon-bedrock": "aws.bedrock" };
+
+function aboutProvider({ model, provider }: ModelTarget): Attributes {
+  if (isAiSdkModel(model)) return { "gen_ai.provider.name": MAKERS[makerOf(model)] ?? makerOf(model) };
+  if (typeof model !== "string") return { "gen_ai.provider.name": "custom" };
   try {
     const url = baseUrlOf(provider);
     const preset = provider?.preset ?? presetNameFor(url);
@@ -33,11 +38,12 @@ function aboutProvider(provider: ProviderOptions | undefined): Attributes {
   }
 }
 
-export function aboutRequest({ target: { model, provider, params = {} }, purpose }: GenerationRequest): Attributes {
+export function aboutRequest({ target, purpose }: GenerationRequest): Attributes {
+  const { params = {} } = target;
   const given = PARAMS.filter((name) => typeof params[name] === "number");
   return {
-    ...aboutProvider(provider),
-    "gen_ai.request.model": model,
+    ...aboutProvider(target),
+    "gen_ai.request.model": modelNameOf(target),
     ...Object.fromEntries(given.map((name) => [`gen_ai.request.${name}`, params[name] as number])),
     "everloop.purpose": purpose,
   };
@@ -48,6 +54,7 @@ export function aboutUsage(usage: Usage): Attributes {
     "gen_ai.usage.input_tokens": usage.promptTokens,
     "gen_ai.usage.output_tokens": usage.completionTokens,
     "gen_ai.usage.cache_read.input_tokens": usage.cachedTokens,
+    "gen_ai.usage.cache_creation.input_tokens": usage.cacheWriteTokens,
     "gen_ai.usage.reasoning.output_tokens": usage.reasoningTokens,
   };
 }

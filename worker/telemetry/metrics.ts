@@ -1,6 +1,6 @@
 import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Origin, ToolRun } from "../../activities/step/runtime.js";
-import type { GenerationRequest } from "../../models/types.js";
+import { type GenerationRequest, modelNameOf } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { readBacklog } from "../../prisma/store/backlog.js";
@@ -49,12 +49,19 @@ export class Metrics {
     this.turns.observe(labels, (finishedAt.getTime() - startedAt.getTime()) / 1000);
   }
 
-  modelCall({ session }: Origin, { target: { model }, purpose }: GenerationRequest, call: MeasuredModelCall): void {
+  modelCall({ session }: Origin, { target, purpose }: GenerationRequest, call: MeasuredModelCall): void {
+    const model = modelNameOf(target);
     this.modelCalls.observe({ model, purpose, outcome: outcomeOf(call) }, call.seconds);
     if (call.firstToken !== undefined && purpose === "turn") this.firstTokens.observe({ model }, call.firstToken);
     if ("error" in call) return;
-    const { promptTokens, completionTokens, cachedTokens, reasoningTokens } = call.value.usage;
-    const counts = { input: promptTokens, output: completionTokens, cached: cachedTokens, reasoning: reasoningTokens };
+    const { promptTokens, completionTokens, cachedTokens, cacheWriteTokens, reasoningTokens } = call.value.usage;
+    const counts = {
+      input: promptTokens,
+      output: completionTokens,
+      cached: cachedTokens,
+      cache_write: cacheWriteTokens,
+      reasoning: reasoningTokens,
+    };
     for (const [type, tokens] of Object.entries(counts)) {
       if (tokens) this.tokens.inc({ assistant: this.assistantOf(session), model, type }, tokens);
     }

@@ -14,7 +14,7 @@ import {
 } from "@opentelemetry/api";
 import type { Origin, ToolRun } from "../../activities/step/runtime.js";
 import { digestOf } from "../../conversation/ids.js";
-import type { GenerationRequest } from "../../models/types.js";
+import { type GenerationRequest, modelNameOf } from "../../models/types.js";
 import { messageOf } from "../../protocol/errors.js";
 import { aboutReply, aboutRequest, aboutUsage, asText, messagesIn, messagesOut } from "./attributes.js";
 import type { EndedTurn } from "./ended-turn.js";
@@ -84,7 +84,7 @@ export class Tracing {
   ): Promise<MeasuredModelCall> {
     const attributes = { "gen_ai.operation.name": "chat", ...aboutOrigin(origin), ...aboutRequest(request) };
     const options = { kind: SpanKind.CLIENT, attributes };
-    const span = this.tracer.startSpan(`chat ${request.target.model}`, options, below(origin));
+    const span = this.tracer.startSpan(`chat ${modelNameOf(request.target)}`, options, below(origin));
     this.addContent(span, () => messagesIn(request.messages));
     return this.within(span, call, ({ value, firstToken }) => {
       span.setAttributes({ ...aboutReply(value), "gen_ai.response.time_to_first_chunk": firstToken });

@@ -1,6 +1,6 @@
 import type { Assistant, Tool, ToolContext } from "../../../assistant/index.js";
-import type { ProviderOptions } from "../../internals.js";
-import { addToLedger, delegateOf } from "../../internals.js";
+import type { ModelTarget, ProviderOptions } from "../../internals.js";
+import { addToLedger, delegateOf, modelNameOf } from "../../internals.js";
 import { currentReach } from "./attempts.js";
 
 const tapped = new WeakSet<Assistant>();
@@ -32,8 +32,11 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
 export function tapAssistant(assistant: Assistant, provider: ProviderOptions): void {
   if (tapped.has(assistant)) return;
   tapped.add(assistant);
-  for (const target of assistant.targets) target.provider = provider;
-  if (assistant.memory) assistant.memory.provider = provider;
+  for (const target of [...assistant.targets, assistant.memory || {}] as Partial<ModelTarget>[]) {
+    // A model object would call its real provider, so only its name is kept.
+    if (target.model) target.model = modelNameOf({ model: target.model });
+    target.provider = provider;
+  }
 
   const toolsFor = assistant.toolsFor.bind(assistant);
   assistant.toolsFor = async (session) =>
