@@ -1,4 +1,5 @@
 import { z } from "zod";
+import type { StandardSchema } from "../conversation/schema/json-schema.js";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
 import { type ModelChoice, type ModelTarget, modelNameOf } from "../models/types.js";
@@ -51,7 +52,7 @@ export interface AssistantOptions extends ModelTarget {
   retry?: { maxAttempts?: number; initialDelay?: Duration; maxDelay?: Duration };
   hooks?: Hooks;
   loop?: Loop;
-  strategies?: Strategies;
+  strategies?: Strategies<StandardSchema>;
 }
 
 const values = z.record(z.string(), z.unknown());

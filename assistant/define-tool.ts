@@ -1,13 +1,14 @@
 import { type Duration, msToNumber } from "@temporalio/common/time";
 import { z } from "zod";
-import { toJsonSchema } from "../conversation/json-schema.js";
+import { isStandardSchema, type StandardSchema, toJsonSchema } from "../conversation/schema/json-schema.js";
+import { asZod } from "../conversation/schema/parse-value.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { JsonSchema } from "../protocol/json.js";
 import type { ToolContext } from "./tool-context.js";
 
 /** Milliseconds, or text such as "30s" or "2 days". */
-export type { Duration };
+export type { Duration, StandardSchema };
 
 export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   /** 1 to 64 letters, digits, `_` or `-`. */
@@ -17,7 +18,7 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   input: Input;
   /** Shown to the model in place of the one derived from `input`, for tools whose schema comes as JSON. */
   jsonSchema?: JsonSchema;
-  /** Returns a string, content parts (text and images), or any JSON value. */
+  /** Returns text, content parts, data, bytes, a `Response` or a stream. An async generator's yields are progress. */
   run(input: z.output<Input>, ctx: ToolContext): unknown;
   /** For one attempt. Default: 5 minutes. A timeout goes straight to the model. */
   timeout?: Duration;
@@ -36,6 +37,10 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
    */
   local?: boolean;
 }
+
+export type StandardToolOptions<Input> = Omit<ToolOptions<z.ZodType<NoInfer<Input>>>, "input"> & {
+  input: StandardSchema<Input>;
+};
 
 // Declared as a method so that a list can hold tools with different inputs.
 type ApprovalRule<Input> = { rule(input: Input): boolean | Promise<boolean> }["rule"];
@@ -77,10 +82,15 @@ export const toolNameSchema: z.ZodType<string> = z
   .string()
   .regex(/^[A-Za-z0-9_-]{1,64}$/, "Use 1 to 64 letters, digits, _ or -; providers reject any other name");
 
+export const inputSchema: z.ZodType<StandardSchema> = z.custom<StandardSchema>(
+  isStandardSchema,
+  "Expected a zod 4 schema, such as z.object({ city: z.string() }), or another Standard Schema",
+);
+
 const optionsSchema = z.strictObject({
   name: toolNameSchema,
   description: z.string(),
-  input: z.instanceof(z.ZodType, { error: "Expected a zod 4 schema, such as z.object({ city: z.string() })" }),
+  input: inputSchema,
   jsonSchema: z.record(z.string(), z.unknown()).optional(),
   run: functionSchema(),
   timeout: timeoutSchema.optional(),
@@ -92,7 +102,7 @@ const optionsSchema = z.strictObject({
   local: z.boolean().optional(),
 });
 
-export function parametersOf(name: string, input: z.ZodType): JsonSchema {
+export function parametersOf(name: string, input: StandardSchema): JsonSchema {
   try {
     const schema = toJsonSchema(input);
     if (schema.type !== "object") throw new Error("It is not an object");
@@ -116,7 +126,10 @@ export function parametersOf(name: string, input: z.ZodType): JsonSchema {
  * });
  * @throws EverloopError `INVALID_TOOL`
  */
-export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>): Tool<Input> {
+export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>): Tool<Input>;
+/** With a schema of Valibot, ArkType or another library that follows Standard Schema. */
+export function defineTool<Input>(options: StandardToolOptions<Input>): Tool<z.ZodType<Input>>;
+export function defineTool(options: StandardToolOptions<unknown>): Tool {
   const {
     timeout = options.local ? LOCAL_TIMEOUT_MS : DEFAULT_TIMEOUT_MS,
     maxAttempts,
@@ -126,5 +139,5 @@ export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>)
     throw new EverloopError("INVALID_TOOL", `The tool "${options.name}" has reconcile, which needs atMostOnce: true.`);
   }
   const jsonSchema = options.jsonSchema ?? parametersOf(options.name, options.input);
-  return { ...options, jsonSchema, timeout, maxAttempts, approvalTimeout };
+  return { ...options, input: asZod(options.input), jsonSchema, timeout, maxAttempts, approvalTimeout };
 }

@@ -1,7 +1,15 @@
 export { asTool, type DelegateOptions } from "./as-tool.js";
 export { type Assistant, type AssistantOptions, createAssistant, type ToolChooser } from "./assistant.js";
 export type { Budget, Price } from "./budget.js";
-export { type Duration, defineTool, type Tool, ToolError, type ToolOptions } from "./define-tool.js";
+export {
+  type Duration,
+  defineTool,
+  type StandardSchema,
+  type StandardToolOptions,
+  type Tool,
+  ToolError,
+  type ToolOptions,
+} from "./define-tool.js";
 export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from "./hooks.js";
 export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";

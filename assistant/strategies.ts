@@ -2,16 +2,16 @@ import { z } from "zod";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import type { ToolSpec } from "../models/types.js";
 import type { Strategies, Strategy } from "../workflows/loop/define-loop.js";
-import { parametersOf, toolNameSchema } from "./define-tool.js";
+import { inputSchema, parametersOf, type StandardSchema, toolNameSchema } from "./define-tool.js";
 
 export interface CompiledStrategy {
   render: Render;
-  functions: Strategy["functions"];
+  functions: Strategy<StandardSchema>["functions"];
   tools: ToolSpec[];
 }
 
 const functionsSchema = z
-  .record(toolNameSchema, z.strictObject({ description: z.string(), input: z.instanceof(z.ZodType) }))
+  .record(toolNameSchema, z.strictObject({ description: z.string(), input: inputSchema }))
   .refine((functions) => Object.keys(functions).length > 0, "Give at least one function");
 
 export const strategiesSchema: z.ZodType = z.record(
@@ -19,8 +19,8 @@ export const strategiesSchema: z.ZodType = z.record(
   z.strictObject({ template: z.string(), functions: functionsSchema }),
 );
 
-export function compileStrategies(strategies: Strategies): Map<string, CompiledStrategy> {
-  const compile = (strategy: string, { template, functions }: Strategy): CompiledStrategy => ({
+export function compileStrategies(strategies: Strategies<StandardSchema>): Map<string, CompiledStrategy> {
+  const compile = (strategy: string, { template, functions }: Strategy<StandardSchema>): CompiledStrategy => ({
     render: compileTemplate(template, `The template of the strategy "${strategy}"`),
     functions,
     tools: Object.entries(functions).map(([name, { description, input }]) => ({

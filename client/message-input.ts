@@ -1,7 +1,7 @@
 // What a caller passes to `send`, checked and turned into the turn that is stored.
 import { z } from "zod";
+import { isLongInteger } from "../conversation/exact-json.js";
 import { randomId } from "../conversation/ids.js";
-import { toJsonSchema } from "../conversation/json-schema.js";
 import {
   attachmentsOf,
   bytesOf,
@@ -10,9 +10,11 @@ import {
   type Message,
   textOf,
 } from "../conversation/message.js";
+import { isStandardSchema, jsonSchemasOf, type StandardSchema } from "../conversation/schema/json-schema.js";
 import { contentSchema, type HistoryItem, parseTranscript } from "../conversation/transcript.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { NewTurn } from "../prisma/store/queue.js";
+import type { TurnOptions } from "../prisma/store/turns.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import { MODES, type Mode } from "../protocol/state.js";
@@ -23,9 +25,15 @@ import type { WaitOptions } from "./watch.js";
 /** `imageUrl` is an http(s) URL, a data URL, or a local file, which this process reads. */
 export type MessageInput = string | { text?: string; imageUrl?: string; files?: FileInput[] } | ContentPart[];
 
-/** A zod schema or a JSON Schema. */
-export type OutputSchema = z.ZodType | Record<string, unknown>;
-export type OutputOf<Schema> = Schema extends z.ZodType ? z.output<Schema> : unknown;
+/** A zod schema, another Standard Schema, or a JSON Schema. */
+export type OutputSchema = z.ZodType | StandardSchema | Record<string, unknown>;
+export type OutputOf<Schema> = Schema extends z.ZodType
+  ? z.output<Schema>
+  : "$schema" extends keyof Schema
+    ? unknown
+    : Schema extends StandardSchema<infer Output>
+      ? Output
+      : unknown;
 
 export interface SendOptions<Schema extends OutputSchema | undefined = OutputSchema | undefined> extends WaitOptions {
   /** A message is answered once per id, so a send with the same id is safe to repeat. Default: random. */
@@ -56,7 +64,10 @@ const optionsSchema = z.strictObject({
   templateParams: z.record(z.string(), z.unknown()).optional(),
   context: z.unknown().optional(),
   schema: z
-    .union([z.instanceof(z.ZodType), z.record(z.string(), z.unknown())], "Expected a zod 4 schema or a JSON Schema")
+    .union(
+      [z.custom<StandardSchema>(isStandardSchema), z.record(z.string(), z.unknown())],
+      "Expected a zod 4 schema, another Standard Schema or a JSON Schema",
+    )
     .optional(),
   secrets: secretsSchema.optional(),
   signal: z.instanceof(AbortSignal).optional(),
@@ -88,13 +99,27 @@ function toContext(context: unknown): Message[] | undefined {
   return [{ role: "user", content: `Context for the next message:\n${context}` }];
 }
 
-function toSchema(schema: OutputSchema | undefined): Record<string, unknown> | undefined {
+/** Over HTTP a long integer arrives as its digits, and the bounds of a 64-bit field are such. */
+function withNumericBounds(key: string, value: unknown): unknown {
+  return /^(m|exclusiveM)(in|ax)imum$/.test(key) && isLongInteger(value) ? Number(value) : value;
+}
+
+function toSchemas(given: OutputSchema | undefined): Pick<TurnOptions, "schema" | "checkedSchema"> {
+  if (!given) return {};
+  let texts: string[];
   try {
-    return schema instanceof z.ZodType ? toJsonSchema(schema) : schema && JSON.parse(JSON.stringify(schema));
+    const { shown, checked } = isStandardSchema(given) ? jsonSchemasOf(given) : { shown: given, checked: given };
+    texts = [shown, checked].map((one) => JSON.stringify(one, withNumericBounds));
   } catch (cause) {
     const message = `The schema cannot be shown to a model. ${messageOf(cause)}. Use JSON types only.`;
     throw new EverloopError("INVALID_ARGUMENT", message, { cause });
   }
+  const [shown = "", checked = ""] = texts;
+  if (Buffer.byteLength(shown) > LIMITS.schemaBytes) {
+    const message = `The schema is over ${LIMITS.schemaBytes / 2 ** 20} MB as JSON. Ask for less in one message.`;
+    throw new EverloopError("TOO_LARGE", message);
+  }
+  return { schema: JSON.parse(shown), checkedSchema: checked === shown ? undefined : JSON.parse(checked) };
 }
 
 /** @throws EverloopError `INVALID_MESSAGE`, `INVALID_ARGUMENT`, `INVALID_TEMPLATE` or `TOO_LARGE` */
@@ -118,8 +143,8 @@ export async function toNewTurn(message: MessageInput, given: SendOptions, secre
   if (!/\S/.test(textOf(content)) && attachmentsOf(content).length === 0) {
     throw new EverloopError("INVALID_MESSAGE", "The message is empty. Send some text, an image or a file.");
   }
-  const [context, schema] = [toContext(rest.context), toSchema(rest.schema)];
-  const options = context || schema ? { context, schema } : null;
+  const [context, schemas] = [toContext(rest.context), toSchemas(rest.schema)];
+  const options = context || schemas.schema ? { context, ...schemas } : null;
   if (options || content !== written)
     refuseIfTooLarge(bytesOf(content) + Buffer.byteLength(JSON.stringify(options)), "The message with its context");
   return { id, mode, input: { content }, options, secrets: secretBox.seal(rest.secrets) };

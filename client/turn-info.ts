@@ -1,3 +1,4 @@
+import { parseExact } from "../conversation/exact-json.js";
 import { bytesOf, type Content, callsOf, type StoredMessage, type ToolCall } from "../conversation/message.js";
 import { findMessage, findPackedMessage, measureMessages } from "../prisma/store/messages.js";
 import { unpackContent } from "../prisma/store/packed-content.js";
@@ -121,7 +122,7 @@ export async function describeSteps(scope: Scope, turnId: string, offset?: numbe
       status: row.status,
       attempts: row.attempts,
       callId: row.callId ?? undefined,
-      input: written && JSON.parse(written),
+      input: written && (parseExact(written) as Json),
       content: message?.content ?? undefined,
       usage: row.usage ?? undefined,
       delegateId: row.delegateId ?? undefined,

@@ -1,4 +1,6 @@
 import { z } from "zod";
+import { parseExact } from "../conversation/exact-json.js";
+import { isStandardSchema } from "../conversation/schema/json-schema.js";
 import { validate } from "../conversation/validate.js";
 import { stopTurn } from "../prisma/store/ending.js";
 import { listEvents } from "../prisma/store/events.js";
@@ -8,6 +10,7 @@ import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
 import type { Outcome, Source } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
+import { ReplyChecker } from "./check-replies.js";
 import { Handle } from "./handle.js";
 import type { OutputSchema } from "./message-input.js";
 import { secretsSchema } from "./secret-box.js";
@@ -35,7 +38,7 @@ const stepPageSchema = z.strictObject({ offset: z.int().min(0).optional() });
 export class Turn<Output = unknown> extends Handle {
   readonly #session: SessionLink;
   readonly #owner: AbortSignal;
-  readonly #schema: OutputSchema | undefined;
+  readonly #checker: ReplyChecker | undefined;
 
   constructor(
     readonly id: string,
@@ -44,7 +47,8 @@ export class Turn<Output = unknown> extends Handle {
     schema?: OutputSchema,
   ) {
     super();
-    [this.#session, this.#owner, this.#schema] = [session, owner, schema];
+    [this.#session, this.#owner] = [session, owner];
+    this.#checker = isStandardSchema(schema) ? new ReplyChecker(session, id, schema) : undefined;
   }
 
   /**
@@ -55,6 +59,7 @@ export class Turn<Output = unknown> extends Handle {
    */
   async result({ signal }: WaitOptions = {}): Promise<TurnResult<Output>> {
     using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
+    using _checking = this.#checker?.whileWaiting();
     for (;;) {
       const hostId = await watch.untilFinal(this.id);
       const turn = await watch.read((scope) => requireTurn(scope, hostId));
@@ -65,7 +70,7 @@ export class Turn<Output = unknown> extends Handle {
           id: turn.id,
           outcome: turn.outcome,
           response: turn.response ?? "",
-          output: this.#outputOf(turn),
+          output: await this.#outputOf(turn),
           sources: turn.sources ?? [],
           usage: turn.usage,
         };
@@ -81,6 +86,7 @@ export class Turn<Output = unknown> extends Handle {
    */
   async *events({ after, signal }: EventOptions = {}): AsyncGenerator<SessionEvent> {
     using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
+    using _checking = this.#checker?.whileWaiting();
     yield* watch.events(after, this.id);
   }
 
@@ -148,10 +154,12 @@ export class Turn<Output = unknown> extends Handle {
     return this;
   }
 
-  #outputOf({ structured, response }: TurnRecord): Output {
-    const value = structured ? JSON.parse(response ?? "null") : undefined;
-    if (!structured || !(this.#schema instanceof z.ZodType)) return value;
-    // The worker checked the JSON Schema. Defaults, transforms and refinements exist only here.
-    return validate(this.#schema, value, "INVALID_OUTPUT", "The model's reply") as Output;
+  async #outputOf({ structured, response }: TurnRecord): Promise<Output> {
+    if (!structured) return undefined as Output;
+    const json = response ?? "null";
+    const parsed = (await this.#checker?.parse(json)) ?? { value: parseExact(json) };
+    if ("value" in parsed) return parsed.value as Output;
+    const remedy = "Wait for the result while the turn runs, and such a reply goes back to the model";
+    throw new EverloopError("INVALID_OUTPUT", `The model's reply is not valid. ${parsed.fault}. ${remedy}.`);
   }
 }

@@ -1,12 +1,55 @@
 import { z } from "zod";
 import { type ErrorCode, EverloopError } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import { preview } from "./text.js";
 
-export function describeIssues(error: z.ZodError): string {
-  return error.issues
-    .slice(0, 10)
-    .map((issue) => (issue.path.length > 0 ? `${issue.path.join(".")}: ${issue.message}` : issue.message))
-    .join("; ");
+/** An issue of zod or of another Standard Schema library. Those of a union hold the issues of its alternatives. */
+interface Issue {
+  readonly message: string;
+  readonly path?: readonly (PropertyKey | { readonly key: PropertyKey })[] | undefined;
+  readonly code?: string;
+  readonly errors?: unknown;
+  readonly issues?: unknown;
+}
+
+const ISSUES_SHOWN = 10;
+const ALTERNATIVES_SHOWN = 3;
+const UNIONS_OPENED = 2;
+const TEXT_LENGTH = 4000;
+
+function alternativesOf({ errors, issues }: Issue): Issue[][] {
+  if (Array.isArray(errors) && errors.every(Array.isArray)) return errors;
+  return Array.isArray(issues) && issues.length > 0 ? [issues] : [];
+}
+
+/** A wrong tag or a missing field suggests another alternative. A wrong value in a known field suggests this one. */
+function distanceOf(issues: Issue[]): number {
+  const weightOf = ({ code, message, path = [] }: Issue): number => {
+    if (path.length === 0) return code === "invalid_type" ? 100 : 1;
+    return path.length > 1 ? 1 : code === "invalid_value" ? 10 : message.endsWith("undefined") ? 3 : 1;
+  };
+  return issues.reduce((sum, issue) => sum + weightOf(issue), 0);
+}
+
+function describe(issues: readonly Issue[], parent: string[], depth: number): string {
+  const lines = issues.slice(0, ISSUES_SHOWN).map((issue) => {
+    const path = [...parent, ...Array.from(issue.path ?? [], (key) => String(typeof key === "object" ? key.key : key))];
+    const own = path.length > 0 ? `${path.join(".")}: ${issue.message}` : issue.message;
+    const alternatives = alternativesOf(issue).toSorted((a, b) => distanceOf(a) - distanceOf(b));
+    const [nearest] = alternatives;
+    // A union with a message of its own has said what it wants.
+    if (!nearest || !issue.message.startsWith("Invalid ")) return own;
+    const close = alternatives.filter((other) => distanceOf(other) <= distanceOf(nearest) + 2);
+    const shown = close.slice(0, depth < UNIONS_OPENED ? ALTERNATIVES_SHOWN : 1);
+    const details = shown.map((other) => describe(depth < UNIONS_OPENED ? other : other.slice(0, 1), path, depth + 1));
+    return [...new Set(details)].join("; or else ");
+  });
+  return lines.join("; ");
+}
+
+/** Each fault with its field. For a union, the faults of the alternatives that came nearest. */
+export function describeIssues({ issues }: { issues: readonly Issue[] }): string {
+  return preview(describe(issues, [], 0), TEXT_LENGTH);
 }
 
 /** Parses input at an edge. `what` starts the error's sentence, as in "The message". */

@@ -1,4 +1,5 @@
 // Providers omit, null and retype fields at every level, so replies are read field by field and never rejected whole.
+import { parseExact } from "../conversation/exact-json.js";
 
 export type Fields = Record<string, unknown>;
 
@@ -22,10 +23,10 @@ export function countIn(value: unknown): number {
   return typeof value === "number" && value > 0 ? Math.round(value) : 0;
 }
 
-/** `undefined` when the text is not JSON. */
+/** `undefined` when the text is not JSON. An integer that a number would round comes as its digits. */
 export function parseJson(text: string): unknown {
   try {
-    return JSON.parse(text);
+    return parseExact(text);
   } catch {
     return undefined;
   }

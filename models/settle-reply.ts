@@ -1,11 +1,11 @@
 import type { ToolCall } from "../conversation/message.js";
+import { fitValue } from "../conversation/schema/fit-value.js";
 import { cleanJson, cleanText, preview } from "../conversation/text.js";
 import type { JsonSchema } from "../protocol/json.js";
 import { mintCallId } from "./call-ids.js";
 import { replyError } from "./classify-error.js";
 import { type Fields, isRecord, parseJson } from "./loose-json.js";
 import type { ModelCall, ModelReply } from "./model.js";
-import { withoutOptionalNulls } from "./strict-schema.js";
 import type { ReplayData } from "./transcript.js";
 import type { Generation, GenerationRequest } from "./types.js";
 
@@ -20,9 +20,9 @@ function inputOf({ arguments: text }: ModelCall): Fields | undefined {
   return isRecord(value) ? value : undefined;
 }
 
-/** The model's own text where it is fine, as parsing and printing it again would round long numbers. */
+/** The model's own text where it is fine, so that the model reads back what it wrote. */
 function argumentsOf(call: ModelCall, input: Fields, schema: JsonSchema = {}): string {
-  const mended = cleanJson(withoutOptionalNulls(input, schema, schema));
+  const mended = cleanJson(fitValue(input, schema).value);
   return mended === JSON.stringify(parseJson(call.arguments)) ? cleanText(call.arguments) : mended;
 }
 

@@ -1,3 +1,4 @@
+import { resolveRef } from "../conversation/schema/fit-value.js";
 import type { JsonSchema } from "../protocol/json.js";
 import { type Fields, isRecord, recordIn, recordsIn } from "./loose-json.js";
 
@@ -11,32 +12,22 @@ const FORMATS = new Set("date-time time date duration email hostname ipv4 ipv6 u
 
 class NotStrict extends Error {}
 
-function resolved(schema: unknown, root: JsonSchema): Fields {
-  const { $ref } = recordIn(schema);
-  if (typeof $ref !== "string" || !$ref.startsWith("#")) return recordIn(schema);
-  const path = $ref.split("/").slice(1);
-  return path.reduce((node, key) => recordIn(node[key]), root);
+/** `known` keeps the work linear, however many fields refer to one union. */
+function acceptsNull(schema: unknown, root: JsonSchema, known: Map<unknown, boolean>): boolean {
+  if (!known.has(schema)) {
+    known.set(schema, false);
+    const node = recordIn(schema);
+    const branches = node.$ref ? [resolveRef(node.$ref, root)] : recordsIn(node.anyOf ?? node.oneOf);
+    const isUnion = branches.length > 0 && !node.properties;
+    known.set(schema, isUnion ? branches.some((branch) => acceptsNull(branch, root, known)) : isNullable(node));
+  }
+  return known.get(schema) === true;
 }
 
-/** The alternatives of a union, or the schema itself. */
-function branchesOf(schema: unknown, root: JsonSchema, seen: Set<Fields> = new Set()): Fields[] {
-  const node = resolved(schema, root);
-  if (seen.has(node)) return [];
-  seen.add(node);
-  const union = recordsIn(node.anyOf ?? node.oneOf);
-  return union.length === 0 || node.properties ? [node] : union.flatMap((branch) => branchesOf(branch, root, seen));
-}
-
-function acceptsNull(schema: unknown, root: JsonSchema): boolean {
-  return branchesOf(schema, root).some((branch) => {
-    if (Array.isArray(branch.enum)) return branch.enum.includes(null);
-    if ("const" in branch) return branch.const === null;
-    return branch.type === undefined || branch.nullable === true || [branch.type].flat().includes("null");
-  });
-}
-
-function isOptional(key: string, schema: Fields): boolean {
-  return !Array.isArray(schema.required) || !schema.required.includes(key);
+function isNullable(node: Fields): boolean {
+  if (Array.isArray(node.enum)) return node.enum.includes(null);
+  if ("const" in node) return node.const === null;
+  return node.type === undefined || node.nullable === true || [node.type].flat().includes("null");
 }
 
 function mapValues(fields: unknown, change: (value: unknown, key: string) => unknown): Fields {
@@ -49,9 +40,10 @@ function mapValues(fields: unknown, change: (value: unknown, key: string) => unk
  */
 export function strictSchema(root: JsonSchema): { schema: JsonSchema; addsNulls: boolean } | undefined {
   let addsNulls = false;
+  const known = new Map<unknown, boolean>();
 
-  function property(schema: unknown, key: string, parent: Fields): Fields {
-    if (!isOptional(key, parent) || acceptsNull(schema, root)) return convert(schema);
+  function property(schema: unknown, isRequired: boolean): Fields {
+    if (isRequired || acceptsNull(schema, root, known)) return convert(schema);
     addsNulls = true;
     return { anyOf: [convert(schema), { type: "null" }] };
   }
@@ -64,8 +56,10 @@ export function strictSchema(root: JsonSchema): { schema: JsonSchema; addsNulls:
     if ([node.enum, node.const].flat().some((literal) => typeof literal === "string" && /["\\\n\r\t]/.test(literal)))
       throw new NotStrict();
     const strict: Fields = {};
+    const wanted = new Set([node.required ?? []].flat().map(String));
     for (const [keyword, value] of Object.entries(node)) {
-      if (keyword === "properties") strict.properties = mapValues(value, (item, key) => property(item, key, node));
+      if (keyword === "properties")
+        strict.properties = mapValues(value, (item, key) => property(item, wanted.has(key)));
       else if (keyword === "$defs" || keyword === "definitions") strict[keyword] = mapValues(value, convert);
       else if (keyword === "anyOf") strict.anyOf = [value].flat().map(convert);
       else if (keyword === "items") strict.items = convert(value);
@@ -79,7 +73,7 @@ export function strictSchema(root: JsonSchema): { schema: JsonSchema; addsNulls:
     if (types.includes("array") && !node.items) throw new NotStrict();
     if (!types.includes("object")) return strict;
     const required = Object.keys(recordIn(node.properties));
-    const undeclared = [node.required ?? []].flat().some((key) => !required.includes(String(key)));
+    const undeclared = [...wanted].some((key) => !Object.hasOwn(recordIn(node.properties), key));
     if (required.length === 0 || undeclared || node.additionalProperties || node.anyOf) throw new NotStrict();
     return { ...strict, required, additionalProperties: false };
   }
@@ -87,34 +81,8 @@ export function strictSchema(root: JsonSchema): { schema: JsonSchema; addsNulls:
   try {
     return { schema: convert(root), addsNulls };
   } catch (error) {
-    if (error instanceof NotStrict) return undefined;
+    // A RangeError means nesting far past what strict mode takes.
+    if (error instanceof NotStrict || error instanceof RangeError) return undefined;
     throw error;
   }
-}
-
-function describes(branch: Fields, value: Fields): boolean {
-  const properties = recordIn(branch.properties);
-  return Object.entries(value).every(([key, item]) => {
-    const property = properties[key];
-    return isRecord(property) && (!("const" in property) || property.const === item || item === null);
-  });
-}
-
-/** Reads null as "absent" wherever the schema allows a field to be absent but not null. */
-export function withoutOptionalNulls(value: unknown, schema: unknown, root: JsonSchema): unknown {
-  if (typeof value !== "object" || value === null) return value;
-  const branches = branchesOf(schema, root);
-  if (!isRecord(value)) {
-    const items = branches.find((branch) => branch.items)?.items;
-    return items ? (value as unknown[]).map((item) => withoutOptionalNulls(item, items, root)) : value;
-  }
-  const objects = branches.filter((branch) => branch.properties);
-  const shape = objects.find((branch) => describes(branch, value)) ?? objects[0];
-  if (!shape) return value;
-  const properties = recordIn(shape.properties);
-  return Object.fromEntries(
-    Object.entries(value)
-      .filter(([key, item]) => item !== null || !isOptional(key, shape) || acceptsNull(properties[key], root))
-      .map(([key, item]) => [key, withoutOptionalNulls(item, properties[key], root)]),
-  );
 }

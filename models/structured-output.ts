@@ -1,9 +1,10 @@
+import { fitValue } from "../conversation/schema/fit-value.js";
 import { cleanJson } from "../conversation/text.js";
 import type { JsonSchema } from "../protocol/json.js";
 import { isRecord, parseJson, recordIn } from "./loose-json.js";
 import type { Prompt } from "./model.js";
 import type { Quirks } from "./quirks.js";
-import { strictSchema, withoutOptionalNulls } from "./strict-schema.js";
+import { strictSchema } from "./strict-schema.js";
 import type { ToolSpec } from "./types.js";
 
 /** How one provider is asked for output of a given shape, and how its answer is read. */
@@ -58,7 +59,7 @@ export function planOutput({ $schema: _, ...schema }: JsonSchema, tools: ToolSpe
     if (json === undefined) return text;
     const decoded = !wraps && typeof json === "string" ? (parseJson(json) ?? json) : json;
     const value = wraps && isRecord(json) && Object.keys(json).join() === "value" ? json.value : decoded;
-    return cleanJson(withoutOptionalNulls(value, schema, schema));
+    return cleanJson(fitValue(value, schema).value);
   }
 
   // On most servers a response format keeps the model from calling tools.

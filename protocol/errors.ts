@@ -76,8 +76,48 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Everloo
   return error instanceof EverloopError && codes.includes(error.code);
 }
 
+const CAUSES_SHOWN = 5;
+
+/** What a thrown value says of itself. Clients such as Supabase's throw plain objects. */
+function ownMessageOf(thrown: unknown): string {
+  if (typeof thrown !== "object" || thrown === null) return String(thrown);
+  const { message, name, status, statusText, cause: _cause, ...rest } = thrown as Record<string, unknown>;
+  const isError = thrown instanceof Error || "stack" in thrown;
+  if (isError) return String(message || rest.code || name);
+  if (!message && typeof statusText === "string") return `HTTP ${status} ${statusText}`.trim();
+  const fields = Object.entries({ name, status, ...rest }).filter(([, value]) => value != null);
+  // Beside a message, an object is likely to be the request, with its keys.
+  const hasMessage = typeof message === "string" && message !== "";
+  const shown = hasMessage
+    ? fields.filter(([, value]) => typeof value !== "object")
+    : [["message", message], ...fields];
+  const details = JSON.stringify(Object.fromEntries(shown), (_key, value) =>
+    typeof value === "bigint" ? String(value) : value,
+  );
+  if (hasMessage) return details === "{}" ? message : `${message} ${details}`;
+  return details === "{}" && thrown instanceof Object ? String(thrown) : details;
+}
+
+/** The message of whatever was thrown, and of its causes: "fetch failed" alone helps nobody. */
 export function messageOf(error: unknown): string {
-  return error instanceof Error ? error.message : String(error);
+  let text = "";
+  const chain = [error];
+  for (const thrown of chain) {
+    try {
+      const own = ownMessageOf(thrown);
+      if (!text.includes(own)) text = text ? `${text.replace(/\.$/, "")}: ${own}` : own;
+      // Ours name their cause already, and leave out what must not be shown.
+      if (thrown instanceof EverloopError) continue;
+      const { cause, errors } = Object(thrown) as { cause?: unknown; errors?: unknown };
+      const causes = [cause, ...(thrown instanceof Error && Array.isArray(errors) ? errors : [])].filter(
+        (one) => one != null,
+      );
+      chain.push(...causes.slice(0, CAUSES_SHOWN + 1 - chain.length));
+    } catch {
+      text ||= "An object was thrown that cannot be put into words";
+    }
+  }
+  return text;
 }
 
 export function memoryNotFound(id: string): EverloopError {

@@ -47,6 +47,13 @@ export const LIMITS = {
   keptSystemMessages: 100,
   /** After so many calls with the same arguments and result, the model is told that it repeats itself. */
   identicalCalls: 3,
+  /** A message's schema, as JSON. */
+  schemaBytes: 1024 * 1024,
+  /** Checking one reply against a JSON Schema. */
+  schemaCheckMs: 3000,
+  schemaCheckHeapMb: 256,
+  /** How long a worker waits for the sender's own schema to check a reply. */
+  senderCheckMs: 5000,
   /** Tool calls in one step. */
   parallelCalls: 256,
   /** One reply of a model: its text, reasoning and arguments together. */

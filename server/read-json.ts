@@ -1,4 +1,5 @@
 // Hono's bodyLimit copies the request, which fails on Node unless the global Request is replaced.
+import { parseExact } from "../conversation/exact-json.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 
 function tooLarge(maxBytes: number): EverloopError {
@@ -27,7 +28,7 @@ export async function readJson(request: Request, maxBytes: number): Promise<unkn
   if (Number(request.headers.get("content-length")) > maxBytes) throw tooLarge(maxBytes);
   try {
     const text = request.body ? await readText(request.body, maxBytes) : "";
-    return text.trim() === "" ? {} : JSON.parse(text);
+    return text.trim() === "" ? {} : parseExact(text);
   } catch (error) {
     if (error instanceof EverloopError) throw error;
     throw new EverloopError("INVALID_ARGUMENT", `The body is not JSON in UTF-8: ${messageOf(error)}.`);

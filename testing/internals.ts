@@ -1,5 +1,7 @@
 // All that testing/ needs of the folders below it beyond their public exports.
+
 export { idempotencyKeyOf } from "../activities/tools/open-call.js";
+export { returnedBy } from "../activities/tools/run-generator.js";
 export { delegateOf } from "../assistant/as-tool.js";
 export { durationSchema } from "../assistant/define-tool.js";
 export { Client } from "../client/client.js";

@@ -1,6 +1,6 @@
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js";
-import { toJsonSchema } from "../../conversation/json-schema.js";
+import { toJsonSchema } from "../../conversation/schema/json-schema.js";
 import { sliceText } from "../../conversation/text.js";
 import { findPackedMessage } from "../../prisma/store/messages.js";
 import { type Passage, streamPassage } from "../../prisma/store/packed-content.js";

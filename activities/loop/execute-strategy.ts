@@ -1,35 +1,53 @@
 import type { CompiledStrategy } from "../../assistant/strategies.js";
+import { parseExact } from "../../conversation/exact-json.js";
 import { callsOf, type StoredMessage } from "../../conversation/message.js";
+import { type Parsed, parseValue } from "../../conversation/schema/parse-value.js";
+import { toJson } from "../../conversation/to-json.js";
 import { addUsage } from "../../conversation/usage.js";
-import { describeIssues } from "../../conversation/validate.js";
 import type { Generation } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import { endTurn } from "../../prisma/store/ending.js";
-import { EverloopError, type Failure } from "../../protocol/errors.js";
+import { findNatives, type StoredChoice } from "../../protocol/choice.js";
+import { EverloopError, type Failure, messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { answerLoop } from "../step/loop-journal.js";
 import { finishModelCall, type ModelAttempt } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
+import type { TurnScope } from "../step/turn-scope.js";
+import { runUserCode, UserCodeError } from "../step/user-code.js";
 import { askModel } from "../turn/ask-model.js";
 import { commitReply } from "../turn/commit-generation.js";
 import { conclude, limitReached, say } from "../turn/conclude.js";
 import { MAX_CORRECTIONS } from "../turn/judge.js";
 
-type Choice = { parsedResult: Json } | Reply | { error: Failure };
+type Choice = StoredChoice | Reply | { error: Failure };
 
 async function readChoice(
+  scope: TurnScope,
   { functions }: CompiledStrategy,
   generation: Generation,
-): Promise<{ parsedResult: Json } | string> {
+): Promise<StoredChoice | string> {
   const [call] = callsOf(generation.message);
   const name = call?.function.name ?? "";
   const chosen = Object.hasOwn(functions, name) ? functions[name] : undefined;
   if (!call || !chosen) return `Answer by calling one of: ${Object.keys(functions).join(", ")}.`;
   if (Object.hasOwn(generation.malformed, call.id)) return `The arguments of ${name} were not a JSON object.`;
-  const parsed = await chosen.input.safeParseAsync(JSON.parse(call.function.arguments));
-  if (!parsed.success) return `The arguments of ${name} were not valid. ${describeIssues(parsed.error)}.`;
-  return { parsedResult: { name, arguments: JSON.parse(JSON.stringify(parsed.data)) } };
+  const parse = (): Promise<Parsed> => parseValue(chosen.input, parseExact(call.function.arguments));
+  const parsed = await runUserCode(scope, { kind: "tool", name }, parse).catch((error: unknown) => {
+    if (error instanceof UserCodeError) return { fault: error.message };
+    throw error;
+  });
+  if ("fault" in parsed) return `The arguments of ${name} were not valid. ${parsed.fault}.`;
+  const parsedResult = { name, arguments: parsed.value };
+  try {
+    const natives = findNatives(parsedResult);
+    return { parsedResult: toJson(parsedResult), ...(natives.length > 0 && { natives }) };
+  } catch (cause) {
+    throw new EverloopError("LOOP_FAILED", `The arguments of ${name} cannot reach the loop. ${messageOf(cause)}`, {
+      cause,
+    });
+  }
 }
 
 async function choose(
@@ -47,7 +65,8 @@ async function choose(
     if (answer.type === "generated" && answer.generation.finish === "refusal") {
       return [{ outcome: "refused", response: answer.generation.message.content ?? "" }, usage];
     }
-    const choice = answer.type === "rejected" ? answer.error.message : await readChoice(strategy, answer.generation);
+    const choice =
+      answer.type === "rejected" ? answer.error.message : await readChoice(attempt.scope, strategy, answer.generation);
     if (typeof choice !== "string") return [choice, usage];
     if (corrections === MAX_CORRECTIONS) {
       const message = `The model chose no valid function in ${corrections + 1} tries. ${choice} Simplify the strategy, or use a stronger model.`;

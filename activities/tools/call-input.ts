@@ -1,7 +1,9 @@
 import type { Tool } from "../../assistant/define-tool.js";
+import { parseExact } from "../../conversation/exact-json.js";
 import { callsOf } from "../../conversation/message.js";
+import { parseValue } from "../../conversation/schema/parse-value.js";
 import { cleanJson } from "../../conversation/text.js";
-import { describeIssues } from "../../conversation/validate.js";
+import { toJson } from "../../conversation/to-json.js";
 import { findMessage } from "../../prisma/store/messages.js";
 import type { Json } from "../../protocol/json.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -17,17 +19,23 @@ export interface CallInput {
 
 type Checked = CallInput | { refusal: string };
 
-async function parse(scope: TurnScope, tool: Tool, raw: unknown): Promise<Checked> {
+function jsonOf(value: unknown, written: unknown): Json {
+  try {
+    return JSON.parse(cleanJson(toJson(value)));
+  } catch {
+    // A transform has made something that JSON cannot show, so what it was made from is shown.
+    return written as Json;
+  }
+}
+
+async function parse(scope: TurnScope, tool: Tool, written: unknown): Promise<Checked> {
   try {
     return await runUserCode(scope, { kind: "tool", name: tool.name }, async () => {
-      const parsed = await tool.input.safeParseAsync(raw);
-      if (!parsed.success) {
-        return {
-          refusal: `The arguments are not valid, so the tool did not run. ${describeIssues(parsed.error)}. Correct them and call it again.`,
-        };
-      }
-      const plain = JSON.stringify(parsed.data, (_key, item) => (typeof item === "bigint" ? String(item) : item));
-      return { value: parsed.data, json: JSON.parse(cleanJson(JSON.parse(plain))) };
+      const parsed = await parseValue(tool.input, written, tool.jsonSchema);
+      if ("value" in parsed) return { value: parsed.value, json: jsonOf(parsed.value, written) };
+      return {
+        refusal: `The arguments are not valid, so the tool did not run. ${parsed.fault}. Correct them and call it again.`,
+      };
     });
   } catch (error) {
     if (!(error instanceof UserCodeError)) throw error;
@@ -39,7 +47,7 @@ async function parse(scope: TurnScope, tool: Tool, raw: unknown): Promise<Checke
 export async function readInput({ scope, step }: OpenCall, tool: Tool): Promise<Checked> {
   // Results stand right after the message that made the calls.
   const caller = await scope.read((reader) => findMessage(reader, (step.messagePosition ?? 0) - step.callIndex - 1));
-  const written = JSON.parse((caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}");
+  const written = parseExact((caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}") as Json;
   const { block, input } = await scope.hook("beforeTool", { tool: tool.name, input: written });
   return block === undefined ? parse(scope, tool, input ?? written) : { refusal: block };
 }

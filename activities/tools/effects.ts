@@ -1,8 +1,10 @@
 // What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result.
+
 import { z } from "zod";
 import { ToolError } from "../../assistant/define-tool.js";
 import type { ToolContext } from "../../assistant/tool-context.js";
 import { digestOf } from "../../conversation/ids.js";
+import { toJson } from "../../conversation/to-json.js";
 import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
@@ -74,7 +76,7 @@ export class Effects {
       env: {
         get: <T>(name: string) => (this.env.has(name) ? (this.env.get(name) as T) : scope.env.get<T>(name)),
         set: (name, value) => {
-          const text = JSON.stringify(value ?? null);
+          const text = JSON.stringify(toJson(value));
           // A value that replaces another takes its place in the count.
           if (this.env.has(name)) this.bytes -= Buffer.byteLength(JSON.stringify(this.env.get(name)));
           else this.countUse("env.set");

@@ -1,6 +1,6 @@
 import { setTimeout as delay } from "node:timers/promises";
 import type { Tool } from "../../assistant/define-tool.js";
-import { redactorFor } from "../../conversation/secrets.js";
+import { type Redact, redactorFor } from "../../conversation/secrets.js";
 import { preview } from "../../conversation/text.js";
 import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { PREVIEW_LENGTH, previewJson } from "../../prisma/store/events.js";
@@ -15,16 +15,17 @@ import {
   updateStep,
 } from "../../prisma/store/steps.js";
 import { hasCode, messageOf } from "../../protocol/errors.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { crashesOf, releaseStep, takeStep } from "../step/attempts.js";
 import { tryAgain } from "../step/durable.js";
 import { runUnrepeatable } from "../step/running-steps.js";
-import { isToolError, runUserCode, TimedOut } from "../step/user-code.js";
+import { cleanerFor, isToolError, runUserCode, TimedOut } from "../step/user-code.js";
 import type { CallInput } from "./call-input.js";
 import { Effects } from "./effects.js";
 import { mayBeAlive, newHolder, whileHolding } from "./holder.js";
 import type { OpenCall } from "./open-call.js";
 import { Progress } from "./progress.js";
-import { toCallResult } from "./tool-result.js";
+import { finishRun, toCallResult } from "./tool-result.js";
 import { CarriedError } from "./user-sql.js";
 
 /** Crashes are rarely a tool's own fault, so it gets this many more of them than failures. */
@@ -116,9 +117,10 @@ export class ToolAttempt {
     const { tool, input, number: attempt } = this;
     const code = { kind: "tool", name: tool.name, timeoutMs: tool.timeout, newEnv: effects.env } as const;
     return scope.runtime.runTool({ origin: scope, step, attempt, input: input.json }, () =>
-      runUserCode(scope, code, (signal) =>
-        work.call(tool, input.value, effects.context({ attempt, signal, progress: this.progress.report })),
-      ),
+      runUserCode(scope, code, (signal) => {
+        const ctx = effects.context({ attempt, signal, progress: this.progress.report });
+        return finishRun(work.call(tool, input.value, ctx), ctx, this.cleaner(effects));
+      }),
     );
   }
 
@@ -128,7 +130,7 @@ export class ToolAttempt {
     const value = await this.invoke(work, effects);
     if (optional && value === undefined) return false;
     const isKnown = value !== undefined || !effects.hasWrites;
-    const known = isKnown ? await this.call.screened(this.input.json, this.resultOf(value)) : undefined;
+    const known = isKnown ? await this.call.screened(this.input.json, this.resultOf(value, effects)) : undefined;
 
     await this.progress.stop();
     const unscreened = await this.call
@@ -152,16 +154,21 @@ export class ToolAttempt {
   ): Promise<CallResult | undefined> {
     if (step.unscreened) return step.unscreened;
     const returned = await effects.apply(tx);
-    const result = known ?? this.resultOf(returned);
+    const result = known ?? this.resultOf(returned, effects);
     this.progress.emitRest(tx);
     if (known || !this.call.scope.assistant.hooks.afterTool) await settleCall(tx, step, result);
     else await updateStep(tx, step, { unscreened: result });
     return step.unscreened ?? undefined;
   }
 
+  /** An error that a tool returns may quote a secret, just as one that it throws. */
+  private cleaner({ env }: Effects): Redact {
+    return (text) => cleanerFor(this.call.scope, LIMITS.errorLength, env)(text);
+  }
+
   /** A turn's secrets are stored only sealed, so a service that echoes one must not get it into the transcript. */
-  private resultOf(value: unknown): CallResult {
-    const { content, isError } = toCallResult(value);
+  private resultOf(value: unknown, effects: Effects): CallResult {
+    const { content, isError } = toCallResult(value, this.cleaner(effects));
     const redact = redactorFor({ secrets: this.call.scope.secrets });
     if (typeof content === "string") return { content: redact(content), isError };
     return {

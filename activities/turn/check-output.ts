@@ -1,26 +1,36 @@
-import { type Schema, Validator } from "@cfworker/json-schema";
-import { EverloopError, messageOf } from "../../protocol/errors.js";
+// Whether a reply fits its message's schema. The sender has the last word if it is waiting, and the worker if not.
+import { parseExact } from "../../conversation/exact-json.js";
+import { checkValue } from "../../conversation/schema/check.js";
+import { describeInexact, fitValue } from "../../conversation/schema/fit-value.js";
+import { cleanJson } from "../../conversation/text.js";
+import { messageOf } from "../../protocol/errors.js";
 import type { JsonSchema } from "../../protocol/json.js";
+import type { ModelAttempt } from "../step/model-attempt.js";
+import { askSender } from "./ask-sender.js";
 
-const FENCED = /^\s*```(?:json)?\s*\n([\s\S]*?)\n\s*```\s*$/i;
-const FAULTS_SHOWN = 8;
+/** The reply as JSON text that fits, what is wrong with it, or why its schema gave no verdict. */
+export type CheckedOutput = { json: string } | { fault: string } | { unusable: string };
 
-/** The reply as JSON text that fits the schema, or what is wrong with it. */
-export function checkOutput(reply: string, schema: JsonSchema): { json: string } | { fault: string } {
-  const json = FENCED.exec(reply)?.[1] ?? reply;
-  let value: unknown;
+function withoutFence(reply: string): string {
+  const text = reply.trim();
+  return text.startsWith("```") && text.endsWith("```") ? text.slice(3, -3).replace(/^json/i, "").trim() : reply;
+}
+
+export async function checkOutput(attempt: ModelAttempt, reply: string, schema: JsonSchema): Promise<CheckedOutput> {
+  const text = withoutFence(reply);
+  let written: unknown;
   try {
-    value = JSON.parse(json);
+    written = parseExact(text);
   } catch (error) {
     return { fault: `It is not JSON (${messageOf(error)})` };
   }
-  try {
-    // A copy, because the validator marks the objects of the schema that it is given.
-    const { valid, errors } = new Validator(structuredClone(schema) as Schema, "2020-12", false).validate(value);
-    const faults = errors.slice(0, FAULTS_SHOWN).map((error) => `${error.instanceLocation}: ${error.error}`);
-    return valid ? { json } : { fault: faults.join(" ") };
-  } catch (cause) {
-    const message = `The message's schema cannot be used: ${messageOf(cause).split("\n")[0]}. Send the message with a valid JSON Schema.`;
-    throw new EverloopError("INVALID_ARGUMENT", message, { cause });
-  }
+  const { value, inexact } = fitValue(written, schema);
+  if (inexact) return { fault: `${describeInexact(inexact)}.` };
+  const json = value === written ? text : cleanJson(value);
+  const { turn, session, signal } = attempt.scope;
+  const verdict =
+    (await askSender(attempt, json)) ??
+    (await checkValue(turn.options?.checkedSchema ?? schema, value, session.userId, signal));
+  if ("unusable" in verdict) return verdict;
+  return verdict.fault === undefined ? { json } : { fault: verdict.fault };
 }

@@ -57,7 +57,11 @@ export async function commitGeneration(
     // Some providers reject an empty assistant message.
     const isEmpty = !message.content && calls.length === 0;
     const messagePosition = isEmpty ? null : await appendMessage(tx, { turnId: turn.id, source: "model", message });
-    const progress = feedback ? { ...noted, corrections: (turn.progress?.corrections ?? 0) + 1 } : noted;
+    const progress = {
+      ...noted,
+      offer: undefined,
+      ...(feedback && { corrections: (turn.progress?.corrections ?? 0) + 1 }),
+    };
     await recordHostedWork(tx, turn, call.step, generation);
     await finishModelCall(tx, turn, call, { usage, messagePosition, warnings, progress });
 

@@ -1,9 +1,11 @@
 // What a model's output means for its turn: run tools, try again, or end.
+
 import { callsOf, type ToolCall } from "../../conversation/message.js";
 import type { Generation, ToolSpec } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import type { Failure } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
+import type { ModelAttempt } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { checkOutput } from "./check-output.js";
 import { limitReached } from "./conclude.js";
@@ -35,7 +37,8 @@ function refusalOf(call: ToolCall, callIndex: number, generation: Generation, to
   return `At most ${LIMITS.parallelCalls} calls run in one step, so this one did not. Make it again.`;
 }
 
-export function judge(scope: TurnScope, generation: Generation, tools: ToolSpec[]): Verdict {
+export async function judge(attempt: ModelAttempt, generation: Generation, tools: ToolSpec[]): Promise<Verdict> {
+  const { scope } = attempt;
   const { message, finish, usage } = generation;
   const response = message.content ?? "";
   const calls = callsOf(message);
@@ -61,7 +64,11 @@ export function judge(scope: TurnScope, generation: Generation, tools: ToolSpec[
 
   const schema = scope.turn.options?.schema;
   if (!schema) return { calls: [], end: { outcome: "completed", response } };
-  const output = checkOutput(response, schema);
+  const output = await checkOutput(attempt, response, schema);
+  if ("unusable" in output) {
+    const message = `The message's schema cannot be used: ${output.unusable}. Send the message with a valid JSON Schema.`;
+    return { calls: [], end: { error: { code: "INVALID_ARGUMENT", message } } };
+  }
   if ("json" in output) return { calls: [], end: { outcome: "completed", response: output.json, structured: true } };
   if (canRetry) {
     return {

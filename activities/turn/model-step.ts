@@ -104,7 +104,7 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
   if (answer.type === "rejected") return recover(attempt, answer.error, prompt);
   if (answer.type === "generated") {
     answer.generation.warnings.push(...repetition.warnings);
-    const verdict = judge(scope, answer.generation, tools);
+    const verdict = await judge(attempt, answer.generation, tools);
     return commitGeneration(attempt, answer.generation, reasoning, verdict, repetition.progress);
   }
   const end = { outcome: "refused", response: answer.reply } as const;

@@ -94,7 +94,7 @@ async function open(
   const isBlocked = block !== undefined;
   turn.progress = isBlocked
     ? { ending: { outcome: "refused", response: block } }
-    : { recalled: recall?.text || undefined };
+    : { ...turn.progress, recalled: recall?.text || undefined };
   await moveToTranscript(tx, turn, turn, { content, withheld: isBlocked ? "all" : undefined });
   if (recall?.memories.length) tx.emit(turn.id, { type: "memory.recalled", memories: recall.memories });
   if (!scope.assistant.loop || isBlocked) return;

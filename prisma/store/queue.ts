@@ -81,7 +81,9 @@ export async function enqueue(
   { secrets, ...sent }: NewTurn,
   refusal?: Failure,
 ): Promise<TurnRecord> {
-  const digest = digestOf(JSON.stringify(sent.input), JSON.stringify(sent.options ?? null));
+  // `checkedSchema` follows from `schema`, and messages stored by earlier versions have none.
+  const options = sent.options && { ...sent.options, checkedSchema: undefined };
+  const digest = digestOf(JSON.stringify(sent.input), JSON.stringify(options ?? null));
   const existing = await findTurn(tx, sent.id);
   if (existing && existing.digest !== digest) {
     throw new EverloopError(
@@ -170,7 +172,9 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord, secrets?
   await deleteStep(tx, { turnId: turn.id, step: turn.step, callIndex: MODEL_CALL });
   if (turn.firstPosition !== null) await withholdMessages(tx, turn.firstPosition, null);
   // The transcript ends with the reply that missed, and some providers want a user's message last.
-  if (turn.error?.code === "INVALID_OUTPUT" && tx.session.loop?.turnId !== turn.id) {
+  const hasMissed =
+    turn.error?.code === "INVALID_OUTPUT" || (turn.error?.code === "INVALID_ARGUMENT" && turn.options?.schema);
+  if (hasMissed && tx.session.loop?.turnId !== turn.id) {
     const message = {
       role: "user",
       content: "That reply does not fit the required schema. Reply again, with only the JSON.",

@@ -17,6 +17,8 @@ export type TurnStatus = "scheduled" | "queued" | "running" | "joined" | "finish
 
 export interface TurnOptions {
   schema?: Record<string, unknown>;
+  /** What the worker checks in the place of `schema`, when the sender's library accepts more than that says. */
+  checkedSchema?: Record<string, unknown>;
   context?: Message[];
   /** Sealed: the message's, then those of each steer. */
   secrets?: string[];
@@ -43,6 +45,10 @@ export interface TurnProgress {
   /** Set when a tool or a hook has ended the turn, so that no model call follows. */
   ending?: { outcome: Outcome; response: string };
   retry?: RetryNotice;
+  /** A caller who has the message's schema as code is waiting, and will check each reply. */
+  senderWaits?: true;
+  /** A reply that is not stored yet, with that caller's verdict once there is one. */
+  offer?: { id: string; json: string; verdict?: { fault?: string } };
 }
 
 type Structured =
@@ -179,6 +185,15 @@ export async function readCursorAndStatus(scope: Scope, turnId: string): Promise
   const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id
     FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ? WHERE s.id = ?`;
   return (await turnTable.query<CursorAndStatus>(scope, sql, [turnId, scope.sessionId]))[0];
+}
+
+/** The cursor is read first, so that a wait from it misses no later change. */
+export async function readReplyCheck(
+  scope: Scope,
+  id: string,
+): Promise<{ cursor: number } & Partial<Pick<TurnRecord, "status" | "progress">>> {
+  const cursor = (await readCursorAndStatus(scope, id))?.cursor ?? 0;
+  return { cursor, ...(await turnTable.pick(scope, ["status", "progress"], { sessionId: scope.sessionId, id }))[0] };
 }
 
 /** Those of `turns` that are final or gone. One query answers for all that are running, as nearly all are. */

@@ -54,6 +54,11 @@ test("whatever a server returns reaches the model, and one that ignores pings ke
     [{ content: text("Saved."), structuredContent: { result: "Saved." } }, "Saved."],
     [{ content: text("a", "b"), structuredContent: { result: ["a", "b"] } }, "a\nb"],
     [{ structuredContent: [1, 2] }, "[1,2]"],
+    [
+      { structuredContent: [2 ** 62] },
+      '["about 4.611686018427e+18 (past 2^53, so its exact digits could not be read)"]',
+    ],
+    [{ content: text("[4611686018427387905]"), structuredContent: [2 ** 62] }, "[4611686018427387905]"],
     [{ content: "plain", isError: null }, "plain"],
     [{ content: [{ type: "json", json: { a: 1 } }] }, '{"type":"json","json":{"a":1}}'],
   ]) {

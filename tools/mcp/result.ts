@@ -10,6 +10,12 @@ const SHOWABLE_IMAGE = /^image\/(png|jpeg|gif|webp|svg\+xml)$/;
 
 const textPart = (text: string): ContentPart => ({ type: "text", text });
 
+/** The SDK has parsed the message, and with that rounded any long integer. The model must not take it for an id. */
+function withRoundingNamed(_key: string, value: unknown): unknown {
+  const mayBeRounded = typeof value === "number" && Math.abs(value) > Number.MAX_SAFE_INTEGER;
+  return mayBeRounded ? `about ${value.toExponential(12)} (past 2^53, so its exact digits could not be read)` : value;
+}
+
 function binaryPart(base64: string, mimeType?: string | null): ContentPart {
   const type = mimeType ?? "application/octet-stream";
   if (SHOWABLE_IMAGE.test(type)) return { type: "image_url", image_url: { url: `data:${type};base64,${base64}` } };
@@ -31,7 +37,7 @@ const partSchema: z.ZodType<ContentPart> = z.union([
   z
     .object({ resource: z.object({ blob: string, mimeType: optional }) })
     .transform(({ resource }) => binaryPart(resource.blob, resource.mimeType)),
-  z.unknown().transform((block) => textPart(JSON.stringify(block))),
+  z.unknown().transform((block) => textPart(JSON.stringify(block, withRoundingNamed))),
 ]);
 
 function readJson(text: string): unknown {
@@ -56,7 +62,7 @@ export function contentOf({ content, structuredContent, isError }: ToolResult, r
   const given = content.map((block) => partSchema.parse(block));
   // Servers should repeat structured content as text, but many give only a remark.
   if (structuredContent != null && (given.length === 0 || !isRepeatedIn(given, structuredContent))) {
-    given.push(textPart(JSON.stringify(structuredContent)));
+    given.push(textPart(JSON.stringify(structuredContent, withRoundingNamed)));
   }
   const parts = given.map((part) => (part.type === "text" ? textPart(redact(part.text)) : part));
   if (isError) throw new ToolError(textOf(parts) || "The server reported a failure, and gave no reason.");

@@ -1,5 +1,7 @@
 // Everloop's values under the names and in the shapes of OpenTelemetry's conventions for generative AI.
+
 import type { Attributes } from "@opentelemetry/api";
+import { parseExact } from "../../conversation/exact-json.js";
 import { callsOf, type Message, textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { isAiSdkModel, makerOf } from "../../models/ai-sdk/specification.js";
@@ -65,7 +67,8 @@ export function aboutReply({ usage, finish }: Generation): Attributes {
 
 export function asText(value: unknown): string | undefined {
   try {
-    return preview(typeof value === "string" ? value : JSON.stringify(value), TEXT_LENGTH);
+    const isText = typeof value === "string" || value instanceof Error;
+    return preview(isText ? String(value) : JSON.stringify(value), TEXT_LENGTH);
   } catch {
     // A tool returned nothing, or something that JSON cannot hold.
     return undefined;
@@ -79,7 +82,7 @@ function partsOf(message: Message): object[] {
     type: "tool_call",
     id,
     name,
-    arguments: json.length > TEXT_LENGTH ? asText(json) : JSON.parse(json),
+    arguments: json.length > TEXT_LENGTH ? asText(json) : parseExact(json),
   }));
   return [...(text ? [{ type: "text", content: text }] : []), ...calls];
 }

@@ -1,3 +1,4 @@
+import type { StandardSchemaV1 } from "@standard-schema/spec";
 import type { Duration } from "@temporalio/common/time";
 import { inWorkflowContext } from "@temporalio/workflow";
 import type { z } from "zod";
@@ -6,23 +7,27 @@ import type { Json } from "../../protocol/json.js";
 import type { Outcome } from "../../protocol/state.js";
 
 /** A named prompt, and the functions of which the model must choose one. */
-export interface Strategy {
+export interface Strategy<Input extends StandardSchemaV1 = z.ZodType> {
   /** Jinja source, rendered with the parameters of `executeStrategy`. */
   template: string;
-  functions: Record<string, { description: string; input: z.ZodType }>;
+  functions: Record<string, { description: string; input: Input }>;
 }
 
-export type Strategies = Record<string, Strategy>;
+export type Strategies<Input extends StandardSchemaV1 = z.ZodType> = Record<string, Strategy<Input>>;
 
-export interface StrategyResult<S extends Strategy = Strategy> {
+type OutputOf<Input extends StandardSchemaV1> = Input extends z.ZodType
+  ? z.output<Input>
+  : StandardSchemaV1.InferOutput<Input>;
+
+export interface StrategyResult<S extends Strategy<StandardSchemaV1> = Strategy> {
   /** The function that the model chose. Checking `name` narrows `arguments`. */
   parsedResult: {
-    [Name in keyof S["functions"] & string]: { name: Name; arguments: z.output<S["functions"][Name]["input"]> };
+    [Name in keyof S["functions"] & string]: { name: Name; arguments: OutputOf<S["functions"][Name]["input"]> };
   }[keyof S["functions"] & string];
 }
 
 /** Each call is saved. When a step runs again, the calls that it had finished return what they returned before. */
-export interface LoopContext<S extends Strategies = Strategies> {
+export interface LoopContext<S extends Strategies<StandardSchemaV1> = Strategies> {
   /** The text of the message that started the loop. */
   readonly message: string;
   /** Replies to the caller with `question`, and resolves to the text of the next message, whenever it comes. */
@@ -47,7 +52,7 @@ export function done<Result = null>(result: Result = null as Result): Done<Resul
   return new Done(result);
 }
 
-export interface LoopOptions<State = unknown, S extends Strategies = Strategies> {
+export interface LoopOptions<State = unknown, S extends Strategies<StandardSchemaV1> = Strategies> {
   name: string;
   /** JSON. */
   initial: State;
@@ -95,7 +100,9 @@ function callerOfDefineLoop(): string | undefined {
  * });
  * @throws EverloopError `INVALID_LOOP`
  */
-export function defineLoop<State, S extends Strategies = Strategies>(options: LoopOptions<State, S>): Loop {
+export function defineLoop<State, S extends Strategies<StandardSchemaV1> = Strategies>(
+  options: LoopOptions<State, S>,
+): Loop {
   if (typeof options?.name !== "string" || options.name === "" || typeof options.step !== "function") {
     throw new EverloopError("INVALID_LOOP", "A loop needs a name and a step: defineLoop({ name, initial, step }).");
   }

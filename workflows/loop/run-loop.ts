@@ -1,5 +1,6 @@
 import { msToNumber } from "@temporalio/common/time";
 import { sleep } from "@temporalio/workflow";
+import { reviveChoice, type StoredChoice } from "../../protocol/choice.js";
 import type {
   LoopCheckpoint,
   LoopOperation,
@@ -88,13 +89,15 @@ class StepRun {
     // A failure or a cancel ends the turn from outside, so that the loop's own code cannot swallow it.
     const result = this.previous.then(
       () =>
-        new Promise<T>((resolve) => this.perform(operation, index, resolve as (value: Json) => void).catch(this.fail)),
+        new Promise<T>((resolve) =>
+          this.perform(operation, index, resolve as (value: unknown) => void).catch(this.fail),
+        ),
     );
     this.previous = result;
     return result;
   }
 
-  private async perform(operation: LoopOperation, index: number, resolve: (value: Json) => void): Promise<void> {
+  private async perform(operation: LoopOperation, index: number, resolve: (value: unknown) => void): Promise<void> {
     const { name, step, journal } = this.checkpoint;
     const saved = journal[index];
     if (saved && saved.type !== operation.type) {
@@ -114,6 +117,6 @@ class StepRun {
     } finally {
       this.session.isSleeping = false;
     }
-    resolve(reply.value);
+    resolve(operation.type === "strategy" ? reviveChoice(reply.value as StoredChoice) : reply.value);
   }
 }

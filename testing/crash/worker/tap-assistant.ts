@@ -1,6 +1,6 @@
 import type { Assistant, Tool, ToolContext } from "../../../assistant/index.js";
 import type { ModelTarget, ProviderOptions } from "../../internals.js";
-import { addToLedger, delegateOf, modelNameOf } from "../../internals.js";
+import { addToLedger, delegateOf, modelNameOf, returnedBy } from "../../internals.js";
 import { currentReach } from "./attempts.js";
 
 const tapped = new WeakSet<Assistant>();
@@ -22,7 +22,7 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
       });
     };
     await reach?.({ phase: "during", work });
-    const result = await original.call(tool, input, { ...ctx, commit });
+    const result = await returnedBy(await original.call(tool, input, { ...ctx, commit }), ctx);
     await reach?.({ phase: "effect", work: { ...work, commits } });
     return result;
   };
