@@ -3,7 +3,7 @@ import { setImmediate as nextTick } from "node:timers/promises";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/records.js";
-import { adoptDraft, discardAbandonedDrafts, discardDraft, startDraft, touchDraft } from "../prisma/store/drafts.js";
+import { adoptDraft, discardDraft, startDraft, touchDraft } from "../prisma/store/drafts.js";
 import {
   BEFORE_ALL,
   findLastPosition,
@@ -165,20 +165,20 @@ class ArchiveWriter {
   private async flush(): Promise<void> {
     if (!this.draftId) {
       if (await readSession(this.db, this.id, findSession)) throw idTaken(this.id);
-      await discardAbandonedDrafts(this.db);
       this.draftId = await startDraft(this.db);
     }
-    await this.write(this.draftId, async (tx) => {
-      await touchDraft(tx, tx.sessionId);
-      await this.insertBatch(tx);
-    });
+    await this.write(this.draftId, (tx) => this.insertBatch(tx));
     [this.batch, this.batchBytes] = [[], 0];
     // SQLite never waits, so nothing else in this process would run until the end.
     await nextTick();
   }
 
   private write<T>(sessionId: string, work: (tx: Scope) => Promise<T>): Promise<T> {
-    return this.db.write((queries) => work({ queries, dialect: this.db.dialect, sessionId }));
+    return this.db.write(async (queries) => {
+      const tx = { queries, dialect: this.db.dialect, sessionId };
+      if (this.draftId) await touchDraft(tx, this.draftId, this.db.now());
+      return work(tx);
+    });
   }
 
   private async insertBatch(tx: Scope): Promise<void> {

@@ -10,6 +10,7 @@ import type { Assistant } from "../assistant/assistant.js";
 import type { Link } from "../client/link.js";
 import { generate } from "../models/generate.js";
 import { recordRenames } from "../prisma/store/deployment.js";
+import { discardAbandonedDrafts } from "../prisma/store/drafts.js";
 import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
@@ -92,8 +93,9 @@ export class Host {
   start(worker: Worker): void {
     const { db, workerId, taskQueue } = this.runtime;
     const { log } = this.telemetry;
+    const drafts = { name: "discard drafts", run: () => discardAbandonedDrafts(db).then(() => false) };
     // The worker's own client, since a plugin's link is not told where Temporal is. A worker that replays has none.
-    if (worker.client) this.sweep = new Sweep(db, workerId, [new WakeSessions(db, worker.client, log)], log);
+    if (worker.client) this.sweep = new Sweep(db, workerId, [new WakeSessions(db, worker.client, log), drafts], log);
     this.telemetry.monitor?.watch(worker);
     log.write("info", "worker.started", { workerId, taskQueue, monitorUrl: this.monitorUrl });
     this.reporter = setInterval(() => {

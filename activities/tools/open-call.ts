@@ -1,16 +1,19 @@
 import { digestOf } from "../../conversation/ids.js";
 import type { SessionRecord } from "../../prisma/records.js";
+import { blobsOf, unpackContent } from "../../prisma/store/packed-content.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import {
-  type CallResult,
   errorResult,
   findStep,
   isSettled,
+  type PackedResult,
+  packResult,
   type StepPlace,
   type StepRecord,
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { Json } from "../../protocol/json.js";
+import { withinHeapShare } from "../step/heap-share.js";
 import type { TurnScope } from "../step/turn-scope.js";
 
 /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
@@ -37,7 +40,7 @@ export class OpenCall {
     });
   }
 
-  async settle(result: CallResult): Promise<undefined> {
+  async settle(result: PackedResult): Promise<undefined> {
     await this.write((tx, step) => settleCall(tx, step, result));
   }
 
@@ -46,13 +49,14 @@ export class OpenCall {
   }
 
   /** The result as the `afterTool` hook leaves it. */
-  async screened(input: Json, { content, isError }: CallResult): Promise<CallResult> {
-    const { block, result } = await this.scope.hook("afterTool", {
-      tool: this.step.name,
-      input,
-      result: content,
-      isError,
+  async screened(input: Json, given: PackedResult): Promise<PackedResult> {
+    const { scope, step } = this;
+    if (!scope.assistant.hooks.afterTool) return given;
+    const { content, isError } = given;
+    return withinHeapShare(blobsOf(content), async () => {
+      const whole = await scope.read((reader) => unpackContent(reader, content));
+      const { block, result } = await scope.hook("afterTool", { tool: step.name, input, result: whole, isError });
+      return block === undefined ? packResult({ content: result ?? content, isError }) : errorResult(block);
     });
-    return block === undefined ? { content: result ?? content, isError } : errorResult(block);
   }
 }

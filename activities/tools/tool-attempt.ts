@@ -10,6 +10,8 @@ import {
   callRefOf,
   errorResult,
   findStep,
+  type PackedResult,
+  packResult,
   type StepRecord,
   settleCall,
   updateStep,
@@ -127,10 +129,12 @@ export class ToolAttempt {
   /** With `optional`, a function that returns nothing commits nothing. Resolves to whether there was a result. */
   private async runAndCommit(work: Tool["run"], optional = false): Promise<boolean> {
     const effects = new Effects(this.call);
-    const value = await this.invoke(work, effects);
-    if (optional && value === undefined) return false;
-    const isKnown = value !== undefined || !effects.hasWrites;
-    const known = isKnown ? await this.call.screened(this.input.json, this.resultOf(value, effects)) : undefined;
+    // Packed at once, and the value let go: many large ones that waited for the database would exhaust the heap.
+    const result = await this.invoke(work, effects).then((value) =>
+      value === undefined && (optional || effects.hasWrites) ? undefined : packResult(this.resultOf(value, effects)),
+    );
+    if (optional && !result) return false;
+    const known = result && (await this.call.screened(this.input.json, result));
 
     await this.progress.stop();
     const unscreened = await this.call
@@ -150,14 +154,14 @@ export class ToolAttempt {
     tx: SessionTransaction,
     step: StepRecord,
     effects: Effects,
-    known: CallResult | undefined,
+    known: PackedResult | undefined,
   ): Promise<CallResult | undefined> {
     if (step.unscreened) return step.unscreened;
     const returned = await effects.apply(tx);
-    const result = known ?? this.resultOf(returned, effects);
     this.progress.emitRest(tx);
-    if (known || !this.call.scope.assistant.hooks.afterTool) await settleCall(tx, step, result);
-    else await updateStep(tx, step, { unscreened: result });
+    if (known || !this.call.scope.assistant.hooks.afterTool)
+      await settleCall(tx, step, known ?? this.resultOf(returned, effects));
+    else await updateStep(tx, step, { unscreened: this.resultOf(returned, effects) });
     return step.unscreened ?? undefined;
   }
 

@@ -10,12 +10,14 @@ import { finishModelCall, type ModelAttempt, noteProgress } from "../step/model-
 import type { NextMove } from "../step/next-move.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
-import { withholdRejected } from "./withhold.js";
+import { withholdOversized, withholdRejected } from "./withhold.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;
 
-export function recover(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
+export async function recover(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
+  const withheld = error.kind === "overflow" && (await withholdOversized(attempt, error, prompt));
+  if (withheld) return withheld;
   const window = Math.floor(Math.min(prompt.window, prompt.tokens) * SHRINK);
   if (error.kind === "overflow" && window >= SMALLEST_WINDOW) return shrink(attempt, window);
   if (error.kind === "mistake" && mayCorrect(attempt.scope)) return correct(attempt, error);

@@ -23,6 +23,9 @@ const ABOUT_ATTACHMENTS =
 const MOST_PROBES = 24;
 const PROBE = "Reply with the word OK.";
 
+/** An overflow with less than this attached is taken for one of the text. */
+const HEAVY_BYTES = 2 ** 20;
+
 function isRefusal({ code, message }: ModelError): boolean {
   return code === "PROVIDER_BAD_REQUEST" || NO_VISION.test(message);
 }
@@ -55,11 +58,11 @@ class Search {
     return culprits.length > 0 ? culprits : suspects.slice(0, middle);
   }
 
-  private async isRefused(parts: PromptAttachment[]): Promise<boolean> {
+  async isRefused(parts: PromptAttachment[]): Promise<boolean> {
     this.probes++;
     const content = [{ type: "text", text: PROBE } as const, ...parts];
     const answer = await askModel(this.attempt, { purpose: "turn", messages: [{ role: "user", content }] });
-    if (answer.type === "rejected") return isRefusal(answer.error);
+    if (answer.type === "rejected") return isRefusal(answer.error) || answer.error.kind === "overflow";
     if (answer.generation) this.usage = addUsage(this.usage, answer.generation.usage);
     return false;
   }
@@ -76,12 +79,39 @@ export async function withholdRejected(
   if (suspects.length === 0) return undefined;
   const named = suspects.filter((part) => !part.blob && said.includes(urlOf(part)));
   const search = new Search(attempt);
-  const culprits = await search.culpritsAmong(named.length > 0 ? named : suspects);
+  return withhold(attempt, await search.culpritsAmong(named.length > 0 ? named : suspects), search.usage, said);
+}
 
+/**
+ * Like `withholdRejected`, for a turn's first overflow. No compaction would help if what this turn brought is too large
+ * by itself, as a PDF of too many pages is.
+ */
+export async function withholdOversized(
+  attempt: ModelAttempt,
+  error: ModelError,
+  prompt: TurnPrompt,
+): Promise<NextMove | undefined> {
+  const suspects = attempt.scope.turn.progress?.window ? [] : suspectsOf(attempt, "", prompt);
+  const bytes = suspects.reduce((sum, { blob }) => sum + (blob?.size ?? 0), 0);
+  if (bytes < HEAVY_BYTES && !suspects.some((part) => part.type === "file")) return undefined;
+  const search = new Search(attempt);
+  if (await search.isRefused(suspects)) {
+    return withhold(
+      attempt,
+      await search.culpritsAmong(suspects),
+      search.usage,
+      error.providerMessage ?? error.message,
+    );
+  }
+  await attempt.scope.write((tx, turn) => tx.spend(turn, search.usage));
+  return undefined;
+}
+
+function withhold(attempt: ModelAttempt, culprits: PromptAttachment[], usage: Usage, said: string): Promise<NextMove> {
   return attempt.commit(async (tx, turn, call) => {
     await updateStep(tx, call, { holder: null });
     await markRejected(tx, call, modelNameOf(attempt.target), culprits.map(digestOfAttachment));
-    await tx.spend(turn, search.usage);
+    await tx.spend(turn, usage);
     const names = culprits.slice(0, 10).map(nameOf).join(", ");
     const message = `The provider rejected ${names}, so the model gets its text or a note instead. It said: ${said}`;
     tx.emit(turn.id, { type: "warning.raised", message });

@@ -17,20 +17,19 @@ const DRAFTED_TABLES = [messageTable, turnTable, stepTable];
 export async function startDraft(db: Database): Promise<string> {
   // A session's id never starts with a space.
   const id = ` draft ${randomId()}`;
-  await db.write((queries) => draftTable.insert({ queries }, [{ id, updatedAt: new Date() }]));
+  await db.write((queries) => draftTable.insert({ queries }, [{ id, updatedAt: db.now() }]));
   return id;
 }
 
 /** Locks the draft, and shows that its writer is alive. */
-export async function touchDraft(tx: Scope, id: string): Promise<void> {
-  if ((await draftTable.update(tx, { id }, { updatedAt: new Date() }, "RETURNING id")).length > 0) return;
+export async function touchDraft(tx: Scope, id: string, now: Date): Promise<void> {
+  if ((await draftTable.update(tx, { id }, { updatedAt: now }, "RETURNING id")).length > 0) return;
   const message = `The import got nothing for ${LIMITS.draftIdleMs / 60_000} minutes, and was given up. Start it again.`;
   throw new EverloopError("INVALID_HISTORY", message);
 }
 
-/** Gives the draft's rows to the session of `tx`. */
+/** Gives the rows of a draft that `tx` has touched to its session. */
 export async function adoptDraft(tx: Scope, id: string): Promise<void> {
-  await touchDraft(tx, id);
   for (const table of [...DRAFTED_TABLES, holdTable])
     await table.update(tx, { sessionId: id }, { sessionId: tx.sessionId });
   await draftTable.delete(tx, { id });
@@ -47,7 +46,7 @@ export function discardDraft(db: Database, sessionId: string): Promise<void> {
 
 /** Removes what a process that died in a fork or an import left behind. */
 export async function discardAbandonedDrafts(db: Database): Promise<void> {
-  const updatedAt = { below: new Date(Date.now() - LIMITS.draftIdleMs) };
+  const updatedAt = { below: new Date(db.now().getTime() - LIMITS.draftIdleMs) };
   for (const { id } of await db.read((queries) => draftTable.select({ queries }, { updatedAt }))) {
     await discardDraft(db, id);
   }

@@ -3,7 +3,7 @@ import type { Usage } from "../../protocol/usage.js";
 import type { Step as Row } from "../generated/sqlite/client.js";
 import { previewContent } from "./events.js";
 import { insertMessages } from "./messages.js";
-import type { PackedContent } from "./packed-content.js";
+import { type PackedContent, packContent } from "./packed-content.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
@@ -82,6 +82,10 @@ export interface CallResult {
 }
 
 export type PackedResult = Omit<CallResult, "content"> & { content: PackedContent };
+
+export function packResult(result: PackedResult): PackedResult {
+  return { ...result, content: packContent(result.content) };
+}
 
 export function errorResult(text: string): CallResult {
   return { content: `Error: ${text}`, isError: true };

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
-import { readFileSync } from "node:fs";
+import { readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { temporaryFolder } from "../support/database.js";
 import { hasTerminal, MAIN, startOnTerminal } from "./command.js";
 import { createDeployment, type Deployment, LONG_NOTE } from "./deployment.js";
 
@@ -38,6 +39,17 @@ test("send puts only the reply into a pipe, and state, history and sessions show
     'user:\n  echo 你好\nassistant:\n  One moment.\n  → echo {"text":"你好"}\ntool:\n  你好\nassistant:\n  Result: 你好\n',
   );
   expect(sessions).toMatchObject([{ id, assistant: "clerk", userId: user }]);
+});
+
+test("send attaches files, and history names them", async () => {
+  const [id, path] = [randomUUID(), join(temporaryFolder(), "my notes.txt")];
+  writeFileSync(path, "Some notes");
+
+  await site.run(["send", id, "echo hi", "--file", path, "--file", "https://example.com/a.pdf"]);
+
+  expect((await site.run(["history", id])).stdout).toContain(
+    "user:\n  echo hi\n  [file my notes.txt]\n  [file a.pdf https://example.com/a.pdf]\n",
+  );
 });
 
 test("terminal commands in a message, a tool result or a reply are shown as text, and --json keeps them", async () => {

@@ -1,3 +1,4 @@
+import { readFile } from "node:fs/promises";
 import { asTool, createAssistant, defineTool } from "everloop";
 import { createApp } from "everloop/server";
 import { calls, fails, says, stalls } from "everloop/testing";
@@ -111,6 +112,7 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
       run: () => [
         { type: "text", text: html },
         { type: "image_url", image_url: { url: `data:image/svg+xml;base64,${btoa(svg)}` } },
+        { type: "file", file: { filename: "<b id=planted>.html", file_data: `data:text/html;base64,${btoa(html)}` } },
       ],
     });
     const chart = {
@@ -144,7 +146,9 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
     expect(widths).toEqual([true, true]);
     expect(await textsOn(page)).toEqual([html, expect.stringContaining(`Read. ${html}`)]);
     expect(await page.locator("body :is(#planted, script, iframe, [onerror], [onload])").count()).toBe(0);
-    expect(await chat(page).getByRole("link").allInnerTexts()).toEqual(["Docs"]);
+    expect(await chat(page).getByRole("link").allInnerTexts()).toEqual(["<b id=planted>.html", "Docs"]);
+    const [download] = await Promise.all([page.waitForEvent("download"), chat(page).locator("a.file").click()]);
+    expect(await readFile(await download.path(), "utf8")).toBe(html);
     expect(await chat(page).getByRole("button", { name: "Load image from" }).count()).toBe(1);
     expect([await page.title(), imageRequests]).toEqual([`${session.id} · Everloop`, 0]);
     expect(page.url()).not.toContain(TOKEN);

@@ -1,17 +1,18 @@
 import { createHash, randomBytes } from "node:crypto";
-import { LIMITS, type Message } from "everloop";
+import { connect, LIMITS, type Message } from "everloop";
 import { createApp } from "everloop/server";
 import { calls } from "everloop/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { readLiveContext } from "../../activities/context/live-context.js";
 import { createContextCache } from "../../activities/step/context-cache.js";
+import { copyDatabase } from "../../prisma/copy.js";
 import { openDatabase } from "../../prisma/database.js";
 import { sqlOn } from "../../prisma/sql.js";
 import { putBlob, readBlob, releaseBlobs, shareBlob, toBlob } from "../../prisma/store/blobs.js";
 import { discardAbandonedDrafts } from "../../prisma/store/drafts.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { requireSession } from "../../prisma/store/sessions.js";
-import { collect, eventOf, gate, startApp, tool, uniqueId } from "../support/app.js";
+import { collect, eventOf, gate, startApp, startKillableApp, tool, uniqueId } from "../support/app.js";
 import { dialects, freshDatabaseUrl } from "../support/database.js";
 
 const MB = 2 ** 20;
@@ -111,6 +112,36 @@ describe.each(dialects)("on %s", (dialect) => {
   });
 });
 
+test.skipIf(dialects.length < 2)("a copy into PostgreSQL carries the blobs", async () => {
+  const app = await startApp();
+  const session = await app.session();
+  await session.processMessage({ text: "long ".repeat(9000), files: [{ data: randomBytes(600_000) }] });
+  const history = await session.getHistory();
+  await app.client.close();
+  const databaseUrl = freshDatabaseUrl("postgresql");
+
+  await copyDatabase((await open(app.settings.databaseUrl)).db, (await open(databaseUrl)).db, async () => {});
+
+  await using client = await connect({ ...app.settings, databaseUrl });
+  expect(await (await client.getSession(session.id)).getHistory()).toEqual(history);
+});
+
+test("more large results at once than a worker's heap could hold are all stored, also through a hook", async () => {
+  const app = await startKillableApp({
+    module: new URL("../fixtures/apps/large-results.ts", import.meta.url),
+    dialect: dialects.at(-1),
+    started: false,
+    model: ({ step, toolResults }) => (step === 0 ? calls(...Array(24).fill(["large"])) : `${toolResults.length} read`),
+  });
+  vi.stubEnv("NODE_OPTIONS", "--max-old-space-size=256");
+  await app.worker.start().finally(() => vi.unstubAllEnvs());
+  const died = app.worker.exited().then(() => ({ response: "The worker died." }));
+
+  const { response } = await Promise.race([(await app.session()).processMessage("Go"), died]);
+
+  expect(response).toBe("24 read");
+});
+
 test("a digest in a message, an edit or an import opens nothing", async () => {
   const app = await startApp();
   const secret = "the secret plan ".repeat(2000);
@@ -146,7 +177,7 @@ test("pages end at a size, and what is too large to read at once is refused with
   await turn.result();
   const api = createApp(app.client, { authorize: () => true });
 
-  await expect(session.getHistory()).rejects.toThrow(/136 MB|137 MB.*historyPage/);
+  await expect(session.getHistory()).rejects.toThrow(/137 MB.*historyPage/);
   await expect(turn.steps()).rejects.toMatchObject({ code: "TOO_LARGE", message: expect.stringContaining("offset") });
   expect((await session.historyPage()).map(({ position }) => position)).toEqual([8, 9, 10]);
   expect((await turn.steps({ offset: 7 })).map(({ input, content }) => [input, content === large])).toEqual([

@@ -1,9 +1,11 @@
 import { writeFileSync } from "node:fs";
 import { join } from "node:path";
-import { pathToFileURL } from "node:url";
+import { fileURLToPath, pathToFileURL } from "node:url";
+import { HttpAgent } from "@ag-ui/client";
 import { createAssistant } from "everloop";
 import { calls, fails } from "everloop/testing";
 import { expect, test } from "vitest";
+import { startServer, TOKEN } from "../server/support.js";
 import { startApp, tool } from "../support/app.js";
 import { temporaryFolder } from "../support/database.js";
 import { pdfOf } from "../support/pdf.js";
@@ -166,4 +168,46 @@ test("an image is not blamed for a request that fails without it too, and a mode
   refusal = ({ body }) =>
     JSON.stringify(body).includes("image_url") ? fails(500, "image input is not supported") : "Blind.";
   expect(await session.processMessage("hi")).toMatchObject({ response: "Blind." });
+});
+
+test("a file that is too large for the provider goes as text, and the conversation is not compacted for it", async () => {
+  const app = await startApp({
+    model: ({ body }) => (JSON.stringify(body).includes("file_data") ? fails(413, "Request too large.") : "Read."),
+  });
+  const session = await app.session();
+  await session.processMessage("Earlier");
+
+  await session.processMessage({ files: [{ name: "bill.pdf", data: PDF }] });
+
+  const contents = app.model.requests.at(-1)?.messages.map(({ content }) => content);
+  expect(contents).toEqual(["Earlier", "Read.", expect.stringContaining("The total is 42 euros.")]);
+});
+
+test("files come in over HTTP and from AG-UI, a tool's go back out, and no request reads the server's disk", async () => {
+  const bill = filePart("bill.pdf", "application/pdf", PDF);
+  const app = await startApp({
+    assistant: { tools: [tool("fetch_bill", () => bill)] },
+    model: ({ step }) => (step === 0 ? calls("fetch_bill") : "Read."),
+  });
+  const api = await startServer(app.client);
+  const session = await app.session();
+  const post = (data: string) =>
+    api.call("POST", `/sessions/${session.id}/messages?wait=true`, { files: [{ name: "bill.pdf", data }] });
+  const source = { type: "data", mimeType: "application/pdf", value: PDF.toString("base64") } as const;
+  const document = { type: "document", source, metadata: { filename: "bill.pdf" } } as const;
+  const agent = new HttpAgent({
+    url: `${api.url}/v1/ag-ui/helper`,
+    headers: { authorization: `Bearer ${TOKEN}` },
+    initialMessages: [{ id: "1", role: "user", content: [document] }],
+  });
+
+  expect(await post(source.value)).toMatchObject({ status: 200 });
+  await agent.runAgent();
+
+  expect((await api.get(`/sessions/${session.id}/history`)).items[0].message.content).toEqual([bill]);
+  expect(app.model.requests.at(-1)?.messages[0]?.content).toEqual([bill]);
+  expect(agent.messages.find(({ role }) => role === "tool")?.content).toContainEqual(document);
+  for (const data of [import.meta.url, fileURLToPath(import.meta.url)]) {
+    expect(await post(data)).toMatchObject({ status: 400 });
+  }
 });
