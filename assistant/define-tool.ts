@@ -1,6 +1,7 @@
 import { type Duration, msToNumber } from "@temporalio/common/time";
 import { z } from "zod";
 import { isStandardSchema, type StandardSchema, toJsonSchema } from "../conversation/schema/json-schema.js";
+import { mendInputSchema } from "../conversation/schema/mend-schema.js";
 import { asZod } from "../conversation/schema/parse-value.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
@@ -14,7 +15,7 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   /** 1 to 64 letters, digits, `_` or `-`. */
   name: string;
   description: string;
-  /** An object schema. It instructs the model, validates the arguments and types `run`. */
+  /** An object schema, or a union of them. It instructs the model, validates the arguments and types `run`. */
   input: Input;
   /** Shown to the model in place of the one derived from `input`, for tools whose schema comes as JSON. */
   jsonSchema?: JsonSchema;
@@ -105,12 +106,12 @@ const optionsSchema = z.strictObject({
 export function parametersOf(name: string, input: StandardSchema): JsonSchema {
   try {
     const schema = toJsonSchema(input);
-    if (schema.type !== "object") throw new Error("It is not an object");
-    return schema;
+    // Providers take only an object at the root, so a union of objects is merged into one.
+    return schema.type === "object" ? schema : mendInputSchema(schema);
   } catch (error) {
     throw new EverloopError(
       "INVALID_TOOL",
-      `The input of "${name}" cannot be shown to a model. ${messageOf(error)}. Use z.object({ … }) with JSON types.`,
+      `The input of "${name}" cannot be shown to a model: ${messageOf(error)}. Use z.object({ … }) with JSON types.`,
     );
   }
 }

@@ -4,20 +4,15 @@ const LONG_NUMBER = /\d{16}|\d[eE]\+?\d{3}/;
 const TOKEN = /\\.|"|-?\d[\d.eE+-]*/g;
 const LONG_INTEGER = /^(-?\d{16,})(?:\.0+)?$/;
 
-/** Whether the number nearest to a long integer is written with the same digits again, as 6e23 is. */
-export function survivesAsNumber(digits: string): boolean {
-  const [mantissa = "", exponent = "0"] = Number(digits).toExponential().split("e");
-  return mantissa.replace(".", "").padEnd(Number(exponent) + (digits.startsWith("-") ? 2 : 1), "0") === digits;
-}
-
+/** Digits, as `parseExact` gives them. Anything longer is no finite number. */
 export function isLongInteger(value: unknown): value is string {
-  return typeof value === "string" && /^-?[1-9]\d{15,}$/.test(value) && !Number.isSafeInteger(Number(value));
+  return typeof value === "string" && /^-?[1-9]\d{15,308}$/.test(value) && !Number.isSafeInteger(Number(value));
 }
 
 function exactLiteral(literal: string): string {
   if (!Number.isFinite(Number(literal))) return `"${literal}"`;
   const digits = LONG_INTEGER.exec(literal)?.[1];
-  const isExact = !digits || (survivesAsNumber(digits) && BigInt(Number(digits)) === BigInt(digits));
+  const isExact = !digits || (String(Number(digits)) === digits && BigInt(Number(digits)) === BigInt(digits));
   return isExact ? literal : `"${digits}"`;
 }
 

@@ -1,4 +1,5 @@
 // Notices a model that makes the same calls again and again, and gets the same results.
+import { parseExact } from "../../conversation/exact-json.js";
 import { digestOf } from "../../conversation/ids.js";
 import { callsOf, type SystemMessage, type ToolCall } from "../../conversation/message.js";
 import type { TurnProgress, TurnRecord } from "../../prisma/store/turns.js";
@@ -28,7 +29,7 @@ function digestOfCall({ function: call }: ToolCall, result: Entry | undefined): 
     `${READ_RESULT} with id ${result?.position}`,
     "",
   );
-  return digestOf(call.name, JSON.stringify(JSON.parse(call.arguments), withSortedKeys), shown);
+  return digestOf(call.name, JSON.stringify(parseExact(call.arguments), withSortedKeys), shown);
 }
 
 /**

@@ -1,10 +1,13 @@
 // Models write JSON, with habits of their own. This reads what they wrote as its schema means it.
 import { z } from "zod";
 import type { JsonSchema } from "../../protocol/json.js";
-import { isLongInteger, survivesAsNumber } from "../exact-json.js";
+import { isLongInteger } from "../exact-json.js";
 
 type Fields = Record<string, unknown>;
 type Path = (string | number)[];
+
+/** When text becomes a `Date` or a `bigint`: only if no alternative takes it as it is, or even then. */
+export type Natives = "needed" | "preferred";
 
 export interface Fitted {
   /** The same object as was given, if nothing had to change. */
@@ -20,8 +23,11 @@ interface Fit extends Fitted {
 }
 
 // A schema may come from anyone, so the walk may take only so many steps for each value.
-const SPARE_STEPS = 200_000;
+const SPARE_STEPS = 20_000;
 const STEPS_PER_VALUE = 50;
+const MOST_STEPS = 1_000_000;
+/** A quantity such as 602200000000000000000000. With more digits it may be an id, or one that was rounded on its way. */
+const ROUND = /^-?\d{12}0+$/;
 /** A field with a fixed value says more about which alternative was meant than any other. */
 const WRONG_TAG = 10;
 /** A null that an alternative merely tolerates counts a little more than one that another would drop. */
@@ -66,8 +72,7 @@ class Fitter {
   constructor(
     private readonly root: JsonSchema,
     private steps: number,
-    /** What it counts to make a string a `Date`, when another alternative would take it as it is. */
-    private readonly nativeCost: number,
+    private readonly natives: Natives | undefined,
   ) {}
 
   fit(value: unknown, node: unknown): Fit {
@@ -110,19 +115,21 @@ class Fitter {
     for (const alternative of alternatives) {
       const fit = this.fit(value, alternative);
       if (fit.distance < best.distance || (fit.distance === best.distance && fit.changes < best.changes)) best = fit;
-      if (best.distance === 0 && best.changes === 0 && this.nativeCost > 0) break;
+      if (best.distance === 0 && best.changes === 0 && this.natives !== "preferred") break;
     }
     return best;
   }
 
   private fitOwn(value: unknown, node: Fields): Fit {
-    const native = node["x-native"] && toNative(value, node["x-native"]);
-    if (node["x-native"])
-      return native === undefined ? unchanged(value, 1) : { value: native, distance: 0, changes: this.nativeCost };
+    if (this.natives && node["x-native"]) {
+      const native = toNative(value, node["x-native"]);
+      const changes = this.natives === "preferred" ? -1 : 1;
+      return native === undefined ? unchanged(value, 1) : { value: native, distance: 0, changes };
+    }
     const types = [node.type ?? []].flat();
     this.spend(types.length >> 3);
     if (isLongInteger(value) && !types.includes("string") && (types.includes("number") || types.includes("integer"))) {
-      if (survivesAsNumber(value)) return { value: Number(value), distance: 0, changes: 1 };
+      if (ROUND.test(value) && Number.isFinite(Number(value))) return { value: Number(value), distance: 0, changes: 1 };
       return { ...unchanged(value, 0.5), inexact: { path: [], digits: value } };
     }
     if (types.length > 0 && !typesOf(value).some((type) => types.includes(type))) return unchanged(value, 1);
@@ -192,14 +199,14 @@ function sizeOf(value: unknown): number {
 }
 
 /**
- * Reads `null` as "absent" wherever a field may be absent but not null, a long integer as a number where it must be
- * one, and text as a `Date` or a `bigint` where the schema has `x-native`. Whether the value is valid is not decided
- * here, and no pattern is run. A value that would take too long is left as it is.
+ * Reads `null` as "absent" wherever a field may be absent but not null, and a long integer as a number where it must
+ * be one. With `natives`, it also follows a schema's `x-native`. Whether the value is valid is not decided here, and
+ * no pattern is run. A value that would take too long is left as it is.
  */
-export function fitValue(value: unknown, schema: JsonSchema, prefersNatives = false): Fitted {
+export function fitValue(value: unknown, schema: JsonSchema, natives?: Natives): Fitted {
   try {
-    const steps = SPARE_STEPS + STEPS_PER_VALUE * sizeOf(value);
-    return new Fitter(schema, steps, prefersNatives ? -1 : 1).fit(value, schema);
+    const steps = Math.min(SPARE_STEPS + STEPS_PER_VALUE * sizeOf(value), MOST_STEPS);
+    return new Fitter(schema, steps, natives).fit(value, schema);
   } catch (error) {
     if (error instanceof RangeError) return { value };
     throw error;

@@ -1,5 +1,5 @@
 // A schema from zod, or from any library that follows Standard Schema, as JSON Schema.
-import { dereference, type Schema as SchemaNode } from "@cfworker/json-schema";
+import { schemaArrayKeyword, schemaKeyword, schemaMapKeyword } from "@cfworker/json-schema";
 import type { StandardJSONSchemaV1, StandardSchemaV1 } from "@standard-schema/spec";
 import { z } from "zod";
 import type { JsonSchema } from "../../protocol/json.js";
@@ -125,10 +125,14 @@ function withRootInPlace({ $schema: _dialect, ...root }: JsonSchema): JsonSchema
   return withRootInPlace({ ...target, ...rest, ...(Object.keys(kept).length > 0 && { $defs: kept }) });
 }
 
-/** Every subschema, once. */
-export function nodesOf(schema: JsonSchema): JsonSchema[] {
-  const nodes = Object.values(dereference(schema as SchemaNode));
-  return [...new Set(nodes)].filter((node) => typeof node === "object");
+/** A schema and all its subschemas. */
+function nodesOf(schema: unknown): Marked[] {
+  if (typeof schema !== "object" || schema === null) return [];
+  const children = Object.entries(schema).flatMap(([keyword, value]) => {
+    if (schemaMapKeyword[keyword] === true) return Object.values(value);
+    return schemaKeyword[keyword] === true || schemaArrayKeyword[keyword] === true ? value : [];
+  });
+  return [schema as Marked, ...children.flatMap(nodesOf)];
 }
 
 function edited(schema: JsonSchema, edit: (node: Marked) => void): JsonSchema {

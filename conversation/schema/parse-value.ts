@@ -2,18 +2,17 @@
 import { z } from "zod";
 import type { JsonSchema } from "../../protocol/json.js";
 import { describeIssues } from "../validate.js";
-import { describeInexact, fitValue } from "./fit-value.js";
-import { jsonSchemasOf, type StandardSchema } from "./json-schema.js";
+import { describeInexact, type Fitted, fitValue, type Natives } from "./fit-value.js";
+import { type JsonSchemas, jsonSchemasOf, type StandardSchema } from "./json-schema.js";
 
 export type Parsed = { value: unknown } | { fault: string };
 
-function markedOf(schema: StandardSchema, shown: JsonSchema | undefined): JsonSchema[] {
+function ownSchemasOf(schema: StandardSchema): JsonSchemas | undefined {
   try {
-    const own = jsonSchemasOf(schema);
-    return shown && shown !== own.shown ? [shown, own.marked] : [own.marked];
+    return jsonSchemasOf(schema);
   } catch {
     // A tool that brings its JSON Schema needs none from its library.
-    return [shown ?? {}];
+    return undefined;
   }
 }
 
@@ -39,20 +38,16 @@ async function judge(schema: StandardSchema, value: unknown): Promise<Parsed> {
  * @throws whatever a refinement or a transform throws
  */
 export async function parseValue(schema: StandardSchema, written: unknown, shown?: JsonSchema): Promise<Parsed> {
-  const guides = markedOf(schema, shown);
-  const parse = (prefersNatives: boolean): Promise<Parsed> | Parsed => {
-    let value = written;
-    for (const guide of guides) {
-      const fitted = fitValue(value, guide, prefersNatives);
-      if (fitted.inexact) return { fault: describeInexact(fitted.inexact) };
-      value = fitted.value;
-    }
-    return judge(schema, value);
+  const own = ownSchemasOf(schema);
+  const given: Fitted = shown && shown !== own?.shown ? fitValue(written, shown) : { value: written };
+  const parse = async (natives: Natives): Promise<Parsed> => {
+    const { value, inexact = given.inexact } = fitValue(given.value, own?.marked ?? {}, natives);
+    return inexact ? { fault: describeInexact(inexact) } : judge(schema, value);
   };
-  const parsed = await parse(false);
-  if ("value" in parsed || !JSON.stringify(guides).includes('"x-native"')) return parsed;
+  const parsed = await parse("needed");
+  if ("value" in parsed || !JSON.stringify(own?.marked ?? {}).includes('"x-native"')) return parsed;
   // In a union of dates and strings, only the library knows whether a string's own rules are met.
-  const second = await parse(true);
+  const second = await parse("preferred");
   return "value" in second ? second : parsed;
 }
 

@@ -6,7 +6,7 @@ import { calls } from "everloop/testing";
 import { mcpTools } from "everloop/tools";
 import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
-import { mendInputSchema } from "../../tools/mcp/mend-schema.js";
+import { mendInputSchema } from "../../conversation/schema/mend-schema.js";
 import { startApp, thenEcho } from "../support/app.js";
 import { call, named, toolError } from "./call.js";
 

@@ -69,6 +69,7 @@ test.each([
 test.each([
   ["a long id as a number", z.array(z.number()), `[${ID}]`, `field.0: ${ID} is past 2^53`],
   ["a long id that would be coerced", z.coerce.number().nullable(), `"${ID}"`, `field: ${ID} is past 2^53`],
+  ["an id that was rounded on its way", z.number(), "4102938475610294000", "field: 4102938475610294000 is past 2^53"],
   ["a day that does not exist", z.date(), '"2031-02-30"', "field: Expected an ISO 8601"],
   ["a time with no zone", z.date(), '"2031-05-04T10:00:00"', "field: Expected an ISO 8601"],
   ["a miss in a union", jobs, '{"text":"Hi","copies":"two"}', "field.copies: Invalid input: expected number"],
@@ -83,6 +84,22 @@ test("a tool that brings its JSON Schema, as one of an MCP server does, never ge
   const read = (json: string) => parseValue(z.looseObject({}), parseExact(json), jsonSchema);
   expect(await read(`{"id":${ID}}`)).toEqual({ fault: expect.stringContaining(`id: ${ID} is past 2^53`) });
   expect(await read(`{"id":null,"key":${ID}}`)).toEqual({ value: { key: ID } });
+});
+
+test("a union at the root is shown as one object, and still parsed as a union", async () => {
+  const label = z.string().meta({ ui: { id: "label" } });
+  const input = z.discriminatedUnion("kind", [
+    z.object({ kind: z.literal("add"), label, at: z.date().optional() }),
+    z.object({ kind: z.literal("rename"), from: label, label }),
+  ]);
+  expect(toolOf(input).jsonSchema).toMatchObject({ type: "object", required: ["kind", "label"] });
+  expect(await argumentsOf(input, `{"kind":"add","label":"a","at":"${DAY}","from":null}`)).toEqual({
+    kind: "add",
+    label: "a",
+    at: new Date(DAY),
+  });
+  expect(await argumentsOf(input, '{"kind":"rename","label":"a"}')).toMatch(/^from: /);
+  expect(() => toolOf(z.string())).toThrow(/not an object/);
 });
 
 test("a model is shown an object for a schema with an id, and no pattern that lacks its flags", () => {
@@ -168,6 +185,7 @@ test("our own walks end on a schema that doubles at each level, or refers to its
   const value = { title: null };
   for (const schema of [doubling("allOf"), doubling("anyOf"), { $ref: "#" }])
     expect(fitValue(value, schema).value).toBe(value);
+  expect(fitValue(1, { "x-native": "bigint" }).value).toBe(1);
   expect(strictSchema(doubling("anyOf"))?.addsNulls).toBe(true);
 });
 

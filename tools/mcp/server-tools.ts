@@ -1,10 +1,10 @@
 import { ProtocolError, type Tool as ServerTool } from "@modelcontextprotocol/client";
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../assistant/index.js";
+import { mendInputSchema } from "../../conversation/schema/mend-schema.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { McpConnections } from "./connections.js";
 import type { OfferedTool, ToolResult } from "./lenient-client.js";
-import { mendInputSchema } from "./mend-schema.js";
 import type { McpOptions } from "./options.js";
 import { contentOf } from "./result.js";
 import { legalName } from "./tool-name.js";

@@ -1,4 +1,4 @@
-// Turns the input schemas that servers really send into ones that providers accept. One that a provider rejects
+// Turns the input schemas that MCP servers really send into ones that providers accept. One that a provider rejects
 // fails every request, whichever tool the model wanted. The server still checks arguments by its own schema.
 import type { JsonSchema } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
