@@ -1,4 +1,5 @@
 import type { Client, Workflow, WorkflowOptions } from "@temporalio/client";
+import { digestOf } from "../conversation/ids.js";
 import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
 import {
   markOf,
@@ -47,7 +48,7 @@ export class SessionWorkflow {
 
   constructor(
     private readonly link: WorkflowAccess,
-    private readonly session: { id: string; assistant: string },
+    private readonly session: { id: string; assistant: string; userId?: string },
   ) {
     this.workflowId = workflowIdOf(session.id);
   }
@@ -181,6 +182,8 @@ export class SessionWorkflow {
       // How long a worker that is killed inside a workflow task holds the session up.
       workflowTaskTimeout: "5s",
       staticSummary: this.session.assistant,
+      // Steps and delegates inherit it. A server with fairness on takes turns among the users in a backlog.
+      priority: { fairnessKey: digestOf(this.session.userId ?? this.session.id) },
     };
   }
 

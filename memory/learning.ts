@@ -41,7 +41,7 @@ export async function questionBefore(tables: Tables, owner: Owner, turn: OwedTur
 function gistOf(content: string): string {
   return fold(content)
     .replace(/\s+/g, " ")
-    .replace(/[.。!\s]+$/, "");
+    .replace(/(?<![.。!\s])[.。!\s]+$/, "");
 }
 
 /** Leaves one change for each fact, and none that says what a remaining fact says already. */

@@ -48,6 +48,7 @@ export const ERROR_CODES = [
   "UNAUTHORIZED",
   "FORBIDDEN",
   "NOT_FOUND",
+  "TOO_MANY_REQUESTS",
   "INTERNAL",
 ] as const;
 

@@ -81,7 +81,7 @@ export const LIMITS = {
   /** Characters of an error that a tool or a hook throws. */
   errorLength: 20_000,
   /** What one attempt reports through `ctx.progress`. */
-  progressReports: 10_000,
+  progressReports: 20_000,
   progressReportLength: 4000,
   /** One call's uses of each of `ctx.commit`, `ctx.env.set` and `ctx.unschedule`. */
   callWrites: 10_000,
@@ -92,4 +92,6 @@ export const LIMITS = {
   /** The defaults for an HTTP caller who is confined to a user, and for all other callers together. */
   userRequestsPerMinute: 3000,
   operatorRequestsPerMinute: 120_000,
+  /** The requests and event streams that one confined caller has open. */
+  openRequests: 500,
 } as const;

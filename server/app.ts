@@ -14,6 +14,7 @@ import { eventRoutes } from "./routes/events.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
+import { type RequestRates, Throttle } from "./throttle.js";
 
 export interface AppOptions {
   authorize: Authorize;
@@ -21,6 +22,8 @@ export interface AppOptions {
   allowedOrigins?: string[];
   /** Default: 48 MB, which holds the largest image in base64. */
   maxBodyBytes?: number;
+  /** What a caller may send to this process. Default: 3,000 for each user, and 120,000 for all other callers. */
+  requestsPerMinute?: Partial<RequestRates>;
 }
 
 const optionsSchema = z.strictObject({
@@ -30,6 +33,12 @@ const optionsSchema = z.strictObject({
     .int()
     .positive()
     .default(LIMITS.contentBytes * 1.5),
+  requestsPerMinute: z
+    .strictObject({
+      user: z.int().positive().default(LIMITS.userRequestsPerMinute),
+      operator: z.int().positive().default(LIMITS.operatorRequestsPerMinute),
+    })
+    .prefault({}),
 });
 
 const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, agUiRoute];
@@ -43,12 +52,13 @@ const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes
  * export default new Hono().route("/assistant", createApp(client, { authorize: signedInUser }));
  */
 export function createApp(client: Client, options: AppOptions): Hono {
-  const { authorize, allowedOrigins, maxBodyBytes } = validate(
+  const { authorize, allowedOrigins, maxBodyBytes, requestsPerMinute } = validate(
     optionsSchema,
     options,
     "INVALID_SETTINGS",
     "An option of the server",
   );
+  const throttle = new Throttle(requestsPerMinute);
   const api = new Hono<{ Variables: { everloopCaller: Caller } }>();
   api.onError((error) => failureResponse(error));
   api.use(async (c, next) => {
@@ -59,11 +69,15 @@ export function createApp(client: Client, options: AppOptions): Hono {
   api.use(guardOrigins(allowedOrigins));
   api.use(async (c, next) => {
     c.set("everloopCaller", Caller.admit(client, await authorize(c.req.raw)));
+    throttle.count(c.var.everloopCaller.userId);
     await next();
   });
 
   for (const route of ROUTES)
-    api.on(route.method, route.path, (c) => route.answer(c, c.var.everloopCaller, maxBodyBytes));
+    api.on(route.method, route.path, (c) => {
+      const caller = c.var.everloopCaller;
+      return throttle.whileOpen(caller.userId, c.req.raw, () => route.answer(c, caller, maxBodyBytes));
+    });
   api.get("/openapi.json", (c) => c.json(describeApi(ROUTES)));
   api.all("*", ({ req }) => {
     throw new EverloopError("NOT_FOUND", `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`);

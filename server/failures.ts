@@ -1,5 +1,6 @@
 import { preview } from "../conversation/text.js";
 import { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.js";
+import { TooManyRequests } from "./throttle.js";
 
 /** A message may quote the request, whose size the caller chooses. */
 const MESSAGE_LENGTH = 4000;
@@ -13,7 +14,7 @@ const STATUSES: [status: number, codes: RegExp][] = [
   [409, /_CONFLICT$|^(SESSION_CLOSED|TURN_NOT_RETRYABLE)$/],
   [410, /^SESSION_ERASED$/],
   [413, /^(TOO_LARGE|CONTEXT_OVERFLOW)$/],
-  [429, /^QUEUE_FULL$/],
+  [429, /^(QUEUE_FULL|TOO_MANY_REQUESTS)$/],
   [503, /^(TEMPORAL_|DATABASE_|CLIENT_CLOSED)/],
 ];
 
@@ -30,6 +31,8 @@ export function failureOf(error: unknown): Failure {
 
 export function failureResponse(error: unknown, more: object = {}): Response {
   const failure = failureOf(error);
-  const headers = failure.code === "UNAUTHORIZED" ? { "www-authenticate": "Bearer" } : undefined;
+  const headers = new Headers();
+  if (failure.code === "UNAUTHORIZED") headers.set("www-authenticate", "Bearer");
+  if (error instanceof TooManyRequests) headers.set("retry-after", String(error.retryAfterSeconds));
   return Response.json({ error: failure, ...more }, { status: statusOf(failure.code), headers });
 }

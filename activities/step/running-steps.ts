@@ -11,6 +11,8 @@ interface RunningStep {
   result?: Promise<unknown>;
   /** The latest attempt. Only its cancellation counts. */
   owner: Context;
+  /** Tells the attempt before. */
+  onAdopted?: () => void;
   /** How many parts of the step no other worker can do again. */
   unrepeatable: number;
 }
@@ -43,30 +45,36 @@ export class RunningSteps {
     attempt.cancellationSignal.throwIfAborted();
     const key = JSON.stringify([attempt.info.activityType, input]);
     const earlier = this.steps.get(key);
-    const step: RunningStep =
-      earlier && !earlier.controller.signal.aborted
-        ? Object.assign(earlier, { owner: attempt })
-        : { controller: new AbortController(), owner: attempt, unrepeatable: 0 };
-    this.steps.set(key, step);
-    stepsByFirstAttempt.set(attempt, step);
+    const isAlive = earlier && !earlier.controller.signal.aborted;
+    const step = isAlive ? earlier : this.start(key, attempt, work);
+    step.owner = attempt;
+    step.onAdopted?.();
 
-    let timer: NodeJS.Timeout | undefined;
-    const onCancel = (): void => {
-      if (step.owner !== attempt) return;
-      const { notFound, timedOut } = attempt.cancellationDetails ?? {};
-      if (notFound || timedOut) {
-        timer = setInterval(() => step.owner === attempt && step.unrepeatable === 0 && letGo(step), ADOPTION_MS);
-      } else step.controller.abort(attempt.cancellationSignal.reason);
-    };
-    attempt.cancellationSignal.addEventListener("abort", onCancel);
-    try {
-      step.result ??= work(step.controller.signal);
-      return (await step.result) as T;
-    } finally {
-      clearInterval(timer);
-      attempt.cancellationSignal.removeEventListener("abort", onCancel);
-      if (this.steps.get(key) === step) this.steps.delete(key);
-    }
+    return new Promise<T>((resolve, reject) => {
+      let timer: NodeJS.Timeout | undefined;
+      const review = (): void => {
+        if (!attempt.cancellationSignal.aborted) return;
+        const { notFound, timedOut } = attempt.cancellationDetails ?? {};
+        // It leaves, or every step would hold two slots after a stall.
+        if (step.owner !== attempt) reject(tryAgain("A later attempt has taken over this step.", "SUPERSEDED"));
+        else if (!notFound && !timedOut) step.controller.abort(attempt.cancellationSignal.reason);
+        else timer ??= setInterval(() => step.owner === attempt && step.unrepeatable === 0 && letGo(step), ADOPTION_MS);
+      };
+      attempt.cancellationSignal.addEventListener("abort", review);
+      step.onAdopted = review;
+      (step.result as Promise<T>).then(resolve, reject).finally(() => {
+        clearInterval(timer);
+        attempt.cancellationSignal.removeEventListener("abort", review);
+      });
+    });
+  }
+
+  private start(key: string, owner: Context, work: (signal: AbortSignal) => Promise<unknown>): RunningStep {
+    const step: RunningStep = { controller: new AbortController(), owner, unrepeatable: 0 };
+    this.steps.set(key, step);
+    stepsByFirstAttempt.set(owner, step);
+    step.result = work(step.controller.signal).finally(() => this.steps.get(key) === step && this.steps.delete(key));
+    return step;
   }
 }
 

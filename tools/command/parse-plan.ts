@@ -9,6 +9,9 @@ export interface PlanStep {
 }
 
 const MOST_STEPS = 100;
+const MOST_BLOCKS = 100;
+// A block that is never closed runs to the end, or the search for its end would be repeated from every later fence.
+const FENCED = /```(?:json)?\n([\s\S]*?)(?:\n```|$)/gi;
 const title = z.string().trim().min(1);
 const stepsSchema = z
   .array(z.union([z.object({ title, details: z.string().nullish() }), title.transform((text) => ({ title: text }))]))
@@ -16,7 +19,7 @@ const stepsSchema = z
 type Step = { title: string; details?: string | null };
 
 function fromJson(text: string): Step[] | undefined {
-  const fenced = [...text.matchAll(/```(?:json)?\n([\s\S]*?)\n```/gi)].map((match) => match[1] ?? "");
+  const fenced = [...text.matchAll(FENCED)].slice(0, MOST_BLOCKS).map((match) => match[1] ?? "");
   for (const candidate of [text, ...fenced]) {
     try {
       return stepsSchema.parse(JSON.parse(candidate.slice(candidate.indexOf("["), candidate.lastIndexOf("]") + 1)));
