@@ -1,10 +1,11 @@
-// `npm run chaos:fleet`: three workers on PostgreSQL take 1,000 turns over 100 sessions while things break.
+// `npm run chaos:fleet [-- sessions]`: three workers on PostgreSQL take ten turns in each of 100 sessions while things break.
 import { EventEmitter, once } from "node:events";
 import { mkdtempSync, rmSync } from "node:fs";
 import { loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { says } from "everloop/testing";
+import { Client } from "../../dist/client/client.js";
 import { compareEffects } from "../../dist/testing/crash/effects.js";
 import { repeatedRuns } from "../../dist/testing/crash/evidence.js";
 import { checkInvariants } from "../../dist/testing/crash/invariants.js";
@@ -14,10 +15,14 @@ import { Witness } from "../../dist/testing/crash/witness.js";
 import { shop } from "../../test/crash/shop.js";
 import { Customer, refusals, TURNS_EACH } from "./customer.js";
 import { seconds, spread } from "./figures.js";
+import { doMischief, holdSlots, withNeighbour } from "./neighbour.js";
 import { requirePostgres } from "./postgres.js";
 import { Workers } from "./workers.js";
 
-const SESSIONS = 100;
+const SESSIONS = Number(process.argv[2] ?? 100);
+const WORKERS = 3;
+/** Few enough that the hostile neighbour can ask for them all. */
+const SLOTS_EACH = Math.max(40, SESSIONS);
 const OUTAGE_MS = 3000;
 const LIMIT_MS = 20 * 60_000;
 
@@ -28,9 +33,15 @@ setTimeout(() => {
 }, LIMIT_MS).unref();
 
 const postgres = await requirePostgres();
-const { app, env, setUp, model, effects } = shop(world);
+const { app, env, setUp, model, effects } = withNeighbour(shop(world));
 const stage = await Stage.open({
-  ...{ app, env, setUp, faults: ["restartTemporal"], postgresUrl: postgres.url },
+  ...{
+    app,
+    env: { ...env, EVERLOOP_CONCURRENCY: `${SLOTS_EACH}` },
+    setUp,
+    faults: ["restartTemporal"],
+    postgresUrl: postgres.url,
+  },
   model(request) {
     const reply = model(request);
     // Slow enough that faults fall in the middle of streams.
@@ -39,7 +50,9 @@ const stage = await Stage.open({
 });
 const notes: Note[] = [];
 stage.onNote = (note) => void notes.push(note);
-const workers = await Workers.start(stage, 3);
+const workers = await Workers.start(stage, WORKERS);
+
+const unwatched = new Client(stage.link);
 
 const faults = {
   kill: () => workers.replaceOldest("SIGKILL"),
@@ -54,11 +67,17 @@ const faults = {
     await delay(OUTAGE_MS);
     await stage.temporal.start();
   },
+  async "Temporal's data lost"(): Promise<void> {
+    await stage.temporal.kill();
+    stage.temporal.deleteData();
+    await stage.temporal.start();
+  },
+  "hostile neighbour": () => doMischief(unwatched, "fleet", { stall: true }),
 };
 /** One for each round of turns. The rolling restart takes a round for each worker. */
 const SCHEDULE: (keyof typeof faults)[] = [
-  ...(["kill", "kill", "rolling restart", "rolling restart", "rolling restart"] as const),
-  ...(["kill", "PostgreSQL restart", "kill", "Temporal restart", "kill"] as const),
+  ...(["kill", "hostile neighbour", "rolling restart", "rolling restart", "rolling restart"] as const),
+  ...(["kill", "PostgreSQL restart", "Temporal restart", "Temporal's data lost", "kill"] as const),
 ];
 
 const witness = new Witness(stage.link, "fleet");
@@ -70,6 +89,7 @@ const progress = new EventEmitter();
 
 /** Every customer takes a turn. When a quarter of them have their answer, the fault strikes the rest. */
 async function playRound(round: number, fault: keyof typeof faults): Promise<void> {
+  const held = fault === "hostile neighbour" ? await holdSlots(unwatched, "fleet", WORKERS * SLOTS_EACH + 10) : [];
   const [began, before] = [Date.now(), turnTimes.length];
   const turns = Promise.all(
     customers.map(async (customer) => {
@@ -82,6 +102,7 @@ async function playRound(round: number, fault: keyof typeof faults): Promise<voi
   const [struck, open] = [Date.now(), SESSIONS - (turnTimes.length - before)];
   const [, recoveryMs] = await Promise.all([faults[fault](), turns.then(() => Date.now() - struck)]);
   console.log(`${fault} with ${open} turns under way: all answered ${seconds(recoveryMs)} later`);
+  await Promise.all(held.map((turn) => turn.cancel()));
 }
 
 async function playRounds(): Promise<void> {

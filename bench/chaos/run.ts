@@ -1,14 +1,19 @@
-// `npm run chaos [-- part…]`: the crash kit at every boundary, and with every kind of fault.
+// `npm run chaos [-- part… --sample N]`: the crash kit at every boundary, and with every kind of fault.
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
+import { parseArgs } from "node:util";
 import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
 import { delegation, waitingLoop } from "../../test/crash/research.js";
 import { shop } from "../../test/crash/shop.js";
 import { seconds, spread } from "./figures.js";
+import { doMischief, withNeighbour } from "./neighbour.js";
 import { requirePostgres } from "./postgres.js";
 
 const LEAST_FAULTS = 200;
+
+const { positionals: chosen, values } = parseArgs({ allowPositionals: true, options: { sample: { type: "string" } } });
+const size = values.sample === undefined ? {} : { sample: Number(values.sample) };
 
 const world = mkdtempSync(join(tmpdir(), "everloop-chaos-"));
 process.once("exit", () => rmSync(world, { recursive: true, force: true }));
@@ -25,6 +30,12 @@ const parts: Record<string, CrashTestOptions> = {
   fused: { ...shop(world, "fused"), only: "turn 1", postgresUrl },
   delegate: { ...delegation, postgresUrl },
   loop: waitingLoop,
+  "lost-temporal": { ...shop(world), faults: ["loseTemporal"], sample: 12, postgresUrl },
+  neighbour: {
+    ...withNeighbour(shop(world)),
+    scenario: (run) => Promise.all([shop(world).scenario(run), doMischief(run.client, run.id)]),
+    sample: 12,
+  },
 };
 
 function onCase({ fault, boundary, struck, violations, recoveryMs }: CrashCase): void {
@@ -38,11 +49,13 @@ async function runPart(name: string): Promise<number> {
   if (!options) throw new Error(`There is no part "${name}". Use any of: ${Object.keys(parts).join(", ")}.`);
   const started = Date.now();
   const concurrency = Math.min(2 * availableParallelism(), 12);
-  const { cases, summary } = await crashTest({ ...options, concurrency, timeout: "5m", onCase }).catch((error) => {
-    if (!(error instanceof CrashTestError)) throw error;
-    process.exitCode = 1;
-    return error.report;
-  });
+  const { cases, summary } = await crashTest({ ...options, ...size, concurrency, timeout: "5m", onCase }).catch(
+    (error) => {
+      if (!(error instanceof CrashTestError)) throw error;
+      process.exitCode = 1;
+      return error.report;
+    },
+  );
   const struck = cases.filter((run) => run.struck);
   console.log(`\n${name}: ${seconds(Date.now() - started)}, load ${loadavg()[1]?.toFixed(0)}\n${summary}`);
   for (const fault of new Set(struck.map((run) => run.fault))) {
@@ -52,8 +65,7 @@ async function runPart(name: string): Promise<number> {
   return struck.length;
 }
 
-const chosen = process.argv.slice(2);
 let faults = 0;
 for (const name of chosen.length > 0 ? chosen : Object.keys(parts)) faults += await runPart(name);
 console.log(`\n${faults} faults in all.`);
-if (chosen.length === 0 && faults < LEAST_FAULTS) process.exitCode = 1;
+if (chosen.length === 0 && values.sample === undefined && faults < LEAST_FAULTS) process.exitCode = 1;

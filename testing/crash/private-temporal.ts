@@ -1,3 +1,5 @@
+import { readdirSync, rmSync } from "node:fs";
+import { join } from "node:path";
 import { setTimeout as delay } from "node:timers/promises";
 import { type DevServer, freePort, isRunning, kill, LOOPBACK, launch, untilReady, watchOver } from "../internals.js";
 
@@ -26,6 +28,12 @@ export class PrivateTemporal {
     const server = await launch(this.bin, this.place, this.persistent);
     this.running = { server, ...watchOver(server.pid) };
     await untilReady(server);
+  }
+
+  /** While it is down. */
+  deleteData(): void {
+    const { folder } = this.place;
+    for (const name of readdirSync(folder)) if (name.startsWith("temporal.db")) rmSync(join(folder, name));
   }
 
   async kill(): Promise<void> {

@@ -1,10 +1,11 @@
-export const FAULTS = ["kill", "freeze", "terminate", "restartTemporal"] as const;
+export const FAULTS = ["kill", "freeze", "terminate", "restartTemporal", "loseTemporal"] as const;
 
 /**
  * - `kill`: the worker gets SIGKILL.
  * - `freeze`: it gets SIGSTOP, and wakes when another worker has finished the scenario.
  * - `terminate`: it is killed, and the session's workflow is terminated.
  * - `restartTemporal`: it is killed, and so is Temporal, which then starts again.
+ * - `loseTemporal`: the same, but Temporal comes back with none of its data.
  */
 export type Fault = (typeof FAULTS)[number];
 

@@ -119,7 +119,8 @@ export class Run {
     if (!this.blow) return;
     const { task, sessionId } = this.blow.note.attempt;
     // A new workflow schedules activities of its own.
-    const isSequel = this.plan?.fault === "terminate" && attempt.sessionId === sessionId;
+    const isNewWorkflow = this.plan?.fault === "terminate" || this.plan?.fault === "loseTemporal";
+    const isSequel = isNewWorkflow && attempt.sessionId === sessionId;
     if (attempt.task === task || isSequel) this.recoveryMs ??= Date.now() - this.blow.at;
   }
 

@@ -21,8 +21,9 @@ export async function strike(stage: Stage, worker: WorkerProcess, fault: Fault, 
     const temporal = await stage.link.temporal();
     await temporal.call((client) => client.workflow.getHandle(workflowIdOf(note.attempt.sessionId)).terminate());
   }
-  if (fault === "restartTemporal") {
+  if (fault === "restartTemporal" || fault === "loseTemporal") {
     await stage.temporal.kill();
+    if (fault === "loseTemporal") stage.temporal.deleteData();
     await stage.temporal.start();
   }
 }
