@@ -2,7 +2,9 @@ import type { Driver } from "./drivers/driver.js";
 import { runStatement } from "./drivers/statements.js";
 
 const MEASURE_EVERY_MS = 30_000;
-const EPOCH_MS = {
+
+/** The database's time in epoch milliseconds, as SQL. */
+export const NOW_SQL = {
   sqlite: "ROUND(unixepoch('subsec') * 1000)",
   postgresql: "FLOOR(EXTRACT(EPOCH FROM clock_timestamp()) * 1000)::float8",
 };
@@ -24,11 +26,7 @@ export class Clock {
     const { reader, dialect } = this.driver;
     this.measuredAt = performance.now();
     const asked = Date.now();
-    const [{ ms } = { ms: asked }] = await runStatement<{ ms: number }>(
-      reader,
-      `SELECT ${EPOCH_MS[dialect]} AS ms`,
-      [],
-    );
+    const [{ ms } = { ms: asked }] = await runStatement<{ ms: number }>(reader, `SELECT ${NOW_SQL[dialect]} AS ms`, []);
     // Only what the round trip cannot explain, so that a slow answer is not taken for a wrong clock.
     this.offsetMs = ms - Math.min(Math.max(ms, asked), Date.now());
   }

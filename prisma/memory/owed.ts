@@ -1,4 +1,5 @@
 import { cleanText, sliceText } from "../../conversation/text.js";
+import { NOW_SQL } from "../clock.js";
 import type { Queries } from "../drivers/driver.js";
 import { runStatement } from "../drivers/statements.js";
 import type { Tables } from "./tables.js";
@@ -17,11 +18,11 @@ export interface Claim extends Pick<OwedTurn, "sessionId" | "turnId"> {
   holder: string;
 }
 
-type Row = Omit<OwedTurn, "at"> & { at: number; claims: number; heldUntil: number };
+type Row = Omit<OwedTurn, "at"> & { at: number; claims: number };
 
 export const MAX_TEXT_LENGTH = 16_000;
 const COLUMNS = `user_id AS "userId", session_id AS "sessionId", turn_id AS "turnId", user_text AS "userText",
-  reply_text AS "replyText", at, claims, held_until AS "heldUntil"`;
+  reply_text AS "replyText", at, claims`;
 const OLDEST_FIRST = "at, session_id, turn_id";
 const IS_CLAIMED = "session_id = ? AND turn_id = ? AND holder = ?";
 
@@ -53,11 +54,12 @@ export async function nextOwed(
   tables: Tables,
   userId: string,
 ): Promise<(OwedTurn & { claims: number; isHeld: boolean }) | undefined> {
-  const [row] = await tables.query<Row>(
-    `SELECT ${COLUMNS} FROM owed_memories WHERE user_id = ? ORDER BY held_until DESC, ${OLDEST_FIRST} LIMIT 1`,
+  const [row] = await tables.query<Row & { heldMs: number }>(
+    `SELECT ${COLUMNS}, held_until - ${NOW_SQL[tables.dialect]} AS "heldMs"
+     FROM owed_memories WHERE user_id = ? ORDER BY held_until DESC, ${OLDEST_FIRST} LIMIT 1`,
     userId,
   );
-  return row && { ...row, at: new Date(row.at), isHeld: row.heldUntil > Date.now() };
+  return row && { ...row, at: new Date(row.at), isHeld: row.heldMs > 0 };
 }
 
 /** The user's oldest turns that are not yet searchable. The caller makes them so in the same transaction. */
@@ -74,7 +76,7 @@ export async function takeUnsearchable(tx: Tables, userId: string): Promise<Owed
 
 export async function claimOwed(tx: Tables, { sessionId, turnId, holder }: Claim, forMs: number): Promise<void> {
   await tx.execute(
-    `UPDATE owed_memories SET holder = ?, held_until = ${Date.now() + forMs}, claims = claims + 1
+    `UPDATE owed_memories SET holder = ?, held_until = ${NOW_SQL[tx.dialect]} + ${forMs}, claims = claims + 1
      WHERE session_id = ? AND turn_id = ?`,
     [holder, sessionId, turnId],
   );
@@ -86,7 +88,7 @@ async function changeClaimed(tx: Tables, change: string, { sessionId, turnId, ho
 
 /** Resolves to whether the claim still stands. */
 export function renewClaim(tx: Tables, claim: Claim, forMs: number): Promise<boolean> {
-  return changeClaimed(tx, `UPDATE owed_memories SET held_until = ${Date.now() + forMs}`, claim);
+  return changeClaimed(tx, `UPDATE owed_memories SET held_until = ${NOW_SQL[tx.dialect]} + ${forMs}`, claim);
 }
 
 /** Hands the turn back, as if it had not been claimed. */

@@ -9,7 +9,7 @@ export const postgresBin = process.env.EVERLOOP_TEST_POSTGRES_BIN;
 
 // PostgreSQL refuses to run as root.
 const NOBODY = 65534;
-const owner = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
+export const owner = process.getuid?.() === 0 ? { uid: NOBODY, gid: NOBODY } : undefined;
 
 /** A new PostgreSQL server on loopback. */
 export async function startPostgres() {
