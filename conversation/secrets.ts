@@ -1,5 +1,6 @@
 // Takes keys and passwords out of text that others wrote, such as an error's message or a program's output.
-const SECRET_NAME = /key|token|secret|passw|passphrase|credential|authorization|cookie|signature|^(sig|auth|pass)$/i;
+const SECRET_NAME = /key|token|secret|passw|passphrase|credential|authorization|cookie|^(auth|pass)$/i;
+const SIGNATURE = /signature|^sig$/i;
 // Hiding a short value such as "1" or "true" would garble ordinary output.
 const SHORTEST_SECRET = 8;
 /** Longer than any part of a UUID or a date, which are seldom secret. */
@@ -19,25 +20,30 @@ function looksLikeKey(value: string): boolean {
   return /^[\w+=.~-]{1,4096}$/.test(value) && value.split(/[^a-z\d]/i).some(isRandom);
 }
 
-function secretsIn(value: unknown, isNamedSecret: boolean, seen: Set<object>): string[] {
-  if (typeof value === "string" || value instanceof URL) {
-    const text = String(value);
-    if (isNamedSecret || looksLikeKey(text)) return [text.replace(/^(Bearer|Basic) /i, "")];
-    return [...text.matchAll(URL_USER)].map(([, user = ""]) => user.slice(user.indexOf(":") + 1));
-  }
-  // An `env` may hold a whole client, which is not data and may lead anywhere.
-  const isData = Array.isArray(value) || (value instanceof Object && value.constructor === Object);
-  if (!isData || seen.has(value)) return [];
-  seen.add(value);
-  return Object.entries(value).flatMap(([name, item]) =>
-    secretsIn(item, isNamedSecret || SECRET_NAME.test(name), seen),
-  );
+function passwordsIn(text: string): string[] {
+  return [...text.matchAll(URL_USER)].flatMap(([, user = ""]) => /:(.*)/.exec(user)?.[1] ?? []);
 }
 
-/** Hides the secrets among these values, at any depth, also where the text has them escaped for a URL or for JSON. */
-export function redactorFor(...sources: (Record<string, unknown> | undefined)[]): Redact {
-  const secrets = sources
-    .flatMap((values) => secretsIn({ ...values }, false, new Set()))
+/**
+ * Hides the secrets among these values, at any depth, also where the text has them escaped for a URL or for JSON.
+ * `byShape` adds what only looks like a key. That suits errors, but in results it would hide ids that the model needs.
+ */
+export function redactorFor(values: Record<string, unknown> = {}, { byShape = false } = {}): Redact {
+  const seen = new Set<object>();
+  function secretsIn(value: unknown, isNamedSecret: boolean): string[] {
+    if (typeof value === "string" || value instanceof URL) {
+      const text = String(value);
+      const isSecret = isNamedSecret || (byShape && looksLikeKey(text));
+      return isSecret ? [text.replace(/^(Bearer|Basic) /i, "")] : passwordsIn(text);
+    }
+    // An `env` may hold a whole client, which is not data and may lead anywhere.
+    const isData =
+      Array.isArray(value) || (value instanceof Object && Object.getPrototypeOf(value) === Object.prototype);
+    if (!isData || seen.has(value)) return [];
+    seen.add(value);
+    return Object.entries(value).flatMap(([name, item]) => secretsIn(item, isNamedSecret || SECRET_NAME.test(name)));
+  }
+  const secrets = secretsIn({ ...values }, false)
     .filter((value) => value.length >= SHORTEST_SECRET)
     .flatMap((value) => [value, encodeURIComponent(value.toWellFormed()), JSON.stringify(value).slice(1, -1)]);
   const longestFirst = [...new Set(secrets)].sort((a, b) => b.length - a.length);
@@ -49,7 +55,7 @@ export function redactCredentials(text: string): string {
   return text
     .replace(URL_USER, `://${HIDDEN}@`)
     .replace(URL_PARAMETER, (whole, mark: string, name: string) =>
-      SECRET_NAME.test(name) ? `${mark}${name}=${HIDDEN}` : whole,
+      SECRET_NAME.test(name) || SIGNATURE.test(name) ? `${mark}${name}=${HIDDEN}` : whole,
     )
     .replace(BEARER, `Bearer ${HIDDEN}`);
 }

@@ -59,8 +59,8 @@ function stacksOf(error: unknown, causes = LOGGED_CAUSES): string[] {
 
 /** Takes the secrets that this turn's code can reach out of text that it wrote, and cuts that to `maxLength`. */
 export function cleanerFor(scope: CodeScope, maxLength: number, newEnv: UserCode["newEnv"] = new Map()): Redact {
-  const env = [process.env, Object.fromEntries(scope.envValues), Object.fromEntries(newEnv)];
-  const redact = redactorFor(...env, { secrets: scope.secrets, models: scope.assistant.targets });
+  const env = [{ ...process.env }, Object.fromEntries(scope.envValues), Object.fromEntries(newEnv)];
+  const redact = redactorFor({ env, secrets: scope.secrets, models: scope.assistant.targets }, { byShape: true });
   // Cut with room to spare first, so that a huge text costs little and a secret is not cut in half.
   return (text) => preview(redactCredentials(redact(preview(text, maxLength + LONGEST_SECRET))), maxLength);
 }

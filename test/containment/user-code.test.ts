@@ -124,7 +124,12 @@ test.for([
   [{ token: "1", order: "123e4567-e89b-12d3-a456-426614174000" }, "1 of 123e4567-e89b-12d3-a456-426614174000"],
   [{}, "https://host/@ann?q=a@b.c, or write to ann@host"],
 ])("secrets are hidden and other text stays: %j in %s", ([values, text, expected = text]) => {
-  expect(redactCredentials(redactorFor(values)(text))).toBe(expected);
+  expect(redactCredentials(redactorFor(values, { byShape: true })(text))).toBe(expected);
+});
+
+test("an id that only looks like a key stays in a program's results", () => {
+  const id = "8a5c1f0e4b7d49c2a3e6f9b0d1c2e3f4";
+  expect(redactorFor({ NOTION_DATABASE: id, URL: "postgres://postgres@db" })(`${id} postgres`)).toBe(`${id} postgres`);
 });
 
 test("a tool that asks too much of ctx is told at once, and stores nothing", async () => {
