@@ -12,7 +12,7 @@ import { keyOf, readEnv, requireSession } from "../../prisma/store/sessions.js";
 import { findTurn, type TurnRecord } from "../../prisma/store/turns.js";
 import { hasAssistant, listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
-import { EverloopError, hasCode } from "../../protocol/errors.js";
+import { EverloopError } from "../../protocol/errors.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { retryDuringOutage, tryAgain } from "./durable.js";
 import { runHook } from "./run-hook.js";
@@ -131,8 +131,8 @@ export class TurnScope {
     const choose = (): Promise<Tool[]> => this.assistant.toolsFor({ sessionId, userId, env: this.env });
     this.chosenTools ??= runUserCode(this, { kind: "hook", name: "tools" }, choose).catch((error) => {
       if (!(error instanceof UserCodeError)) throw error;
-      const { cause } = error;
-      if (hasCode(cause, "INVALID_TOOL", "MISSING_DEPENDENCY")) throw new EverloopError(cause.code, error.message);
+      const { code } = error;
+      if (code === "INVALID_TOOL" || code === "MISSING_DEPENDENCY") throw new EverloopError(code, error.message);
       const message = `The tools function of "${this.assistant.name}" failed: ${error.message}. Fix it, then retry the turn.`;
       throw new EverloopError("INVALID_ASSISTANT", message);
     });

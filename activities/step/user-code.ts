@@ -3,7 +3,7 @@ import type { Assistant } from "../../assistant/assistant.js";
 import type { Env } from "../../assistant/tool-context.js";
 import { type Redact, redactCredentials, redactorFor } from "../../conversation/secrets.js";
 import { preview } from "../../conversation/text.js";
-import { messageOf } from "../../protocol/errors.js";
+import { type ErrorCode, EverloopError, messageOf } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { Origin, Runtime } from "./runtime.js";
 import { catchStrays } from "./stray-errors.js";
@@ -36,9 +36,14 @@ export interface UserCode {
 
 /** How the application's code failed. Its message holds no secret, so it may be stored and sent. */
 export class UserCodeError extends Error {
-  constructor(message: string, cause?: unknown) {
-    super(message, { cause });
-    if (cause instanceof Error) this.name = cause.name;
+  /** That of the EverloopError that the code threw, if it was one. */
+  readonly code: ErrorCode | undefined;
+
+  // What was thrown is not kept as the cause, since `messageOf` and Temporal would quote it, secrets and all.
+  constructor(message: string, thrown?: unknown) {
+    super(message);
+    if (thrown instanceof Error) this.name = thrown.name;
+    this.code = thrown instanceof EverloopError ? thrown.code : undefined;
   }
 }
 
@@ -54,7 +59,8 @@ export function isToolError(error: unknown): boolean {
 /** Only stacks, since an error's other fields may hold a whole request. */
 function stacksOf(error: unknown, causes = LOGGED_CAUSES): string[] {
   if (!(error instanceof Error) || causes < 0) return [];
-  return [String(error.stack), ...stacksOf(error.cause, causes - 1)];
+  // One of Everloop's leaves out on purpose what its cause says.
+  return [String(error.stack), ...(error instanceof EverloopError ? [] : stacksOf(error.cause, causes - 1))];
 }
 
 /** Takes the secrets that this turn's code can reach out of text that it wrote, and cuts that to `maxLength`. */

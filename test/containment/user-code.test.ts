@@ -103,7 +103,8 @@ test("an error is logged with its stack, and no secret in it is logged, stored o
   const turn = await session.send("Go", { secrets: { user: "hush-of-turn" } });
   const failure = await turn.result().catch((error: EverloopError) => error.message);
 
-  const clean = "[redacted] [redacted] [redacted] redis://[redacted]@cache in Amsterdam";
+  const clean =
+    "[redacted] [redacted] [redacted] redis://[redacted]@cache in Amsterdam: GET /x?api_key=[redacted]&page=2";
   expect(failure).toContain(`The afterTurn hook failed: ${clean}`);
   expect(app.model.requests[1]?.toolResults[0]).toBe(`Error: The tool failed 2 times: ${clean}`);
   const seen = [log.entries, await collect(turn.events()), await session.getHistory(), app.model.requests[1]?.messages];
