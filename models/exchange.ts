@@ -52,13 +52,14 @@ export class Exchange {
   /** Equal for two exchanges that would send the same. */
   get fingerprint(): string {
     const { mark, quirks } = this.route;
-    const { maxTokensField, streamOptions, placeholder, encryptedReasoning, echo, cache } = quirks;
+    const { maxTokensField, streamOptions, placeholder, encryptedReasoning, replyItems, echo, cache } = quirks;
     return JSON.stringify([
       mark,
       maxTokensField,
       streamOptions,
       placeholder,
       encryptedReasoning,
+      replyItems,
       echo,
       cache,
       this.prompt,

@@ -46,6 +46,7 @@ const LESSONS: (Lesson & { rejection: RegExp })[] = [
   },
   { rejection: /stream_options/, quirks: { streamOptions: false } },
   { rejection: /tool[_ ]choice/, quirks: { toolChoice: false } },
+  { rejection: /cannot determine type of 'item'/i, quirks: { replyItems: true } },
   { rejection: /encrypted content is not supported/i, quirks: { encryptedReasoning: false } },
   { rejection: /reasoning_content.*(unsupported|not permitted)|extra_forbidden.*reasoning/i, quirks: { echo: [] } },
   {

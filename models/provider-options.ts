@@ -24,6 +24,7 @@ const quirksSchema = z.strictObject({
   echo: z.array(z.enum(ECHO_FIELDS)),
   placeholder: z.enum(["none", "reasoning_content", "thought_signature"]),
   encryptedReasoning: z.boolean(),
+  replyItems: z.boolean(),
   thinkTags: z.boolean(),
   responseFormat: z.enum(["always", "without_tools", "never"]),
   toolChoice: z.boolean(),

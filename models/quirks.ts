@@ -28,6 +28,8 @@ export interface Quirks {
   placeholder: "none" | "reasoning_content" | "thought_signature";
   /** Reasoning is asked for in encrypted form on Responses. */
   encryptedReasoning: boolean;
+  /** Earlier replies go to Responses as `message` items with `output_text` parts, and not as plain text. */
+  replyItems: boolean;
   /** A `<think>` block at the start of a reply is reasoning. */
   thinkTags: boolean;
   /** When an output schema goes as the response format. Otherwise it goes as a final-answer tool. */
@@ -54,6 +56,7 @@ export const DEFAULT_QUIRKS: Quirks = {
   echo: ["reasoning_content", "reasoning_details", "extra_content"],
   placeholder: "none",
   encryptedReasoning: true,
+  replyItems: false,
   thinkTags: true,
   responseFormat: "without_tools",
   toolChoice: true,

@@ -56,7 +56,8 @@ async function generateSummary(scope: TurnScope, material: string, words: number
         purpose: "summary",
         messages: [
           { role: "system", content: instructions(Math.floor(words)) },
-          { role: "user", content: material },
+          // After a long transcript, a small model has forgotten its task and goes on with the conversation.
+          { role: "user", content: `${material}\n\n(End of the messages.) Now write the summary, briefly.` },
         ],
         idSeed: "summary",
         signal: scope.signal,

@@ -26,8 +26,14 @@ function callItem(call: ModelCall): Fields {
   return { type: "function_call", call_id: call.id, name: call.name, arguments: call.arguments };
 }
 
+function replyItem(text: string, quirks: Quirks): Fields {
+  return quirks.replyItems
+    ? { type: "message", role: "assistant", content: [{ type: "output_text", text }] }
+    : { role: "assistant", content: text };
+}
+
 /** The items as the provider made them, or nothing if the stored message no longer has their shape. */
-function originalItems({ content, calls, echo }: ModelAssistantMessage): Fields[] | undefined {
+function originalItems({ content, calls, echo }: ModelAssistantMessage, quirks: Quirks): Fields[] | undefined {
   const layout = recordsIn(echo?.items);
   const lastMessage = layout.findLast((item) => item.type === "message");
   const unsent = [...calls];
@@ -42,7 +48,7 @@ function originalItems({ content, calls, echo }: ModelAssistantMessage): Fields[
       const text = item === lastMessage ? rest : sliceText(rest, 0, countIn(item.length));
       if (!text) return undefined;
       rest = rest.slice(text.length).replace(/^\n\n/, "");
-      items.push({ role: "assistant", content: text, phase: item.phase });
+      items.push({ ...replyItem(text, quirks), phase: item.phase });
     } else {
       items.push(item);
     }
@@ -67,8 +73,8 @@ function inputItems(message: ModelMessage, quirks: Quirks): Fields[] {
       ];
     case "assistant":
       return (
-        (message.echo && originalItems(message)) ?? [
-          ...(message.content ? [{ role: "assistant", content: message.content }] : []),
+        (message.echo && originalItems(message, quirks)) ?? [
+          ...(message.content ? [replyItem(message.content, quirks)] : []),
           ...message.calls.map(callItem),
         ]
       );

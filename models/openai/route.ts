@@ -71,7 +71,10 @@ async function generateAt(
     throw replyError(`The reply was cut off: it ended with no finish reason.${hint}`);
   }
   const warnings = [...adapter.warnings(request), ...(endpoint.preset === "anthropic" ? [NO_CLAUDE_CACHE] : [])];
-  return { ...reply, finish: finish ?? "stop", warnings };
+  // On Responses, Ollama and llama.cpp call a reply "completed" that the limit has cut short.
+  const isAtLimit = request.maxTokens !== undefined && reply.usage?.completionTokens === request.maxTokens;
+  const isCut = endpoint.api === "responses" && finish === "stop" && !reply.calls?.length && isAtLimit;
+  return { ...reply, finish: isCut ? "length" : (finish ?? "stop"), warnings };
 }
 
 export function openAiRoute(name: string, provider: ProviderOptions | undefined, lessons: Lesson[]): Route {

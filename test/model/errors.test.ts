@@ -142,6 +142,15 @@ describe("a rejection that shows how to ask", () => {
     expect(server.requests.map(({ messages }) => messages[1].role)).toEqual(["system", "user", "user"]);
   });
 
+  test("has earlier replies sent as typed items to llama.cpp's Responses", async () => {
+    await using server = await startScriptedModel(({ body }) =>
+      body.input[1].type ? "ok" : fails(400, "Cannot determine type of 'item'"),
+    );
+    const messages = [...HELLO, { role: "assistant", content: "Hi" }, ...HELLO];
+    await generateAt(server, { messages, provider: { api: "responses" } });
+    expect(server.requests[1].body.input[1].content).toEqual([{ type: "output_text", text: "Hi" }]);
+  });
+
   test("does not override what the assistant set", async () => {
     await using server = await startScriptedModel(() => fails(400, "Unknown field stream_options"));
     await errorOf(generateAt(server, { provider: { quirks: { streamOptions: true } } }));

@@ -164,6 +164,12 @@ describe.each(APIS)("on %s", (api) => {
     expect([generation.finish, generation.text, generation.cutCall]).toEqual(["length", "Once upon", undefined]);
   });
 
+  test("a reply that uses up the limit and is called complete counts as cut off only on Responses", async () => {
+    const reply = says("Once upon", { usage: { promptTokens: 5, completionTokens: 9 } });
+    const finishAt = async (max_tokens) => (await generateFrom(reply, { provider, params: { max_tokens } })).finish;
+    expect([await finishAt(9), await finishAt(10)]).toEqual([api === "responses" ? "length" : "stop", "stop"]);
+  });
+
   test("usage has cached and reasoning tokens, and is estimated and marked when none is sent", async () => {
     const usage = { promptTokens: 50, completionTokens: 20, cachedTokens: 30, reasoningTokens: 15 };
     expect((await generateFrom(says("Hi", { usage }), { provider })).usage).toEqual({ ...usage, totalTokens: 70 });
