@@ -1,9 +1,10 @@
 // Notices a model that makes the same calls again and again, and gets the same results.
 import { parseExact } from "../../conversation/exact-json.js";
 import { digestOf } from "../../conversation/ids.js";
-import { callsOf, type SystemMessage, type ToolCall } from "../../conversation/message.js";
+import { callsOf, type SystemMessage, type ToolCall, textOf } from "../../conversation/message.js";
 import type { TurnProgress, TurnRecord } from "../../prisma/store/turns.js";
 import { LIMITS } from "../../protocol/limits.js";
+import { digestOfAttachment, promptAttachmentsOf } from "../context/attachments.js";
 import { READ_RESULT } from "../context/clip.js";
 import type { Entry } from "../step/context-cache.js";
 
@@ -23,13 +24,11 @@ function withSortedKeys(_key: string, value: unknown): unknown {
   return Object.fromEntries(Object.entries(value).sort(([a], [b]) => (a < b ? -1 : 1)));
 }
 
-function digestOfCall({ function: call }: ToolCall, result: Entry | undefined): string {
+function digestOfCall({ function: call }: ToolCall, { message, position }: Entry): string {
+  const input = JSON.stringify(parseExact(call.arguments), withSortedKeys);
   // The note in a clipped result names its position, which is new each time.
-  const shown = JSON.stringify(result?.message.content ?? null).replaceAll(
-    `${READ_RESULT} with id ${result?.position}`,
-    "",
-  );
-  return digestOf(call.name, JSON.stringify(parseExact(call.arguments), withSortedKeys), shown);
+  const text = textOf(message.content).replaceAll(`${READ_RESULT} with id ${position}`, "");
+  return digestOf(call.name, input, text, ...promptAttachmentsOf([message]).map(digestOfAttachment));
 }
 
 /**
@@ -39,10 +38,14 @@ function digestOfCall({ function: call }: ToolCall, result: Entry | undefined): 
 export function checkRepetition(turn: TurnRecord, entries: Entry[]): Repetition {
   const [caller, ...results] = entries.slice(entries.findLastIndex(({ message }) => message.role !== "tool"));
   const calls = caller ? callsOf(caller.message) : [];
-  if (calls.length === 0) return { notes: [], warnings: [], progress: { repetition: undefined } };
+  if (calls.length === 0 || results.length < calls.length)
+    return { notes: [], warnings: [], progress: { repetition: undefined } };
 
   const { steps: earlier = [], isTold = false } = turn.progress?.repetition ?? {};
-  const digest = digestOf(...calls.map((call, index) => digestOfCall(call, results[index])).sort()).slice(0, 12);
+  const digest = digestOf(...calls.map((call, index) => digestOfCall(call, results[index] as Entry)).sort()).slice(
+    0,
+    12,
+  );
   const steps = [...(earlier.includes(digest) ? earlier : new Set(earlier)), digest].slice(-REMEMBERED_STEPS);
   const repeats = steps.filter((step) => step === digest).length >= LIMITS.identicalCalls;
   const progress = { repetition: { steps, isTold: repeats } };

@@ -47,6 +47,7 @@ test.each([
   ],
   ["a cycle", [[a], [b], [a], [b], [a], [b]], "....!+"],
   ["other arguments", [1, 2, 3, 4].map((x) => [["a", `{"x":${x}}`, "ok"]]), "...."],
+  ["ids past 2^53", [1, 2, 3].map((x) => [["a", `{"id":1234567890123456789${x}}`, "ok"]]), "..."],
   ["polling that makes progress", [1, 1, 2, 2, 3].map((percent) => [status(percent)]), "....."],
   ["polling with a sleep in between", [1, 2, 3, 4].flatMap((percent) => [[b], [status(percent)]]), "........"],
   ["a steer", [[a], [a], "Keep trying", [a], [a], [a]], ".....!"],
