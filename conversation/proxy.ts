@@ -3,6 +3,7 @@ import type { Dispatcher } from "undici";
 import { EverloopError } from "../protocol/errors.js";
 
 type Undici = typeof import("undici");
+type ProxyVariable = "HTTP_PROXY" | "HTTPS_PROXY";
 type Route = (direct: Dispatcher["dispatch"]) => Dispatcher["dispatch"];
 
 /** Node's `fetch` gives up after five silent minutes, and a model on a CPU can take longer to read a prompt. */
@@ -13,12 +14,21 @@ const currentRoute = new AsyncLocalStorage<Route>();
 let watchedDispatcher: Dispatcher | undefined;
 
 /** Such a host is never proxied, because a proxy would take it for its own machine. */
-export function isLoopback(hostname: string): boolean {
-  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])$/i.test(hostname);
+export function isLoopback(host: string): boolean {
+  return /^(localhost|127(\.\d+){3}|0\.0\.0\.0|\[::1\])(:\d+)?$/i.test(host);
 }
 
-function proxyUrl(variable: "HTTP_PROXY" | "HTTPS_PROXY"): string {
-  const value = process.env[variable.toLowerCase()]?.trim() || process.env[variable]?.trim();
+function readVariable(variable: ProxyVariable): string | undefined {
+  return process.env[variable.toLowerCase()]?.trim() || process.env[variable]?.trim();
+}
+
+/** Whether a failure to reach `host` could be a proxy's. */
+export function mayBeProxied(host: string): boolean {
+  return !isLoopback(host) && Boolean(readVariable("HTTPS_PROXY") || readVariable("HTTP_PROXY"));
+}
+
+function proxyUrl(variable: ProxyVariable): string {
+  const value = readVariable(variable);
   if (!value) return "";
   const url = value.includes("://") ? value : `http://${value}`;
   if (/^(https?|socks5):/i.test(url) && URL.canParse(url)) return url;
@@ -50,7 +60,7 @@ async function routeFor(silenceMs: number): Promise<{ undici: Undici; route: Rou
   const isProxied = undici.getGlobalDispatcher().constructor.name.endsWith("ProxyAgent");
   const proxy = hasProxy && !isProxied ? proxyAgent(undici, proxies) : undefined;
   const route: Route = (direct) => (options, handler) =>
-    proxy && !isLoopback(new URL(String(options.origin)).hostname)
+    proxy && !isLoopback(new URL(String(options.origin)).host)
       ? proxy.dispatch({ ...options, ...timeouts }, handler)
       : direct({ ...options, ...timeouts }, handler);
   return { undici, route };

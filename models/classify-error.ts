@@ -1,4 +1,5 @@
 import { APIError } from "openai";
+import { mayBeProxied } from "../conversation/proxy.js";
 import { cleanText, preview } from "../conversation/text.js";
 import { type ErrorCode, EverloopError, messageOf } from "../protocol/errors.js";
 import { isRecord, recordIn, recordsIn, stringIn } from "./loose-json.js";
@@ -137,6 +138,8 @@ const RULES: Rule[] = [
   },
 ];
 
+const PROXY_ADVICE = " A proxy is set, so check HTTPS_PROXY, HTTP_PROXY and NO_PROXY too.";
+
 const OTHERWISE: Omit<Rule, "when"> = {
   kind: "transient",
   code: "PROVIDER_UNAVAILABLE",
@@ -218,6 +221,8 @@ export function classifyError(error: unknown, server: Server, model: string): Mo
   const quote = safe(report.words).replace(/(?<![.!?…])$/, ".");
   // Inside a stream, the code is all that says what kind of error it is.
   const facts = [model, report.status ? `status ${report.status}` : safe(report.labels)].filter(Boolean).join(", ");
-  const message = `${server.name} ${cause} (${facts}): ${quote} ${remedy.replace("KEY_SETTING", server.keySetting)}`;
+  const isUnanswered = rule === OTHERWISE && !report.status && !report.labels && mayBeProxied(server.name);
+  const advice = remedy.replace("KEY_SETTING", server.keySetting) + (isUnanswered ? PROXY_ADVICE : "");
+  const message = `${server.name} ${cause} (${facts}): ${quote} ${advice}`;
   return new ModelError(kind, code, message, kind === "transient" ? retryAfterMsOf(error, report) : undefined, quote);
 }

@@ -24,7 +24,7 @@ function grpcStatusOf(error: unknown): { code: number; details: string } | undef
 
 /** Left to itself, gRPC reaches even a server on this machine through `https_proxy`. */
 export function channelArgsFor(address: string): Record<string, number> {
-  return isLoopback(address.replace(/:\d+$/, "")) ? { "grpc.enable_http_proxy": 0 } : {};
+  return isLoopback(address) ? { "grpc.enable_http_proxy": 0 } : {};
 }
 
 /** A connection whose calls ride out a restart of the server, end in bounded time, and fail with a remedy. */

@@ -81,7 +81,7 @@ test("https asks for a tunnel, and a refusal or a bad setting is reported withou
   vi.stubEnv("HTTPS_PROXY", `http://ana:hunter2@${proxy.host}`);
   const refused = await errorOf(generateAt(server));
   expect(proxy.asked).toEqual(["CONNECT llm.corp.test:443"]);
-  expect(refused.message).toContain("Proxy response (407)");
+  expect(refused.message).toMatch(/Proxy response \(407\).*check HTTPS_PROXY/);
 
   vi.stubEnv("HTTPS_PROXY", `http://ana:hunter2#@${proxy.host}`);
   const invalid = await errorOf(generateAt(server));
