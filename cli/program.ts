@@ -56,6 +56,7 @@ const running = () => import("./commands/run.js");
 const sessions = () => import("./commands/sessions.js");
 const control = () => import("./commands/control.js");
 const transfer = () => import("./commands/transfer.js");
+const deliveries = () => import("./commands/outbox.js");
 const memories = () => import("./commands/memory.js");
 
 program.commandsGroup("Run:");
@@ -123,6 +124,25 @@ command(memory, "delete <user> <id>", "remove an entry and its history").action(
 command(memory, "clear <user>", "remove all of a user's memory")
   .option("-y, --yes", "do not ask first")
   .action(run(memories, "clear"));
+
+const outbox = command(program, "outbox", "see and resend what event handlers and webhooks have not heard");
+function picking(target: Command): Command {
+  return target
+    .option("-s, --session <id>", "only this session's events")
+    .addOption(new Option("--status <status>", "only events in this state").choices(["pending", "failed"]));
+}
+withJson(outbox, "list", "list subscribers, with the size of each backlog").action(run(deliveries, "subscribers"));
+picking(withJson(outbox, "backlog <subscriber>", "list its events, the oldest first"))
+  .option("-n, --limit <count>", "how many", wholeNumber, 50)
+  .option("--after <event>", "continue after this event")
+  .action(run(deliveries, "backlog"));
+picking(command(outbox, "resend <subscriber> [event]", "try its backlog again now")).action(run(deliveries, "resend"));
+picking(command(outbox, "discard <subscriber> [event]", "drop its backlog for good"))
+  .option("-y, --yes", "needed unless one event is named")
+  .action(run(deliveries, "discard"));
+command(outbox, "unsubscribe <subscriber>", "stop keeping what no running worker subscribes to, and drop its backlog")
+  .option("-y, --yes", "confirm it")
+  .action(run(deliveries, "unsubscribe"));
 
 program.commandsGroup("Maintain:");
 command(program, "export <session> [file]", "write a session as JSON Lines").action(run(transfer, "exportSession"));

@@ -13,6 +13,7 @@ import { workflowIdOf } from "../protocol/signals.js";
 import { writeArchive } from "./archive.js";
 import { fromLines, type Lines } from "./archive-format.js";
 import { type ClientOptions, clientOptionsSchema, Link } from "./link.js";
+import { Outbox } from "./outbox.js";
 import { Session } from "./session.js";
 import { type ListOptions, type SessionSummary, summarizeSessions } from "./session-info.js";
 import { SessionWorkflow } from "./session-workflow.js";
@@ -46,10 +47,13 @@ export function sessionNotFound(id: string): EverloopError {
 }
 
 export class Client implements AsyncDisposable {
+  /** What `onEvent` handlers and webhooks have yet to hear. */
+  readonly outbox: Outbox;
   readonly #link: Link;
 
   constructor(link: Link) {
     this.#link = link;
+    this.outbox = new Outbox(link);
   }
 
   /** The absolute path of Everloop's home folder. */

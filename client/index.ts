@@ -19,6 +19,7 @@ export { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.
 export type { SessionEvent } from "../protocol/events.js";
 export type { Json } from "../protocol/json.js";
 export { LIMITS } from "../protocol/limits.js";
+export type { OutboxEvent, OutboxEventType } from "../protocol/outbox.js";
 export type { LastTurn, Mode, Outcome, PendingApproval, RetryNotice, SessionState, Source } from "../protocol/state.js";
 export type { Usage } from "../protocol/usage.js";
 export { type Client, connect, type StartOptions } from "./client.js";
@@ -26,6 +27,7 @@ export type { FileInput } from "./file-input.js";
 export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";
 export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";
+export type { BacklogOptions, Delivery, DeliveryFilter, Outbox, SubscriberInfo } from "./outbox.js";
 export type { LoopState, ProcessOptions, Session } from "./session.js";
 export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js";
 export type { ConnectOptions, TemporalOptions } from "./settings.js";

@@ -26,11 +26,14 @@ export const clientOptionsSchema = connectOptionsSchema.extend({
   rerank: rerankOptionsSchema.optional(),
 });
 
+type TemporalAccess = Pick<Temporal, "namespace" | "uiUrl" | "call">;
+
 /** What a process holds open: the database at once, and Temporal from its first use. */
 export class Link {
   readonly secretBox: SecretBox;
   private readonly closing = new AbortController();
   private opening: Promise<Temporal> | undefined;
+  private borrowed: TemporalAccess | undefined;
   private closed: Promise<void> | undefined;
 
   private constructor(
@@ -63,7 +66,17 @@ export class Link {
     return this.database;
   }
 
-  async temporal(): Promise<Temporal> {
+  /** For a plugin's link, which is not told where Temporal is: its sessions are reached through the worker's client. */
+  borrowTemporal(client: Temporal["client"]): void {
+    this.borrowed = { namespace: client.options.namespace, uiUrl: undefined, call: (work) => work(client) };
+  }
+
+  async temporal(): Promise<TemporalAccess> {
+    this.signal.throwIfAborted();
+    return this.borrowed ?? this.ownTemporal();
+  }
+
+  async ownTemporal(): Promise<Temporal> {
     this.signal.throwIfAborted();
     this.opening ??= import("./temporal/index.js")
       .then(({ openTemporal }) => openTemporal(this.settings))

@@ -37,6 +37,8 @@ const KEYS: Record<Model, string[]> = {
   step: ["sessionId", "turnId", "step", "callIndex"],
   approval: ["id"],
   event: ["sessionId", "cursor"],
+  subscription: ["subscriber", "type"],
+  delivery: ["subscriber", "id"],
   session: ["id"],
 };
 const MODELS = Object.keys(KEYS) as Model[];

@@ -12,6 +12,8 @@ export class Database {
   readonly changes: ChangeFeed;
   /** Told of the events that this process has committed. It must not throw. */
   observer: ((session: SessionRecord, events: NewEvent[]) => void) | undefined;
+  /** Told of each subscriber for which this process has committed an event. It must not throw. */
+  onMarked: ((subscriber: string) => void) | undefined;
   private readonly outages = new WeakSet<object>();
 
   constructor(

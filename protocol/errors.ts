@@ -25,6 +25,9 @@ export const ERROR_CODES = [
   "INVALID_OUTPUT",
   "HOOK_FAILED",
   "LOOP_FAILED",
+  // The outbox
+  "SUBSCRIBER_NOT_FOUND",
+  "SUBSCRIBER_CONFLICT",
   // The model's provider
   "MISSING_API_KEY",
   "PROVIDER_AUTH",

@@ -54,6 +54,11 @@ export const LIMITS = {
   schemaCheckHeapMb: 256,
   /** How long a worker waits for the sender's own schema to check a reply. */
   senderCheckMs: 5000,
+  /** How long events are kept for a subscriber that no worker has, while other workers run. */
+  missingSubscriberMs: 7 * 24 * 3600_000,
+  shortestWebhookKeyBytes: 16,
+  /** The highest `outbox.concurrency`. */
+  outboxConcurrency: 1000,
   /** Tool calls in one step. */
   parallelCalls: 256,
   /** One reply of a model: its text, reasoning and arguments together. */

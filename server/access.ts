@@ -1,7 +1,7 @@
 // Who is calling, and what they may reach. Routes get a `Caller`, and reach sessions and memory only through it.
 import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
-import type { Client, ListOptions, Memory, Session, SessionSummary, WorkerInfo } from "../client/index.js";
+import type { Client, ListOptions, Memory, Outbox, Session, SessionSummary, WorkerInfo } from "../client/index.js";
 import { secretsSchema } from "../client/secret-box.js";
 import { randomId } from "../conversation/ids.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
@@ -85,6 +85,12 @@ export class Caller {
   memory(userId: string): Memory {
     this.own(userId);
     return this.client.memory(userId);
+  }
+
+  /** It holds every user's events. */
+  outbox(): Outbox {
+    if (this.userId === undefined) return this.client.outbox;
+    throw new EverloopError("FORBIDDEN", "The outbox is for operators. Use the server's token.");
   }
 
   /** Temporal's UI shows every user's workflows, so a confined caller is not told where it is. */

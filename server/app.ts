@@ -12,6 +12,7 @@ import { guardOrigins, originSchema } from "./origins.js";
 import { agUiRoute } from "./routes/ag-ui.js";
 import { eventRoutes } from "./routes/events.js";
 import { memoryRoutes } from "./routes/memory.js";
+import { outboxRoutes } from "./routes/outbox.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
 import { type RequestRates, Throttle } from "./throttle.js";
@@ -41,7 +42,7 @@ const optionsSchema = z.strictObject({
     .prefault({}),
 });
 
-const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, agUiRoute];
+const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, ...outboxRoutes, agUiRoute];
 
 /**
  * The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own.

@@ -162,3 +162,23 @@ export const Status = z.object({
   assistants: z.array(z.object({ name: text, tools: z.array(text) })),
   userId: text.optional().describe("The user to whom the caller is confined."),
 });
+
+export const Subscriber: z.ZodType<client.SubscriberInfo> = z.object({
+  name: text,
+  events: z.array(text),
+  missing: z.array(text).describe("Those of its events that no running worker has."),
+  pending: count,
+  failed: count.describe("Events that have used up their attempts."),
+});
+
+export const Delivery: z.ZodType<client.Delivery> = z.object({
+  id: text.describe("The event's id."),
+  type: text,
+  sessionId: text,
+  cursor: count,
+  status: z.enum(["pending", "failed"]),
+  failures: count,
+  error: text.optional(),
+  retryAt: time.optional(),
+  createdAt: time,
+});

@@ -15,6 +15,8 @@ import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../pr
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
 import type { WorkerSettings } from "./options.js";
+import { EndSubscriptions } from "./outbox/end-subscriptions.js";
+import { Subscribers } from "./outbox/index.js";
 import { RateLimiter } from "./rate-limits.js";
 import { Sweep } from "./sweep/sweep.js";
 import { WakeSessions } from "./sweep/wake-sessions.js";
@@ -40,6 +42,7 @@ export class Host {
   private readonly runtime: Runtime;
   private readonly telemetry: Telemetry;
   private readonly limiter: RateLimiter;
+  private readonly subscribers: Subscribers;
   private readonly stopped = new AbortController();
   private sweep: Sweep | undefined;
   private reporter: NodeJS.Timeout | undefined;
@@ -50,13 +53,16 @@ export class Host {
 
   constructor(
     workerId: string,
-    { db, memory, secretBox, settings: { taskQueue } }: Link,
+    link: Link,
     private readonly settings: WorkerSettings,
   ) {
+    const { db, memory, secretBox } = link;
+    const { taskQueue } = link.settings;
     const { assistants, rateLimits } = settings;
     const names = withDelegates(assistants).flatMap((assistant) => assistant.names);
     this.telemetry = new Telemetry(db, settings, new Set(names));
     this.limiter = new RateLimiter(rateLimits);
+    this.subscribers = new Subscribers(link, settings);
     this.runtime = {
       db,
       memory,
@@ -95,7 +101,11 @@ export class Host {
     const { log } = this.telemetry;
     const drafts = { name: "discard drafts", run: () => discardAbandonedDrafts(db).then(() => false) };
     // The worker's own client, since a plugin's link is not told where Temporal is. A worker that replays has none.
-    if (worker.client) this.sweep = new Sweep(db, workerId, [new WakeSessions(db, worker.client, log), drafts], log);
+    if (worker.client) {
+      const jobs = [new WakeSessions(db, worker.client, log), drafts, new EndSubscriptions(db, log)];
+      this.sweep = new Sweep(db, workerId, jobs, log);
+      this.subscribers.start(log, this.stopped.signal);
+    }
     this.telemetry.monitor?.watch(worker);
     log.write("info", "worker.started", { workerId, taskQueue, monitorUrl: this.monitorUrl });
     this.reporter = setInterval(() => {
@@ -130,6 +140,8 @@ export class Host {
       removeWorker(db, workerId),
       this.sweep?.stop(),
     ]);
+    // Last, since the memory updates emit events too.
+    await this.subscribers.finish();
     clearTimeout(this.deadline);
     await this.telemetry.close();
     this.telemetry.log.write("info", "worker.stopped", { workerId });
@@ -139,6 +151,7 @@ export class Host {
     const { db, taskQueue, workerId } = this.runtime;
     const tools = this.settings.assistants.map(({ name, tools }) => [name, tools.map((tool) => tool.name)]);
     await reportWorker(db, { id: workerId, taskQueue, assistants: Object.fromEntries(tools) });
+    await this.subscribers.report();
     if (this.limiter.isOn) this.limiter.shareWith((await listWorkers(db, taskQueue)).length);
   }
 

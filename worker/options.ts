@@ -5,6 +5,14 @@ import { type Duration, durationSchema, timeoutSchema } from "../assistant/defin
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { LIMITS } from "../protocol/limits.js";
+import {
+  type EventHandlers,
+  type OutboxOptions,
+  onEventSchema,
+  outboxOptionsSchema,
+  type Webhook,
+  webhooksSchema,
+} from "./outbox/options.js";
 import { type RateLimit, rateLimitsSchema } from "./rate-limits.js";
 import { LOG_LEVELS, type LogEntry, type LogLevel } from "./telemetry/log.js";
 
@@ -20,6 +28,19 @@ export interface EverloopOptions extends ClientOptions {
   activityInterceptors?: ActivityInterceptorsFactory[];
   /** For all workers together, by model. `"*"` applies to each other model. `EVERLOOP_RATE_LIMITS`, as JSON. */
   rateLimits?: Record<string, RateLimit>;
+  /**
+   * Called for these events of every session: at least once, and in order for each session.
+   * @example
+   * await startEverloop({
+   *   assistants: [assistant],
+   *   onEvent: { "approval.requested": ({ sessionId, approval }) => console.log(sessionId, approval.tool) },
+   * });
+   */
+  onEvent?: EventHandlers;
+  /** Addresses that get events as signed requests, with the same promises as `onEvent`. */
+  webhooks?: Webhook[];
+  /** How handlers and webhooks are tried. */
+  outbox?: OutboxOptions;
   /** `EVERLOOP_LOG_LEVEL`; default `warn`. */
   logLevel?: LogLevel;
   /** `EVERLOOP_LOG_FORMAT`; default `text`. */
@@ -69,6 +90,9 @@ export const everloopOptionsSchema = clientOptionsSchema.extend({
   hookTimeout: setting(timeoutSchema, "EVERLOOP_HOOK_TIMEOUT", z.string(), LIMITS.hookMs),
   activityInterceptors: z.array(functionSchema<ActivityInterceptorsFactory>()).default([]),
   rateLimits: setting(rateLimitsSchema, "EVERLOOP_RATE_LIMITS", json, {}),
+  onEvent: onEventSchema.prefault({}),
+  webhooks: webhooksSchema.default([]),
+  outbox: outboxOptionsSchema.prefault({}),
   logLevel: setting(z.enum(LOG_LEVELS), "EVERLOOP_LOG_LEVEL", lowerCase, "warn"),
   logFormat: setting(z.enum(["text", "json"]), "EVERLOOP_LOG_FORMAT", lowerCase, "text"),
   onLog: functionSchema<(entry: LogEntry) => void>().optional(),

@@ -70,6 +70,7 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
 
   async runWorker(worker: Worker, run: (worker: Worker) => Promise<void>): Promise<void> {
     const host = this.#host;
+    if (!this.#borrowed && worker.client) this.#link?.borrowTemporal(worker.client);
     host?.start(worker);
     const watch = setInterval(() => worker.getState() !== "RUNNING" && host?.beginDrain(), STATE_POLL_MS);
     try {

@@ -19,7 +19,7 @@ interface RunningWorker {
 /** Resolves once the worker polls. */
 async function startWorker(link: Link, settings: WorkerSettings): Promise<RunningWorker> {
   installTemporalRuntime(settings);
-  const { connectionOptions, namespace } = await link.temporal();
+  const { connectionOptions, namespace } = await link.ownTemporal();
   const connection = await NativeConnection.connect(connectionOptions);
   const plugin = new EverloopPlugin(settings, link);
   try {

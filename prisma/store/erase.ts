@@ -1,6 +1,7 @@
 import { hasCode } from "../../protocol/errors.js";
 import type { Database } from "../database.js";
 import { eraseSessionMemory } from "../memory/erase.js";
+import { eraseLines } from "../outbox/lines.js";
 import { eraseSessionTasks } from "../toolbox/tasks.js";
 import { approvalTable } from "./approvals.js";
 import { releaseBlobs } from "./blobs.js";
@@ -21,6 +22,7 @@ export async function eraseSession(db: Database, sessionId: string): Promise<voi
       const { queries, dialect } = tx;
       await eraseSessionMemory(queries, dialect, sessionId);
       await eraseSessionTasks(queries, sessionId);
+      await eraseLines(tx, sessionId);
       for (const table of SESSION_TABLES) await table.delete(tx, { sessionId });
       await releaseBlobs(tx);
       await sessionTable.delete(tx, { id: sessionId });

@@ -4,6 +4,7 @@ import type { EventBody } from "../../protocol/events.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Dialect, Queries } from "../drivers/driver.js";
+import { markEvents, SUBSCRIBED_TYPES } from "../outbox/lines.js";
 import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
@@ -82,6 +83,7 @@ type Lock = Pick<SessionKey, "sessionId"> & Partial<SessionKey>;
 /** Runs `work` in a transaction of its own, under the session's lock. */
 class Write {
   readonly changed: SessionTransaction[] = [];
+  readonly subscribers: string[] = [];
 
   constructor(
     private readonly db: Database,
@@ -91,8 +93,10 @@ class Write {
   async run<T>({ sessionId, incarnation }: Lock, work: Work<T>): Promise<T> {
     const { db, queries } = this;
     const where = { id: sessionId, incarnation };
-    const [session] = await sessionTable.update({ queries }, where, { updatedAt: db.now() }, "RETURNING *");
-    if (!session) throw sessionErased(sessionId);
+    const returning = `RETURNING *, ${SUBSCRIBED_TYPES}`;
+    const [row] = await sessionTable.update({ queries }, where, { updatedAt: db.now() }, returning);
+    if (!row) throw sessionErased(sessionId);
+    const { subscribedTypes, ...session } = row as SessionRecord & { subscribedTypes: string | null };
 
     const tx = new SessionTransaction(queries, db.dialect, session);
     const result = await work(tx);
@@ -107,6 +111,9 @@ class Write {
     const { parentId, parentTurnId } = tx.session;
     if (parentId && parentTurnId) {
       await this.run({ sessionId: parentId }, (parent) => reportToParent(tx, parent, parentTurnId));
+    } else {
+      // Only at the top of the chain, where delegates' events arrive too, so that each is heard once.
+      this.subscribers.push(...(await markEvents(tx, subscribedTypes)));
     }
     return result;
   }
@@ -117,13 +124,14 @@ class Write {
  * @throws EverloopError `SESSION_ERASED` when the session is gone, or is a later one with the same id.
  */
 export async function writeSession<T>(db: Database, key: Lock, work: Work<T>): Promise<T> {
-  const { result, changed } = await db.write(async (queries) => {
+  const { result, changed, subscribers } = await db.write(async (queries) => {
     const write = new Write(db, queries);
-    return { result: await write.run(key, work), changed: write.changed };
+    return { result: await write.run(key, work), changed: write.changed, subscribers: write.subscribers };
   });
   for (const { session, events } of changed) {
     db.changes.committed(session.id, session.cursor);
     db.observer?.(session, events);
   }
+  for (const subscriber of subscribers) db.onMarked?.(subscriber);
   return result;
 }

@@ -14,7 +14,7 @@ const workerTable = new Table<WorkerInfo, Row>("workers", ["assistants"]);
 
 export const WORKER_REPORT_MS = 5000;
 /** Long enough to bridge a restart, since a step is passed on only to a worker that counts as running. */
-const SILENCE_MS = 20_000;
+export const SILENCE_MS = 20_000;
 const FORGET_MS = 24 * 3600_000;
 
 const ago = (db: Database, ms: number): Date => new Date(db.now().getTime() - ms);
