@@ -39,7 +39,15 @@ test("one user's token reaches no other's session or memory on any route, and no
   const before = await session.info();
   expect(before.userId).toBe("ann");
 
-  const values = { id, turnId: "m", approvalId: approval.id, userId: "ann", memoryId: memory.id, assistant: "helper" };
+  const values = {
+    id,
+    turnId: "m",
+    approvalId: approval.id,
+    userId: "ann",
+    memoryId: memory.id,
+    assistant: "helper",
+    subscriber: "crm",
+  };
   const bodies: Record<string, object> = {
     startSession: { assistant: "helper", id },
     sendMessage: { text: "Hi" },
@@ -52,7 +60,7 @@ test("one user's token reaches no other's session or memory on any route, and no
   const document = await ann.get("/openapi.json");
   for (const { name, method, path } of operationsOf(document, values)) {
     const answer = await bob.call(method, path, bodies[name]);
-    expect(answer.status, name).toBe(ofOthers[name] ?? (path.startsWith("/users") ? 403 : 404));
+    expect(answer.status, name).toBe(ofOthers[name] ?? (/^\/(users|outbox)/.test(path) ? 403 : 404));
     expect(JSON.stringify(answer.body), name).not.toMatch(/secret|"ann"/);
     expect((await stranger.call(method, path, bodies[name])).status, name).toBe(401);
   }
