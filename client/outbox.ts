@@ -1,11 +1,11 @@
 import { z } from "zod";
 import { idSchema, validate } from "../conversation/validate.js";
 import {
+  countDeliveries,
   discardDeliveries,
   listDeliveries,
   resendDeliveries,
   type Selection,
-  tallyDeliveries,
 } from "../prisma/outbox/backlog.js";
 import { endSubscription, listSubscriptions } from "../prisma/outbox/subscriptions.js";
 import type { DeliveryRecord } from "../prisma/outbox/tables.js";
@@ -98,19 +98,14 @@ export class Outbox {
    */
   async subscribers(): Promise<SubscriberInfo[]> {
     const { db } = this.#link;
-    const [subscriptions, tallies] = await Promise.all([listSubscriptions(db), tallyDeliveries(db)]);
-    return [...new Set([...subscriptions, ...tallies].map(({ subscriber }) => subscriber))].map((name) => {
+    const [subscriptions, counts] = await Promise.all([listSubscriptions(db), countDeliveries(db)]);
+    return [...new Set([...subscriptions.map(({ subscriber }) => subscriber), ...counts.keys()])].map((name) => {
       const own = subscriptions.filter(({ subscriber }) => subscriber === name);
-      const countOf = (status: Delivery["status"]): number =>
-        tallies
-          .filter(({ subscriber, stage }) => subscriber === name && STAGES[status].includes(stage))
-          .reduce((sum, { count }) => sum + count, 0);
       return {
         name,
         events: own.map(({ type }) => type),
         missing: own.filter(({ isRunning }) => !isRunning).map(({ type }) => type),
-        pending: countOf("pending"),
-        failed: countOf("failed"),
+        ...(counts.get(name) ?? { pending: 0, failed: 0 }),
       };
     });
   }

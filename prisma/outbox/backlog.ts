@@ -9,16 +9,19 @@ const LINES_PER_TRANSACTION = 100;
 
 export type Selection = Pick<DeliveryRecord, "subscriber"> & Where<Omit<DeliveryRecord, "subscriber">>;
 
-export interface Tally {
-  subscriber: string;
-  stage: DeliveryRecord["stage"];
-  count: number;
-}
-
-export async function tallyDeliveries(db: Database): Promise<Tally[]> {
-  const sql = "SELECT subscriber, stage, COUNT(*) AS count FROM deliveries GROUP BY subscriber, stage";
-  const rows = await db.read((queries) => deliveryTable.query<Tally>({ queries }, sql));
-  return rows.map((row) => ({ ...row, count: Number(row.count) }));
+/** For each subscriber that has a backlog. */
+export async function countDeliveries(db: Database): Promise<Map<string, { pending: number; failed: number }>> {
+  const sql = `SELECT subscriber, COUNT(*) AS total, COUNT(*) FILTER (WHERE stage = 'failed') AS failed
+    FROM deliveries GROUP BY subscriber`;
+  const rows = await db.read((queries) =>
+    deliveryTable.query<{ subscriber: string; total: number | bigint; failed: number | bigint }>({ queries }, sql),
+  );
+  return new Map(
+    rows.map(({ subscriber, total, failed }) => [
+      subscriber,
+      { pending: Number(total) - Number(failed), failed: Number(failed) },
+    ]),
+  );
 }
 
 /** Oldest first. */

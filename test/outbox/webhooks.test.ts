@@ -93,7 +93,7 @@ test("operators see and resend a backlog over HTTP and by the command, and it su
   let status = 500;
   const receiver = await startReceiver((response) => response.writeHead(status).end());
   const webhooks = [{ name: "crm", url: receiver.url, secret: SECRET, events: ["message.received" as const] }];
-  const app = await startApp({ everloop: { webhooks, outbox: NO_RETRY, logLevel: "error" } });
+  const app = await startApp({ everloop: { webhooks, outbox: NO_RETRY, logLevel: "error", monitorPort: 0 } });
   const authorize = ({ headers }: Request) => headers.get("authorization") === `Bearer ${TOKEN}` || { userId: "ada" };
   const address = await listen(createApp(app.client, { authorize }));
   const api = callerOf(address);
@@ -104,6 +104,8 @@ test("operators see and resend a backlog over HTTP and by the command, and it su
   const ids = (await receiver.first(4)).map(({ event }) => event.id);
   const subscribers = [{ name: "crm", events: ["message.received"], missing: [], pending: 0, failed: 4 }];
   await eventually(async () => expect(await api.get("/outbox")).toEqual({ subscribers }));
+  const metrics = await (await fetch(`${app.client.monitorUrl}/metrics`)).text();
+  expect(metrics).toContain('everloop_outbox_events{subscriber="crm",status="failed"} 4');
 
   expect(await api.get("/outbox/crm?limit=3")).toMatchObject({
     items: ids.slice(0, 3).map((id) => ({ id })),

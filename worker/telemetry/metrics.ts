@@ -2,6 +2,7 @@ import { Counter, Gauge, Histogram, Registry } from "prom-client";
 import type { Origin, ToolRun } from "../../activities/step/runtime.js";
 import { type GenerationRequest, modelNameOf } from "../../models/types.js";
 import type { Database } from "../../prisma/database.js";
+import { countDeliveries } from "../../prisma/outbox/backlog.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { readBacklog } from "../../prisma/store/backlog.js";
 import type { EventBody } from "../../protocol/events.js";
@@ -30,17 +31,27 @@ export class Metrics {
     labelNames: ["status"],
     registers: [this.registry],
   });
+  private readonly outboxEvents = new Gauge({
+    name: "everloop_outbox_events",
+    help: "Events that a subscriber has not heard, in the whole database",
+    labelNames: ["subscriber", "status"],
+    registers: [this.registry],
+  });
 
   constructor(
     private readonly db: Database,
     private readonly assistants: ReadonlySet<string>,
   ) {}
 
-  /** While the database is away, the count of open turns is left out and the rest is still served. */
+  /** While the database is away, its counts are left out and the rest is still served. */
   async text(): Promise<string> {
-    const backlog = await inTime(readBacklog(this.db));
+    const [backlog, outbox] = await Promise.all([inTime(readBacklog(this.db)), inTime(countDeliveries(this.db))]);
     this.openTurns.reset();
     for (const [status, turns] of Object.entries(backlog ?? {})) this.openTurns.set({ status }, turns);
+    this.outboxEvents.reset();
+    for (const [subscriber, counts] of outbox ?? []) {
+      for (const [status, events] of Object.entries(counts)) this.outboxEvents.set({ subscriber, status }, events);
+    }
     return this.registry.metrics();
   }
 
