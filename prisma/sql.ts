@@ -80,6 +80,6 @@ export function userSqlOn(queries: Queries, dialect: Dialect): SqlTransaction {
 }
 
 /** For the rest of the transaction. SQLite's driver cannot interrupt a statement. */
-export async function limitStatementTime(tx: Queries, dialect: Dialect, ms: number): Promise<void> {
+export async function limitStatementTime(tx: Queries, dialect: Dialect, ms: number | "DEFAULT"): Promise<void> {
   if (dialect === "postgresql") await tx.$executeRawUnsafe(`SET LOCAL statement_timeout = ${ms}`);
 }

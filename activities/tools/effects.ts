@@ -88,7 +88,7 @@ export class Effects {
         this.countUse("commit");
         this.writes.callbacks.push(write);
       },
-      query: userQuery(db),
+      query: userQuery(db, userId, run.signal),
       endTurn: (reply) => {
         refuseIfTooLarge(Buffer.byteLength(String(reply)), "The reply");
         this.reply = String(reply);

@@ -13,10 +13,22 @@ export type Write = (tx: SqlTransaction) => unknown;
 
 /** Each try begins with a statement of Everloop's. When that works this often and the tool's does not, it is no outage. */
 const TRIES = 5;
-/** Below the size of PostgreSQL's pool, so that slow queries leave connections for the steps of other sessions. */
-const QUERIES_AT_ONCE = 4;
+/** Below the size of PostgreSQL's pool, so that slow queries leave connections for steps, and for other users' queries. */
+const QUERIES_AT_ONCE = { worker: 4, user: 2 };
 
-const queryLines = new WeakMap<Database, LimitFunction>();
+const queryLines = new WeakMap<Database, { all: LimitFunction; byUser: Map<string, LimitFunction> }>();
+
+async function inLine<T>(db: Database, userId: string, query: () => Promise<T>): Promise<T> {
+  const lines = queryLines.get(db) ?? { all: pLimit(QUERIES_AT_ONCE.worker), byUser: new Map<string, LimitFunction>() };
+  const own = lines.byUser.get(userId) ?? pLimit(QUERIES_AT_ONCE.user);
+  queryLines.set(db, lines);
+  lines.byUser.set(userId, own);
+  return own(() =>
+    lines.all(query).finally(() => {
+      if (own.activeCount + own.pendingCount === 1) lines.byUser.delete(userId);
+    }),
+  );
+}
 
 /** Carries a tool's own error out of the database's code, where it could be taken for an outage. */
 export class CarriedError extends EverloopError {
@@ -26,9 +38,7 @@ export class CarriedError extends EverloopError {
 }
 
 /** `ctx.query`. */
-export function userQuery(db: Database): SqlTransaction["query"] {
-  const inLine = queryLines.get(db) ?? pLimit(QUERIES_AT_ONCE);
-  queryLines.set(db, inLine);
+export function userQuery(db: Database, userId: string, signal: AbortSignal): SqlTransaction["query"] {
   return <Row>(...statement: Parameters<SqlTransaction["query"]>): Promise<Row[]> => {
     let tries = 0;
     const query = (): Promise<Row[]> =>
@@ -45,7 +55,10 @@ export function userQuery(db: Database): SqlTransaction["query"] {
         if (looksLikeOutage(error.cause) && ++tries < TRIES) return query();
         throw error.cause;
       });
-    return inLine(query);
+    return inLine(db, userId, async () => {
+      signal.throwIfAborted();
+      return query();
+    });
   };
 }
 
@@ -82,12 +95,13 @@ export class UserWrites {
     };
     // The tool has acted by now, so a stopping worker lets it store that.
     const code = { ...this.code, timeoutMs: LIMITS.commitMs, signal: new AbortController().signal };
+    let returned: unknown;
     try {
-      return await runUserCode(this.scope, code, async () => {
-        let returned: unknown;
-        for (const write of this.callbacks) returned = await write(tx);
+      returned = await runUserCode(this.scope, code, async () => {
+        let last: unknown;
+        for (const write of this.callbacks) last = await write(tx);
         for (const statement of started) await statement;
-        return returned;
+        return last;
       }).finally(() => {
         isOver = true;
       });
@@ -99,5 +113,7 @@ export class UserWrites {
       const tooSlow = `A ctx.commit callback held the database for ${LIMITS.commitMs / 1000} s. It may use only its tx`;
       throw new CarriedError(error instanceof TimedOut ? new UserCodeError(tooSlow) : error);
     }
+    await limitStatementTime(queries, dialect, "DEFAULT");
+    return returned;
   }
 }

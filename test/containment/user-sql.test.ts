@@ -1,6 +1,7 @@
 import { connect } from "everloop";
 import { calls } from "everloop/testing";
 import { expect, test } from "vitest";
+import { userQuery } from "../../activities/tools/user-sql.js";
 import { collect, gate, startApp, thenEcho, tool } from "../support/app.js";
 import { dialects } from "../support/database.js";
 
@@ -74,4 +75,19 @@ test.for(dialects)("afterTool sees a ctx.commit value outside the transaction, o
   goOn.open();
   await app.startWorker();
   expect((await (await client.getSession(session.id)).turn(moved.id).result()).response).toBe("2 screened");
+});
+
+test("one user's slow queries leave room for another's, and those of a call that has ended are dropped", async () => {
+  const [slow, ended] = [gate(), new AbortController()];
+  const ran: string[] = [];
+  const $queryRawUnsafe = async (sql: string) => (ran.push(sql) && sql === "slow" ? slow.then(() => []) : []);
+  const db = { dialect: "sqlite", read: (work) => work({ $queryRawUnsafe }) };
+
+  const flood = Promise.allSettled(Array.from({ length: 10 }, () => userQuery(db, "eve", ended.signal)("slow")));
+  await userQuery(db, "ann", new AbortController().signal)("quick");
+  ended.abort();
+  slow.open();
+  await flood;
+
+  expect(ran).toEqual(["slow", "slow", "quick"]);
 });
