@@ -7,7 +7,10 @@ const input = z.object({
 });
 
 export type DelegateOptions = Partial<
-  Pick<ToolOptions<typeof input>, "name" | "description" | "needsApproval" | "approvalTimeout">
+  Pick<
+    ToolOptions<typeof input>,
+    "name" | "description" | "needsApproval" | "approver" | "approvalTimeout" | "background"
+  >
 >;
 
 /**

@@ -6,6 +6,8 @@ import { asZod } from "../conversation/schema/parse-value.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { JsonSchema } from "../protocol/json.js";
+import type { Settler } from "../protocol/state.js";
+import type { HookContext } from "./hooks.js";
 import type { ToolContext } from "./tool-context.js";
 
 /** Milliseconds, or text such as "30s" or "2 days". */
@@ -21,7 +23,7 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   jsonSchema?: JsonSchema;
   /** Returns text, content parts, data, bytes, a `Response` or a stream. An async generator's yields are progress. */
   run(input: z.output<Input>, ctx: ToolContext): unknown;
-  /** For one attempt. Default: 5 minutes. A timeout goes straight to the model. */
+  /** For one attempt; default: 5 minutes. For an external tool, the whole wait; default: none. A timeout goes straight to the model. */
   timeout?: Duration;
   /** How often `run` may throw before the model is told. Default: 3. */
   maxAttempts?: number;
@@ -30,23 +32,41 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   /** Finds out what an interrupted `atMostOnce` call did: its result, or `undefined` when that is unknown. */
   reconcile?(input: z.output<Input>, ctx: ToolContext): unknown;
   needsApproval?: boolean | ApprovalRule<z.output<Input>>;
-  /** A call that is not decided in this time is denied. Default: it waits for ever. */
+  /** With `operator`, a caller who is confined to a user cannot decide, and `needsApproval` defaults to true. */
+  approver?: Settler;
+  /** A call that is not decided in this time does not run. Default: it waits for ever. */
   approvalTimeout?: Duration;
   /**
    * Runs as a local activity, which is faster. Only for tools that take well under a second: the session hears no
    * signal and answers no query meanwhile. The default `timeout` is then 5 s.
    */
   local?: boolean;
+  /** The model gets a receipt at once and goes on. The result, after any approval, arrives later as a message. */
+  background?: boolean;
+  /** The result comes from outside, through `client.completeCall(ctx.callId, …)`. `run` only starts that work. */
+  external?: boolean;
+  /** What an external tool's result must be. */
+  output?: StandardSchema;
+  /** With `user`, a caller who is confined to the session's user can complete an external call. Default: `operator`. */
+  completer?: Settler;
 }
+
+/** An external tool may have nothing to start. */
+type WithoutRun<Options> = Omit<Options, "run"> & { external: true; run?: undefined };
 
 export type StandardToolOptions<Input> = Omit<ToolOptions<z.ZodType<NoInfer<Input>>>, "input"> & {
   input: StandardSchema<Input>;
 };
 
+export interface ApprovalContext extends HookContext {
+  callId: string;
+}
+
 // Declared as a method so that a list can hold tools with different inputs.
-type ApprovalRule<Input> = { rule(input: Input): boolean | Promise<boolean> }["rule"];
+type ApprovalRule<Input> = { rule(input: Input, ctx: ApprovalContext): boolean | Promise<boolean> }["rule"];
 
 export interface Tool<Input extends z.ZodType = z.ZodType> extends ToolOptions<Input> {
+  needsApproval?: boolean | { rule(input: z.output<Input>, ctx?: ApprovalContext): boolean | Promise<boolean> }["rule"];
   jsonSchema: JsonSchema;
   timeout: number;
   maxAttempts: number;
@@ -60,6 +80,8 @@ export class ToolError extends Error {
 
 const DEFAULT_TIMEOUT_MS = 5 * 60_000;
 const LOCAL_TIMEOUT_MS = 5000;
+/** The `timeout` of an external tool that waits for ever. Temporal's timers reach about twice as far. */
+export const NO_DEADLINE_MS = 50 * 365 * 24 * 3600_000;
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
 
@@ -88,6 +110,17 @@ export const inputSchema: z.ZodType<StandardSchema> = z.custom<StandardSchema>(
   "Expected a zod 4 schema, such as z.object({ city: z.string() }), or another Standard Schema",
 );
 
+const settlerSchema = z.enum(["user", "operator"]).optional();
+const onlyExternal = z.never("It is only for a tool with external: true").optional();
+
+function hasJsonSchema(schema: StandardSchema): boolean {
+  try {
+    return Boolean(toJsonSchema(schema));
+  } catch {
+    return false;
+  }
+}
+
 const optionsSchema = z.strictObject({
   name: toolNameSchema,
   description: z.string(),
@@ -101,6 +134,19 @@ const optionsSchema = z.strictObject({
   needsApproval: z.union([z.boolean(), functionSchema()]).optional(),
   approvalTimeout: durationSchema.optional(),
   local: z.boolean().optional(),
+  approver: settlerSchema,
+  background: z.boolean().optional(),
+  external: z.literal(false).optional(),
+  output: onlyExternal,
+  completer: onlyExternal,
+});
+
+const externalSchema = optionsSchema.extend({
+  external: z.literal(true),
+  run: functionSchema().optional(),
+  timeout: durationSchema.default(NO_DEADLINE_MS),
+  output: inputSchema.refine(hasJsonSchema, "Use a schema of JSON values").optional(),
+  completer: settlerSchema,
 });
 
 export function parametersOf(name: string, input: StandardSchema): JsonSchema {
@@ -127,18 +173,35 @@ export function parametersOf(name: string, input: StandardSchema): JsonSchema {
  * });
  * @throws EverloopError `INVALID_TOOL`
  */
-export function defineTool<Input extends z.ZodType>(options: ToolOptions<Input>): Tool<Input>;
+export function defineTool<Input extends z.ZodType>(
+  options: ToolOptions<Input> | WithoutRun<ToolOptions<Input>>,
+): Tool<Input>;
 /** With a schema of Valibot, ArkType or another library that follows Standard Schema. */
-export function defineTool<Input>(options: StandardToolOptions<Input>): Tool<z.ZodType<Input>>;
-export function defineTool(options: StandardToolOptions<unknown>): Tool {
+export function defineTool<Input>(
+  options: StandardToolOptions<Input> | WithoutRun<StandardToolOptions<Input>>,
+): Tool<z.ZodType<Input>>;
+export function defineTool(options: StandardToolOptions<unknown> | WithoutRun<StandardToolOptions<unknown>>): Tool {
   const {
     timeout = options.local ? LOCAL_TIMEOUT_MS : DEFAULT_TIMEOUT_MS,
     maxAttempts,
     approvalTimeout,
-  } = validate(optionsSchema, options, "INVALID_TOOL", `The tool ${JSON.stringify(options?.name)}`);
+  } = validate<{ timeout?: number; maxAttempts: number; approvalTimeout?: number }>(
+    options?.external ? externalSchema : optionsSchema,
+    options,
+    "INVALID_TOOL",
+    `The tool ${JSON.stringify(options?.name)}`,
+  );
   if (options.reconcile && !options.atMostOnce) {
     throw new EverloopError("INVALID_TOOL", `The tool "${options.name}" has reconcile, which needs atMostOnce: true.`);
   }
   const jsonSchema = options.jsonSchema ?? parametersOf(options.name, options.input);
-  return { ...options, input: asZod(options.input), jsonSchema, timeout, maxAttempts, approvalTimeout };
+  return {
+    ...options,
+    run: options.run ?? ((): void => {}),
+    input: asZod(options.input),
+    jsonSchema,
+    timeout,
+    maxAttempts,
+    approvalTimeout,
+  };
 }

@@ -2,6 +2,7 @@ export { asTool, type DelegateOptions } from "./as-tool.js";
 export { type Assistant, type AssistantOptions, createAssistant, type ToolChooser } from "./assistant.js";
 export type { Budget, Price } from "./budget.js";
 export {
+  type ApprovalContext,
   type Duration,
   defineTool,
   type StandardSchema,

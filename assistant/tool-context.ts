@@ -12,6 +12,9 @@ export interface Env {
 export interface ToolContext {
   /** The same on every attempt of this call, and different for every other call. */
   readonly idempotencyKey: string;
+  /** The call's id, which is also that of its approval, of its receipt and for `completeCall`. */
+  readonly callId: string;
+  readonly turnId: string;
   /** From 1. */
   readonly attempt: number;
   /** Aborts on cancel, on timeout, and when a stopping worker can wait no longer. */

@@ -1,7 +1,7 @@
 // Declares the commands. Each is loaded only when it runs, which keeps --help quick.
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { MODES } from "../protocol/state.js";
+import { APPROVAL_STATUSES, MODES } from "../protocol/state.js";
 
 const { version } = createRequire(import.meta.url)("everloop/package.json") as { version: string };
 
@@ -84,10 +84,24 @@ startingSessions(
   .addOption(new Option("--mode <mode>", "what to do about a running turn").choices(MODES).default("queue"))
   .option("--no-wait", "print the turn's id as soon as the message is safe")
   .action(run(() => import("./commands/send.js"), "send"));
-command(program, "approve <session> [approval]", "let a waiting tool call run").action(run(control, "approve"));
+command(program, "approve <session> [approval]", "let a waiting tool call run")
+  .option("--by <name>", "who decides, for the record")
+  .option("--input <json>", "arguments to run with, in place of the model's")
+  .action(run(control, "approve"));
 command(program, "deny <session> [approval]", "refuse a waiting tool call")
   .option("-r, --reason <text>", "what the model is told")
+  .option("--by <name>", "who decides, for the record")
   .action(run(control, "deny"));
+withJson(program, "approvals", "list the approvals of all sessions")
+  .addOption(new Option("--status <status>", "which").choices(APPROVAL_STATUSES).default("pending"))
+  .option("--tenant <id>", "only this tenant's")
+  .option("-n, --limit <count>", "how many", wholeNumber, 50)
+  .option("--after <approval>", "go on after this one")
+  .action(run(control, "approvals"));
+command(program, "complete <call> [result]", "give an external call its result, as JSON")
+  .option("--error <text>", "fail the call with this message")
+  .option("--by <name>", "who completes it, for the record")
+  .action(run(control, "complete"));
 command(program, "cancel <session> [turn]", "stop the running turn, or the named one").action(run(control, "cancel"));
 
 program.commandsGroup("Inspect:");

@@ -35,6 +35,7 @@ export const sessionLine = z.object({
   id: idSchema,
   assistant: idSchema,
   userId: idSchema,
+  tenantId: idSchema.nullish().transform((id) => id ?? undefined),
   templateParams: values,
   env: values,
   usage,

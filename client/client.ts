@@ -10,6 +10,7 @@ import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import { workflowIdOf } from "../protocol/signals.js";
+import { type ApprovalInfo, type ApprovalListOptions, describeApprovals } from "./approval-list.js";
 import { writeArchive } from "./archive.js";
 import { fromLines, type Lines } from "./archive-format.js";
 import { type ClientOptions, clientOptionsSchema, Link } from "./link.js";
@@ -17,14 +18,16 @@ import { Outbox } from "./outbox.js";
 import { Session } from "./session.js";
 import { type ListOptions, type SessionSummary, summarizeSessions } from "./session-info.js";
 import { SessionWorkflow } from "./session-workflow.js";
+import { type Completion, type CompletionReceipt, completeCall, type SettleOptions } from "./waits.js";
 
 export interface StartOptions {
   /** Whose memory the session uses. Default: the session's id. */
   userId?: string;
   /** Set it when an end user picked the id. `startSession` then hands that session only to a caller who names its user. */
   idChosenByUser?: boolean;
-  /** Laid over the assistant's, and stored. */
-  /** Stored as JSON. A date becomes its ISO 8601 text. */
+  /** The organisation that it belongs to. `listApprovals` can filter by it. */
+  tenantId?: string;
+  /** Laid over the assistant's, and stored as JSON. A date becomes its ISO 8601 text. */
   templateParams?: Record<string, unknown>;
   /** Laid over the assistant's, and stored, so keep keys out of it. */
   env?: Record<string, Json>;
@@ -33,6 +36,7 @@ export interface StartOptions {
 const values = z.record(z.string(), z.json("Expected JSON")).optional();
 const startSchema = z.strictObject({
   userId: idSchema.optional(),
+  tenantId: idSchema.optional(),
   idChosenByUser: z.boolean().optional(),
   templateParams: z.preprocess(toTemplateData, values).optional(),
   env: z.record(idSchema, z.json("Expected JSON")).optional(),
@@ -110,6 +114,28 @@ export class Client implements AsyncDisposable {
    */
   async listSessions(options: ListOptions = {}): Promise<SessionSummary[]> {
     return summarizeSessions(this.#link.db, options);
+  }
+
+  /**
+   * One page of the approvals of all sessions, oldest first.
+   * @example
+   * for (const { id, sessionId } of await client.listApprovals({ status: "pending" })) {
+   *   await (await client.getSession(sessionId)).approve(id, { by: "night shift" });
+   * }
+   */
+  async listApprovals(options: ApprovalListOptions = {}): Promise<ApprovalInfo[]> {
+    return describeApprovals(this.#link.db, options);
+  }
+
+  /**
+   * Gives a call of an external tool its result. It works with no worker up, and the first completion stands.
+   * @example
+   * const [call] = (await session.state()).pendingCalls;
+   * if (call) await client.completeCall(call.id, { result: { paid: true } });
+   * @throws EverloopError `CALL_NOT_FOUND`, or `INVALID_ARGUMENT` when the result misses the tool's `output`
+   */
+  async completeCall(id: string, completion: Completion, options: SettleOptions = {}): Promise<CompletionReceipt> {
+    return completeCall(this.#link, id, completion, options);
   }
 
   /**

@@ -1,4 +1,4 @@
-import { closeOpenTurns } from "../prisma/store/ending.js";
+import { closeOpenTurns } from "../prisma/store/closing.js";
 import { eraseSession } from "../prisma/store/erase.js";
 import { requestCancel } from "../prisma/store/queue.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";

@@ -20,8 +20,22 @@ export type { SessionEvent } from "../protocol/events.js";
 export type { Json } from "../protocol/json.js";
 export { LIMITS } from "../protocol/limits.js";
 export type { OutboxEvent, OutboxEventType } from "../protocol/outbox.js";
-export type { LastTurn, Mode, Outcome, PendingApproval, RetryNotice, SessionState, Source } from "../protocol/state.js";
+export type {
+  ApprovalStatus,
+  BackgroundCall,
+  LastTurn,
+  Mode,
+  Outcome,
+  PendingApproval,
+  PendingCall,
+  RetryNotice,
+  SessionState,
+  Settler,
+  Source,
+  WaitStatus,
+} from "../protocol/state.js";
 export type { Usage } from "../protocol/usage.js";
+export type { ApprovalInfo, ApprovalListOptions } from "./approval-list.js";
 export { type Client, connect, type StartOptions } from "./client.js";
 export type { FileInput } from "./file-input.js";
 export type { HistoryEntry } from "./history.js";
@@ -33,4 +47,5 @@ export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js
 export type { ConnectOptions, TemporalOptions } from "./settings.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";
+export type { ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
 export type { EventOptions, WaitOptions } from "./watch.js";

@@ -13,6 +13,7 @@ export interface SessionSummary extends Pick<SessionState, "status" | "queued" |
   id: string;
   assistant: string;
   userId: string;
+  tenantId?: string;
   /** Tokens spent on memory updates, which no turn counts. */
   memoryUsage: Usage;
   createdAt: string;
@@ -56,6 +57,7 @@ export async function describeSession(scope: Scope, record: SessionRecord): Prom
     id,
     assistant,
     userId,
+    ...(record.tenantId && { tenantId: record.tenantId }),
     parentId: record.parentId ?? undefined,
     ...(await readState(scope, record)),
     memoryUsage,
@@ -71,7 +73,14 @@ export async function summarizeSessions(db: Database, options: ListOptions): Pro
   return Promise.all(
     records.map(async (record) => {
       const info = await readSession(db, record.id, (scope) => describeSession(scope, record));
-      const { parentId: _parent, cursor: _cursor, turn: _turn, pendingApprovals: _approvals, ...summary } = info;
+      const {
+        parentId: _parent,
+        cursor: _cursor,
+        turn: _turn,
+        pendingApprovals: _approvals,
+        pendingCalls: _calls,
+        ...summary
+      } = info;
       return summary;
     }),
   );

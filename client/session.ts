@@ -4,14 +4,14 @@ import type { HistoryItem } from "../conversation/transcript.js";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import type { LoopRecord, SessionRecord } from "../prisma/records.js";
+import { listBackgroundCalls } from "../prisma/store/background.js";
 import { readEnv } from "../prisma/store/sessions.js";
 import type { HistoryEdit } from "../prisma/store/turns.js";
 import type { SessionEvent } from "../protocol/events.js";
 import type { Json } from "../protocol/json.js";
-import type { SessionState } from "../protocol/state.js";
+import type { BackgroundCall, SessionState } from "../protocol/state.js";
 import { NO_USAGE, type Usage } from "../protocol/usage.js";
 import { exportLines, readArchive, writeArchive } from "./archive.js";
-import { decide } from "./decide.js";
 import { deliver, deliverEdit } from "./deliver.js";
 import { cancelCurrent, closeSession, erase } from "./ending.js";
 import { Handle } from "./handle.js";
@@ -23,6 +23,7 @@ import { SessionLink } from "./session-link.js";
 import { queryState } from "./state.js";
 import { Turn, type TurnResult } from "./turn.js";
 import { describeTurns, type TurnInfo } from "./turn-info.js";
+import { type ApproveOptions, decide, type SettleOptions } from "./waits.js";
 import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
 
 export interface ProcessOptions<Schema extends OutputSchema | undefined = OutputSchema | undefined>
@@ -165,8 +166,8 @@ export class Session extends Handle {
    * }
    * @throws EverloopError `APPROVAL_NOT_FOUND`
    */
-  approve(id: string): Promise<{ approved: boolean }> {
-    return decide(this.#link, { id, approved: true });
+  approve(id: string, options: ApproveOptions = {}): Promise<{ approved: boolean }> {
+    return decide(this.#link, { ...options, id, approved: true });
   }
 
   /**
@@ -175,8 +176,17 @@ export class Session extends Handle {
    * const [approval] = (await session.state()).pendingApprovals;
    * if (approval) await session.deny(approval.id, "The order is too old to refund.");
    */
-  deny(id: string, reason?: string): Promise<{ approved: boolean }> {
-    return decide(this.#link, { id, approved: false, reason });
+  deny(id: string, reason?: string, options: SettleOptions = {}): Promise<{ approved: boolean }> {
+    return decide(this.#link, { ...options, id, approved: false, reason });
+  }
+
+  /**
+   * The calls that are running in the background, oldest first.
+   * @example
+   * for (const { sessionId } of await session.backgroundCalls()) await (await client.getSession(sessionId)).cancel();
+   */
+  backgroundCalls(): Promise<BackgroundCall[]> {
+    return this.#link.read(listBackgroundCalls);
   }
 
   /**

@@ -35,7 +35,7 @@ const KEYS: Record<Model, string[]> = {
   turn: ["sessionId", "id"],
   message: ["sessionId", "position"],
   step: ["sessionId", "turnId", "step", "callIndex"],
-  approval: ["id"],
+  wait: ["id"],
   event: ["sessionId", "cursor"],
   subscription: ["subscriber", "type"],
   delivery: ["subscriber", "id"],

@@ -2,7 +2,7 @@
 import type { Failure } from "./errors.js";
 import type { Json } from "./json.js";
 import type { TurnRef } from "./signals.js";
-import type { LastTurn, Outcome, PendingApproval } from "./state.js";
+import type { LastTurn, Outcome, PendingApproval, PendingCall } from "./state.js";
 import type { Usage } from "./usage.js";
 
 export interface SessionKey {
@@ -65,12 +65,20 @@ export interface ToolCalls {
 
 export type Decision = TurnEnd | ToolCalls | LoopCheckpoint | { type: "compact" };
 
-/** A tool call that cannot go on until someone decides an approval, or its delegate finishes. */
+/** What is left to do for a call that has its result: sessions whose workflows must start, or hear that they have ended. */
+export interface Dispatch {
+  start?: { id: string; assistant: string };
+  stop?: string[];
+}
+
+/** A tool call that cannot go on until someone decides an approval, completes the call, or its delegate finishes. */
 export interface Wait {
   /** A `nudge` signal with this id ends the wait. */
   id: string;
   approvals: PendingApproval[];
-  /** When the approval expires, in epoch milliseconds. */
+  /** Absent in what 0.1.0 recorded. */
+  calls?: PendingCall[];
+  /** When the wait expires, in epoch milliseconds. */
   until?: number;
   /** Set when `id` is a delegate's session. */
   assistant?: string;

@@ -1,6 +1,6 @@
 import type { Failure } from "./errors.js";
 import type { Json } from "./json.js";
-import type { Mode, Outcome, PendingApproval, RetryNotice } from "./state.js";
+import type { Mode, Outcome, PendingApproval, PendingCall, RetryNotice, WaitStatus } from "./state.js";
 import type { Usage } from "./usage.js";
 
 /** Names a tool call within its turn. `callId` is the id that the transcript uses. */
@@ -33,7 +33,22 @@ export type EventBody =
   | ({ type: "tool.retried"; attempt: number; reason: string } & ToolCallRef)
   | ({ type: "tool.finished"; result: string; isError: boolean; durationMs: number } & ToolCallRef)
   | { type: "approval.requested"; approval: PendingApproval }
-  | { type: "approval.decided"; approvalId: string; approved: boolean; reason?: string }
+  | {
+      type: "approval.decided";
+      approvalId: string;
+      approved: boolean;
+      /** Tells a denial from an approval that expired or was withdrawn. Absent in events of 0.1.0. */
+      status?: WaitStatus;
+      reason?: string;
+      by?: string;
+      /** What runs in place of the call's input. */
+      input?: Json;
+    }
+  | { type: "call.requested"; call: PendingCall }
+  | { type: "call.settled"; call: { id: string }; status: WaitStatus; by?: string }
+  | ({ type: "background.started"; call: { id: string }; sessionId: string } & ToolCallRef)
+  /** It has the id of the turn that made the call, which may have ended long ago. */
+  | { type: "background.finished"; call: { id: string }; outcome: Outcome | "failed" }
   | ({ type: "delegate.started"; sessionId: string; assistant: string } & ToolCallRef)
   /** An event of a delegate, at any depth. Its text is read from its own session. */
   | { type: "delegate.progressed"; sessionId: string; event: EventBody }

@@ -59,6 +59,10 @@ export const LIMITS = {
   shortestWebhookKeyBytes: 16,
   /** The highest `outbox.concurrency`. */
   outboxConcurrency: 1000,
+  /** Calls of one session that run in the background at once. */
+  backgroundCalls: 100,
+  /** Why an approval was decided so, in characters. */
+  reasonLength: 2000,
   /** Tool calls in one step. */
   parallelCalls: 256,
   /** One reply of a model: its text, reasoning and arguments together. */

@@ -10,6 +10,10 @@ export type OutboxEventType = Exclude<SessionEvent["type"], (typeof STREAMED_TYP
 export const OUTBOX_EVENT_TYPES = Object.keys({
   "approval.decided": true,
   "approval.requested": true,
+  "background.finished": true,
+  "background.started": true,
+  "call.requested": true,
+  "call.settled": true,
   "context.compacted": true,
   "delegate.progressed": true,
   "delegate.started": true,

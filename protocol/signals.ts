@@ -5,6 +5,8 @@ import type { Mode, SessionState } from "./state.js";
 export const DEFAULT_TASK_QUEUE = "everloop";
 export const WORKFLOW_TYPE = "session";
 export const WORKFLOW_ID_PREFIX = "session/";
+/** Starts the id of a background call's session. The call's id follows. */
+export const BACKGROUND_ID_PREFIX = "background-";
 
 export function workflowIdOf(sessionId: string): string {
   return WORKFLOW_ID_PREFIX + sessionId;

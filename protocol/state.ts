@@ -14,16 +14,45 @@ export interface Source {
   title: string;
 }
 
-export interface PendingApproval {
+export const APPROVAL_STATUSES = ["pending", "approved", "denied", "expired", "withdrawn"] as const;
+/** `withdrawn`: its turn ended first. */
+export type ApprovalStatus = (typeof APPROVAL_STATUSES)[number];
+export const WAIT_STATUSES = [...APPROVAL_STATUSES, "completed"] as const;
+export type WaitStatus = (typeof WAIT_STATUSES)[number];
+
+/** With `user`, also a caller who is confined to the session's user. */
+export type Settler = "user" | "operator";
+
+interface ParkedCall {
   id: string;
   tool: string;
   input: Json;
   /** Set when `input` is only the start of its JSON text. `session.state()` always has it whole. */
   inputCut?: true;
-  /** When the call is denied unless decided, in ISO 8601. */
+  /** When the wait ends by itself, in ISO 8601. */
   expiresAt?: string;
-  /** The delegate's session, when a delegate asks. */
+  /** The session that it runs in, when a delegate or a background call waits. */
   delegate?: string;
+  /** Set when the conversation goes on meanwhile. */
+  background?: true;
+}
+
+export interface PendingApproval extends ParkedCall {
+  /** Set when an end user cannot decide it. */
+  approver?: "operator";
+}
+
+/** A call of an external tool, which waits for `completeCall`. */
+export interface PendingCall extends ParkedCall {
+  /** Set when an end user can complete it. */
+  completer?: "user";
+}
+
+export interface BackgroundCall {
+  id: string;
+  tool: string;
+  /** The session that it runs in. Cancelling that session's turn cancels the call. */
+  sessionId: string;
 }
 
 /** Why a model call is waiting to run again. */
@@ -51,6 +80,7 @@ export interface SessionState {
   queued: number;
   turn: { id: string; step: number; retry?: RetryNotice } | null;
   pendingApprovals: PendingApproval[];
+  pendingCalls: PendingCall[];
   usage: Usage;
   lastTurn: LastTurn | null;
 }

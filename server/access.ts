@@ -1,7 +1,20 @@
 // Who is calling, and what they may reach. Routes get a `Caller`, and reach sessions and memory only through it.
+
 import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
-import type { Client, ListOptions, Memory, Outbox, Session, SessionSummary, WorkerInfo } from "../client/index.js";
+import type {
+  ApprovalInfo,
+  ApprovalListOptions,
+  Client,
+  Completion,
+  CompletionReceipt,
+  ListOptions,
+  Memory,
+  Outbox,
+  Session,
+  SessionSummary,
+  WorkerInfo,
+} from "../client/index.js";
 import { secretsSchema } from "../client/secret-box.js";
 import { randomId } from "../conversation/ids.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
@@ -80,6 +93,14 @@ export class Caller {
 
   async listSessions(options: ListOptions): Promise<SessionSummary[]> {
     return this.client.listSessions({ ...options, userId: this.own(options.userId) });
+  }
+
+  async listApprovals(options: ApprovalListOptions): Promise<ApprovalInfo[]> {
+    return this.client.listApprovals({ ...options, userId: this.own(options.userId) });
+  }
+
+  async completeCall(id: string, completion: Completion, by: string | undefined): Promise<CompletionReceipt> {
+    return this.client.completeCall(id, completion, { by, asUser: this.userId });
   }
 
   memory(userId: string): Memory {

@@ -15,6 +15,7 @@ import { memoryRoutes } from "./routes/memory.js";
 import { outboxRoutes } from "./routes/outbox.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
+import { waitRoutes } from "./routes/waits.js";
 import { type RequestRates, Throttle } from "./throttle.js";
 
 export interface AppOptions {
@@ -42,7 +43,15 @@ const optionsSchema = z.strictObject({
     .prefault({}),
 });
 
-const ROUTES = [...sessionRoutes, ...turnRoutes, ...eventRoutes, ...memoryRoutes, ...outboxRoutes, agUiRoute];
+const ROUTES = [
+  ...sessionRoutes,
+  ...turnRoutes,
+  ...waitRoutes,
+  ...eventRoutes,
+  ...memoryRoutes,
+  ...outboxRoutes,
+  agUiRoute,
+];
 
 /**
  * The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own.

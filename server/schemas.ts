@@ -3,7 +3,7 @@ import { z } from "zod";
 import type * as client from "../client/index.js";
 import { contentPartSchema } from "../conversation/transcript.js";
 import { ERROR_CODES } from "../protocol/errors.js";
-import { MODES } from "../protocol/state.js";
+import { APPROVAL_STATUSES, MODES } from "../protocol/state.js";
 
 const text = z.string();
 const count = z.int();
@@ -26,18 +26,37 @@ export const Usage: z.ZodType<client.Usage> = z.object({
   estimated: z.literal(true).optional(),
 });
 
-export const Approval: z.ZodType<client.PendingApproval> = z.object({
+const parked = z.object({
   id: text,
   tool: text,
   input: json,
   expiresAt: time.optional(),
   delegate: text.optional(),
+  background: z.literal(true).optional(),
+});
+const approval = parked.extend({ approver: z.literal("operator").optional() });
+
+export const Approval: z.ZodType<client.PendingApproval> = approval;
+
+export const PendingCall: z.ZodType<client.PendingCall> = parked.extend({ completer: z.literal("user").optional() });
+
+export const ApprovalInfo: z.ZodType<client.ApprovalInfo> = approval.extend({
+  sessionId: text,
+  userId: text.optional(),
+  tenantId: text.optional(),
+  status: z.enum(APPROVAL_STATUSES),
+  createdAt: time,
+  decidedAt: time.optional(),
+  by: text.optional(),
+  reason: text.optional(),
+  editedInput: json.optional(),
 });
 
 export const SessionSummary = z.object({
   id: text,
   assistant: text,
   userId: text,
+  tenantId: text.optional(),
   status: z.enum(["idle", "running", "waiting"]),
   queued: count,
   usage: Usage,
@@ -61,6 +80,7 @@ export const Session: z.ZodType<client.SessionInfo> = SessionSummary.extend({
   parentId: text.optional(),
   turn: z.object({ id: text, step: count, retry: retry.optional() }).nullable(),
   pendingApprovals: z.array(Approval),
+  pendingCalls: z.array(PendingCall),
   cursor: count.describe("Events after this cursor tell of everything that this view lacks."),
 });
 

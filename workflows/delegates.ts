@@ -41,9 +41,13 @@ export async function nudgeParent({ parentId, key }: LiveSession): Promise<void>
   if (parentId) await signalSession(parentId, "nudge", key.sessionId);
 }
 
-/** Keeps the parent's `state` query in step with this delegate's approvals. */
+/** Keeps the parent's `state` query in step with this delegate's approvals and external calls. */
 export async function reportApprovals(session: LiveSession): Promise<never> {
-  const pending = (): string => String(session.pendingApprovals().map(({ id }) => id));
+  const pending = (): string =>
+    String([
+      ...session.pending("approvals").map(({ id }) => id),
+      ...session.pending("calls").map(({ id }) => `call ${id}`),
+    ]);
   for (let reported = ""; ; ) {
     await condition(() => session.parentId !== undefined && pending() !== reported);
     reported = pending();

@@ -1,7 +1,7 @@
 import { condition, workflowInfo } from "@temporalio/workflow";
 import type { BetweenTurns, SessionKey, Submission, Wait } from "../protocol/decisions.js";
 import type { ApprovalSignal, StoredMessageSignal, TurnRef } from "../protocol/signals.js";
-import type { PendingApproval, SessionState } from "../protocol/state.js";
+import type { PendingApproval, PendingCall, SessionState } from "../protocol/state.js";
 import { NO_USAGE } from "../protocol/usage.js";
 import { Inbox, type QueuedTurn } from "./inbox.js";
 
@@ -95,21 +95,22 @@ export class LiveSession {
 
   state(): SessionState {
     const { current, queued } = this.inbox;
-    const pendingApprovals = this.pendingApprovals();
+    const [pendingApprovals, pendingCalls] = [this.pending("approvals"), this.pending("calls")];
     const arriving = new Set(this.arrivals.map(messageIdOf).filter((id) => id !== undefined && !this.inbox.has(id)));
-    const isWaiting = current ? pendingApprovals.length > 0 : this.betweenTurns.asking;
+    const isWaiting = current ? pendingApprovals.length + pendingCalls.length > 0 : this.betweenTurns.asking;
     return {
       status: isWaiting ? "waiting" : current ? "running" : "idle",
       queued: queued + arriving.size,
       turn: current ? { id: current.id, step: this.step } : null,
       pendingApprovals,
+      pendingCalls,
       usage: this.betweenTurns.usage,
       lastTurn: this.betweenTurns.lastTurn,
     };
   }
 
-  pendingApprovals(): PendingApproval[] {
-    return [...this.waits].sort(([a], [b]) => a - b).flatMap(([, wait]) => wait.approvals);
+  pending(kind: "approvals" | "calls"): (PendingApproval & PendingCall)[] {
+    return [...this.waits].sort(([a], [b]) => a - b).flatMap(([, wait]) => wait[kind] ?? []);
   }
 
   learn({ usage, lastTurn, memoryOwed, asking, wakeAt }: BetweenTurns): void {
@@ -141,7 +142,10 @@ export class LiveSession {
   /** Ends the wait for an approval or a delegate. */
   nudge(id: string): void {
     if (this.inbox.current) this.nudged.add(id);
-    for (const wait of this.waits.values()) wait.approvals = wait.approvals.filter((approval) => approval.id !== id);
+    for (const wait of this.waits.values()) {
+      wait.approvals = wait.approvals.filter((approval) => approval.id !== id);
+      wait.calls &&= wait.calls.filter((call) => call.id !== id);
+    }
   }
 
   /** Has a turn that is parked read its rows again. A step that runs does so by itself. */

@@ -2,12 +2,10 @@
 
 import { defineSignal, log, patched, setHandler, uuid4 } from "@temporalio/workflow";
 import { LIMITS } from "../protocol/limits.js";
-import { type SignalName, STATE_QUERY } from "../protocol/signals.js";
+import { BACKGROUND_ID_PREFIX, type SignalName, STATE_QUERY } from "../protocol/signals.js";
 import { MODES } from "../protocol/state.js";
 import { CATCH_UP } from "./catch-up.js";
 import type { Arrival, LiveSession } from "./live-session.js";
-
-const REASON_LENGTH = 2000;
 
 function fieldsOf(payload: unknown): Record<string, unknown> {
   return typeof payload === "object" && payload !== null ? (payload as Record<string, unknown>) : {};
@@ -45,7 +43,11 @@ function arrivalOfCancel(payload: unknown): Arrival | undefined {
 function arrivalOfApproval(payload: unknown): Arrival | undefined {
   const { id, approved, reason } = fieldsOf(payload);
   if (!isId(id) || typeof approved !== "boolean") return undefined;
-  const decision = { id, approved, reason: typeof reason === "string" ? reason.slice(0, REASON_LENGTH) : undefined };
+  const decision = {
+    id,
+    approved,
+    reason: typeof reason === "string" ? reason.slice(0, LIMITS.reasonLength) : undefined,
+  };
   return { type: "approval", decision };
 }
 
@@ -59,7 +61,12 @@ export function handleSignals(session: LiveSession): void {
     cancel: (payload) => arrive("cancel", arrivalOfCancel(payload), '{} or { "turnId": "…" }'),
     approval: (payload) => arrive("approval", arrivalOfApproval(payload), '{ "id": "…", "approved": true }'),
     close: () => arrive("close", { type: "close" }),
-    nudge: (id) => isId(id) && session.nudge(id),
+    nudge: (id) => {
+      if (!isId(id)) return;
+      // A background call has left its result in the database.
+      if (id.startsWith(BACKGROUND_ID_PREFIX)) handlers.wake(undefined);
+      else session.nudge(id);
+    },
     wake: () => patched(CATCH_UP) && arrive("wake", { type: "wake" }),
     rollOver: () => {
       session.rolloverRequested = true;

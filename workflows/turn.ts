@@ -1,7 +1,7 @@
 import { condition } from "@temporalio/workflow";
-import type { Decision, PlannedCall, StepKey, ToolCalls, TurnEnd, TurnKey } from "../protocol/decisions.js";
+import type { Decision, Dispatch, PlannedCall, StepKey, ToolCalls, TurnEnd, TurnKey } from "../protocol/decisions.js";
 import { run, runLocally } from "./activities.js";
-import { startDelegate } from "./delegates.js";
+import { signalSession, startDelegate } from "./delegates.js";
 import type { LiveSession } from "./live-session.js";
 import { runLoop } from "./loop/run-loop.js";
 import { runTurnLoop } from "./turn-loop.js";
@@ -41,12 +41,20 @@ async function runTools(session: LiveSession, turn: TurnKey, { step, calls, usag
   session.step = step + 1;
 }
 
+async function dispatch({ start, stop = [] }: Dispatch): Promise<void> {
+  if (start) await startDelegate(start.id, start.assistant);
+  await Promise.all(stop.map((id) => signalSession(id, "cancel", {})));
+}
+
 /** Runs one call to its result. While it waits for an approval or a delegate, it holds no worker. */
 async function runTool(session: LiveSession, step: StepKey, { position, tool, local }: PlannedCall): Promise<void> {
   for (let looks = 0; ; looks++) {
     const doubled = (ms: number): number => Math.min(ms * 2 ** looks, LONGEST_LOOK_MS);
     const wait = await session.perform(() => (local ? runLocally : run)("runTool", { ...step, position }, tool));
-    if (!wait) break;
+    if (!wait || !("id" in wait)) {
+      if (wait) await dispatch(wait);
+      break;
+    }
 
     session.waits.set(position, wait);
     if (wait.assistant) await startDelegate(wait.id, wait.assistant);

@@ -9,6 +9,7 @@ import { findPackedMessage } from "../../prisma/store/messages.js";
 import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
+import { backgroundTools } from "./background-tools.js";
 import { READ_RESULT, showContext, toEntry } from "./clip.js";
 import { readKeptInstructions } from "./kept-instructions.js";
 import { readLiveContext } from "./live-context.js";
@@ -91,6 +92,9 @@ async function promptWithin(scope: TurnScope, system: string, window: number): P
   const entries = [...(await pinnedOpening(scope, window)), ...live];
 
   const tools = [...(await scope.tools())];
+  if (await scope.hasBackgroundTools()) {
+    tools.push(...backgroundTools(scope).filter((builtIn) => !tools.some(({ name }) => name === builtIn.name)));
+  }
   if (entries.some((entry) => entry.clipped) && !tools.some(({ name }) => name === READ_RESULT)) {
     tools.push(readResultTool(scope, window));
   }

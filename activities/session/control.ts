@@ -1,12 +1,13 @@
 // The activities behind cancels, history edits and approvals.
-import { decideApproval } from "../../prisma/store/approvals.js";
+
+import { closeTurnWithDelegates } from "../../prisma/store/closing.js";
 import { applyEdit } from "../../prisma/store/edits.js";
-import { closeTurnWithDelegates } from "../../prisma/store/ending.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { readTurnEnd, yieldToRunning } from "../../prisma/store/session-state.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
 import { requireSession } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
+import { findOwnApproval, findWait, settleWait } from "../../prisma/store/waits.js";
 import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../protocol/decisions.js";
 import type { ApprovalSignal } from "../../protocol/signals.js";
 import type { Runtime } from "../step/runtime.js";
@@ -42,7 +43,13 @@ export function editHistory({ db }: Runtime, key: TurnKey): Promise<TurnEnd> {
 /** Resolves to the session whose tool call waits for the decision. */
 export async function recordDecision(
   { db }: Runtime,
-  { sessionId, decision }: SessionKey & { decision: ApprovalSignal },
+  { sessionId, decision: { id, approved, reason } }: SessionKey & { decision: ApprovalSignal },
 ): Promise<string | undefined> {
-  return (await decideApproval(db, sessionId, decision))?.sessionId;
+  const owner = (await readSession(db, sessionId, (scope) => findOwnApproval(scope, id)))?.sessionId;
+  if (owner === undefined) return undefined;
+  await writeSession(db, { sessionId: owner }, async (tx) => {
+    const approval = await findWait(tx, id, "approval");
+    if (approval) await settleWait(tx, approval, { status: approved ? "approved" : "denied", reason });
+  });
+  return owner;
 }

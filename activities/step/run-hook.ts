@@ -10,13 +10,13 @@ export async function runHook<Name extends keyof HookEvents>(
   name: Name,
   event: HookEvents[Name],
 ): Promise<HookVerdict<Name>> {
-  const { assistant, session, turn, env } = scope;
+  const { assistant } = scope;
   const hook = assistant.hooks[name];
   if (!hook) return {};
-  const { secrets } = scope;
+  const { context } = scope;
   try {
     return await runUserCode(scope, { kind: "hook", name }, async (signal) => {
-      const ctx = { sessionId: session.id, userId: session.userId, turnId: turn.id, env, secrets, signal };
+      const ctx = { ...context, signal };
       // A copy, because the messages are shared with later steps.
       const returned: unknown = await hook(structuredClone(event), ctx);
       if (typeof returned !== "object" || returned === null) return {};

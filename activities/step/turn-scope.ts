@@ -2,14 +2,14 @@ import { delegateOf } from "../../assistant/as-tool.js";
 import type { Assistant } from "../../assistant/assistant.js";
 import { isSpent, withCost } from "../../assistant/budget.js";
 import type { Tool } from "../../assistant/define-tool.js";
-import type { HookEvents, HookVerdict } from "../../assistant/hooks.js";
+import type { HookContext, HookEvents, HookVerdict } from "../../assistant/hooks.js";
 import { addUsage } from "../../conversation/usage.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { namesOf } from "../../prisma/store/deployment.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf, readEnv, requireSession } from "../../prisma/store/sessions.js";
-import { findTurn, type TurnRecord } from "../../prisma/store/turns.js";
+import { findTurn, TASK, type TurnRecord } from "../../prisma/store/turns.js";
 import { hasAssistant, listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
@@ -47,6 +47,11 @@ function stopIfCancelled(turn: TurnRecord): void {
   if (turn.cancelRequested) throw tryAgain("The turn was cancelled.", "SUPERSEDED");
 }
 
+/** A background call acts for the session that made it. */
+function conversationIdOf({ id, background, parentId }: SessionRecord): string {
+  return (background && parentId) || id;
+}
+
 /** One turn as an activity sees it: its rows, its assistant, and the turn that delegated to it. */
 export class TurnScope {
   private chosenTools: Promise<Tool[]> | undefined;
@@ -80,7 +85,9 @@ export class TurnScope {
       const message = `No worker has an assistant named "${name}". Add it to startEverloop({ assistants }), or use one of: ${known}.`;
       throw new EverloopError("UNKNOWN_ASSISTANT", message);
     }
-    const env = new Map(Object.entries({ ...assistant.env, ...(await readSession(runtime.db, session.id, readEnv)) }));
+    const env = new Map(
+      Object.entries({ ...assistant.env, ...(await readSession(runtime.db, conversationIdOf(session), readEnv)) }),
+    );
     return new TurnScope(runtime, signal, session, turn, assistant, env, parent);
   }
 
@@ -102,6 +109,18 @@ export class TurnScope {
   /** The turn's own, over those of the turn that delegated to it. */
   get secrets(): Record<string, string> {
     return { ...this.parent?.secrets, ...this.runtime.openSecrets(this.turn.options?.secrets) };
+  }
+
+  /** What hooks, tools and rules are told of where they run. */
+  get context(): Omit<HookContext, "signal"> {
+    const { session, turn, env, secrets } = this;
+    const turnId = (session.background && session.parentTurnId) || turn.id;
+    return { sessionId: conversationIdOf(session), userId: session.userId, turnId, env, secrets };
+  }
+
+  /** Whether the turns of the session at the top go on without this one. */
+  get isDetached(): boolean {
+    return this.parent !== undefined && (this.session.background || this.turn.id !== TASK || this.parent.isDetached);
   }
 
   get rootId(): string {
@@ -127,7 +146,7 @@ export class TurnScope {
   }
 
   tools(): Promise<Tool[]> {
-    const { id: sessionId, userId } = this.session;
+    const [sessionId, userId] = [conversationIdOf(this.session), this.session.userId];
     const choose = (): Promise<Tool[]> => this.assistant.toolsFor({ sessionId, userId, env: this.env });
     this.chosenTools ??= runUserCode(this, { kind: "hook", name: "tools" }, choose).catch((error) => {
       if (!(error instanceof UserCodeError)) throw error;
@@ -137,6 +156,10 @@ export class TurnScope {
       throw new EverloopError("INVALID_ASSISTANT", message);
     });
     return this.chosenTools;
+  }
+
+  async hasBackgroundTools(): Promise<boolean> {
+    return this.session.parentId === null && (await this.tools()).some((tool) => tool.background);
   }
 
   hook<Name extends keyof HookEvents>(name: Name, event: HookEvents[Name]): Promise<HookVerdict<Name>> {

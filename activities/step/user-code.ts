@@ -1,5 +1,7 @@
 // The one way in which a step runs the application's code: tools, hooks, rules and schemas.
+
 import type { Assistant } from "../../assistant/assistant.js";
+import type { HookContext } from "../../assistant/hooks.js";
 import type { Env } from "../../assistant/tool-context.js";
 import { type Redact, redactCredentials, redactorFor } from "../../conversation/secrets.js";
 import { preview } from "../../conversation/text.js";
@@ -19,6 +21,7 @@ export interface CodeScope extends Required<Pick<Origin, "session" | "turn">> {
   readonly assistant: Assistant;
   readonly env: Pick<Env, "get">;
   readonly envValues: ReadonlyMap<string, unknown>;
+  readonly context: Omit<HookContext, "signal">;
   readonly secrets: Record<string, string>;
 }
 

@@ -1,63 +1,50 @@
 import type { Tool } from "../../assistant/define-tool.js";
-import { cutToBytes } from "../../conversation/text.js";
-import {
-  type ApprovalRecord,
-  expireIfDue,
-  findApproval,
-  pendingOf,
-  requestApproval,
-} from "../../prisma/store/approvals.js";
 import { updateStep } from "../../prisma/store/steps.js";
+import type { WaitRecord } from "../../prisma/store/waits.js";
 import type { Wait } from "../../protocol/decisions.js";
 import type { Json } from "../../protocol/json.js";
-import { LIMITS } from "../../protocol/limits.js";
-import type { PendingApproval } from "../../protocol/state.js";
+import { runUserCode, UserCodeError } from "../step/user-code.js";
+import type { CallInput } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";
+import { park, readWait, waitFor } from "./parking.js";
 
-/** An approval as the workflow holds it, with no more of its input than the `state` query shows. */
-export function previewApproval(approval: ApprovalRecord): PendingApproval {
-  const whole = JSON.stringify(approval.input);
-  const start = cutToBytes(whole, LIMITS.queryPreviewBytes);
-  return { ...pendingOf(approval), ...(start !== whole && { input: start, inputCut: true }) };
-}
-
-export function waitFor(approval: ApprovalRecord): Wait {
-  return { id: approval.id, approvals: [previewApproval(approval)], until: approval.expiresAt?.getTime() };
-}
-
-export function denialOf({ reason }: ApprovalRecord): string {
-  return `The user denied this call, so it did not run.${reason ? ` Reason: ${reason}` : ""}`;
+export function refusalOf({ status, settler, reason }: WaitRecord): string {
+  if (status === "expired") return "Nobody decided in time, so this call did not run. Nobody refused it either.";
+  const who = settler === "operator" ? "An operator" : "The user";
+  return `${who} denied this call, so it did not run.${reason ? ` Reason: ${reason}` : ""}`;
 }
 
 /** The call's approval as it now stands, if it ever asked for one. */
-export async function readApproval(call: OpenCall): Promise<ApprovalRecord | undefined> {
+export async function readApproval(call: OpenCall): Promise<WaitRecord | undefined> {
   const { status, attempts } = call.step;
   if (status === "open" && attempts === 0) return undefined;
-  return call.write(async (tx) => {
-    const approval = await findApproval(tx, call.key);
-    if (approval) await expireIfDue(tx, approval);
-    return approval;
-  });
+  return call.write((tx) => readWait(tx, call, "approval"));
+}
+
+/** A string says why that cannot be known, in which case the call must not run. */
+export async function needsApproval(
+  { scope, key }: OpenCall,
+  tool: Tool,
+  { value }: CallInput,
+): Promise<boolean | string> {
+  // An approver is named only for a tool that someone must approve.
+  const { name, needsApproval: rule = tool.approver !== undefined } = tool;
+  if (typeof rule !== "function") return rule;
+  try {
+    const ask = (signal: AbortSignal): unknown => rule(value, { ...scope.context, callId: key, signal });
+    return Boolean(await runUserCode(scope, { kind: "tool", name }, ask));
+  } catch (error) {
+    if (!(error instanceof UserCodeError)) throw error;
+    return `It could not be decided whether this call needs approval, so it did not run: ${error.message}`;
+  }
 }
 
 export function askApproval(call: OpenCall, tool: Tool, input: Json): Promise<Wait | undefined> {
+  const { approver: settler = "user", jsonSchema: answerSchema, approvalTimeout: timeoutMs } = tool;
   return call.write(async (tx, step) => {
-    const existing = await findApproval(tx, call.key);
-    if (existing) return waitFor(existing);
-    const approval: ApprovalRecord = {
-      id: call.key,
-      sessionId: tx.sessionId,
-      rootId: call.scope.rootId,
-      turnId: step.turnId,
-      tool: tool.name,
-      status: "pending",
-      reason: null,
-      expiresAt: tool.approvalTimeout ? new Date(tx.now.getTime() + tool.approvalTimeout) : null,
-      createdAt: tx.now,
-      input,
-    };
-    await requestApproval(tx, approval);
+    const existing = await readWait(tx, call, "approval");
+    if (existing) return waitFor(call, existing);
     await updateStep(tx, step, { status: "waiting" });
-    return waitFor(approval);
+    return waitFor(call, await park(tx, call, { kind: "approval", settler, input, answerSchema, timeoutMs }));
   });
 }

@@ -43,11 +43,17 @@ async function parse(scope: TurnScope, tool: Tool, written: unknown): Promise<Ch
   }
 }
 
-/** The model's arguments, as the `beforeTool` hook and the tool's schema leave them. */
-export async function readInput({ scope, step }: OpenCall, tool: Tool): Promise<Checked> {
+/** As the model wrote them. */
+export async function readArguments({ scope, step }: OpenCall): Promise<string> {
   // Results stand right after the message that made the calls.
   const caller = await scope.read((reader) => findMessage(reader, (step.messagePosition ?? 0) - step.callIndex - 1));
-  const written = parseExact((caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}") as Json;
+  return (caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}";
+}
+
+/** The model's arguments, or else an approver's, as the `beforeTool` hook and the tool's schema leave them. */
+export async function readInput(call: OpenCall, tool: Tool, edited?: Json): Promise<Checked> {
+  const { scope } = call;
+  const written = edited ?? (parseExact(await readArguments(call)) as Json);
   const { block, input } = await scope.hook("beforeTool", { tool: tool.name, input: written });
   return block === undefined ? parse(scope, tool, input ?? written) : { refusal: block };
 }

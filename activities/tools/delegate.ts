@@ -1,19 +1,16 @@
 import type { Assistant } from "../../assistant/assistant.js";
-import { listPendingApprovals } from "../../prisma/store/approvals.js";
 import { previewJson } from "../../prisma/store/events.js";
 import { insertFirstTurn } from "../../prisma/store/queue.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { insertSession, readEnv, writeEnv } from "../../prisma/store/sessions.js";
 import { type CallResult, callRefOf, errorResult, updateStep } from "../../prisma/store/steps.js";
-import { findTurn, isOpen, type TurnRecord } from "../../prisma/store/turns.js";
+import { findTurn, isOpen, TASK, type TurnRecord } from "../../prisma/store/turns.js";
+import { listPendingWaits } from "../../prisma/store/waits.js";
 import type { Wait } from "../../protocol/decisions.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { previewApproval } from "./approval.js";
 import type { CallInput } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";
-
-/** The id of the one turn that a delegate's session is made for. */
-const TASK = "task";
+import { previewWaits } from "./parking.js";
 
 function resultOf(turn: TurnRecord | undefined): CallResult {
   if (!turn || turn.error)
@@ -30,11 +27,11 @@ async function createDelegate(
 ): Promise<void> {
   await call.write(async (tx, step) => {
     if (step.delegateId) return;
-    const { userId, templateParams, depth } = tx.session;
+    const { userId, tenantId, templateParams, depth } = tx.session;
     const child = { queries: tx.queries, dialect: tx.dialect, sessionId: id };
     const lineage = { parentId: tx.sessionId, parentTurnId: step.turnId, depth: depth + 1 };
-    await insertSession(child, { id, assistant, userId, templateParams, ...lineage, cursor: 1 });
-    await writeEnv(child, await readEnv(tx));
+    await insertSession(child, { id, assistant, userId, tenantId, templateParams, ...lineage, cursor: 1 });
+    await writeEnv(child, await readEnv({ ...child, sessionId: call.scope.context.sessionId }));
     await insertFirstTurn(child, TASK, (value as { task: string }).task);
     await updateStep(tx, step, { status: "waiting", delegateId: id, attempts: 1, startedAt: new Date() });
     tx.emit(step.turnId, { type: "tool.started", ...callRefOf(step), input: previewJson(json), attempt: 1 });
@@ -51,10 +48,10 @@ export async function runDelegate(call: OpenCall, { name }: Assistant, input: Ca
   const id = `delegate-${call.key}`;
   if (!step.delegateId) await createDelegate(call, id, name, input);
 
-  const { turn, approvals } = await readSession(scope.runtime.db, id, async (child) => ({
+  const { turn, waits } = await readSession(scope.runtime.db, id, async (child) => ({
     turn: await findTurn(child, TASK),
-    approvals: await listPendingApprovals(child, scope.rootId),
+    waits: await listPendingWaits(child, scope.rootId),
   }));
-  if (turn && isOpen(turn)) return { id, assistant: name, approvals: approvals.map(previewApproval) };
+  if (turn && isOpen(turn)) return { id, assistant: name, ...previewWaits(waits) };
   return call.settle(await call.screened(input.json, resultOf(turn)));
 }

@@ -58,18 +58,20 @@ export class Effects {
   }
 
   context(run: Pick<ToolContext, "attempt" | "signal" | "progress">): ToolContext {
-    const { scope, step, key } = this.call;
+    const { scope, key } = this.call;
     const { db, memory } = scope.runtime;
-    const { id: sessionId, userId } = scope.session;
+    const { sessionId, userId, turnId } = scope.context;
     return {
       ...run,
       idempotencyKey: key,
+      callId: key,
+      turnId,
       sessionId,
       userId,
       secrets: scope.secrets,
       memory: memory.forUser(userId, {
         sessionId: scope.rootId,
-        turnId: step.turnId,
+        turnId,
         idempotencyKey: key,
         timeZone: scope.env.get("timeZone"),
       }),
@@ -90,11 +92,12 @@ export class Effects {
       },
       query: userQuery(db, userId, run.signal),
       endTurn: (reply) => {
+        if (scope.session.background) throw new ToolError("A background call has no turn to end. Return its result");
         refuseIfTooLarge(Buffer.byteLength(String(reply)), "The reply");
         this.reply = String(reply);
       },
       schedule: (reminder) => {
-        if (scope.parent)
+        if (scope.parent && !scope.session.background)
           throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
         const id = `reminder-${digestOf(key, this.reminders.size).slice(0, 12)}`;
         const valid = checked(reminderSchema, reminder, "The scheduled message");
@@ -113,10 +116,16 @@ export class Effects {
   /** Resolves to what the last `commit` callback returned. */
   async apply(tx: SessionTransaction): Promise<unknown> {
     const returned = await this.writes.run(tx);
+    if (tx.session.background) tx.alsoInParent((parent) => this.changeSession(parent));
+    else await this.changeSession(tx);
+    return returned;
+  }
+
+  private async changeSession(tx: SessionTransaction): Promise<void> {
     await this.storeEnv(tx);
     for (const [id, { text, at }] of this.reminders) {
       await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
-      tx.emit(this.call.step.turnId, { type: "reminder.scheduled", messageId: id, dueAt: at.toISOString() });
+      tx.emit(this.call.scope.context.turnId, { type: "reminder.scheduled", messageId: id, dueAt: at.toISOString() });
     }
     for (const id of this.unscheduled) {
       const reminder = await findTurn(tx, id);
@@ -128,7 +137,6 @@ export class Effects {
       const response = [turn.progress?.ending?.response, this.reply].filter(Boolean).join("\n\n");
       await noteProgress(tx, turn, { ending: { outcome: "completed", response } });
     }
-    return returned;
   }
 
   /** Every step reads the whole `env`, so it must not grow without end. */

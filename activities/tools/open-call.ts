@@ -1,6 +1,6 @@
 import { digestOf } from "../../conversation/ids.js";
 import type { SessionRecord } from "../../prisma/records.js";
-import { blobsOf, unpackContent } from "../../prisma/store/packed-content.js";
+import { blobsOf, packedPartsOf, unpackContent } from "../../prisma/store/packed-content.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import {
   errorResult,
@@ -13,12 +13,17 @@ import {
   settleCall,
 } from "../../prisma/store/steps.js";
 import type { Json } from "../../protocol/json.js";
+import { BACKGROUND_ID_PREFIX } from "../../protocol/signals.js";
 import { withinHeapShare } from "../step/heap-share.js";
 import type { TurnScope } from "../step/turn-scope.js";
 
 /** The same on every attempt, and never the same for two calls, even of an erased session's successor. */
-export function idempotencyKeyOf({ id, incarnation }: SessionRecord, { turnId, step, callIndex }: StepPlace): string {
-  return digestOf(id, incarnation, turnId, step, callIndex);
+export function idempotencyKeyOf(
+  { id, incarnation, background }: SessionRecord,
+  { turnId, step, callIndex }: StepPlace,
+): string {
+  // A background call keeps the id that its receipt gave.
+  return background ? id.slice(BACKGROUND_ID_PREFIX.length) : digestOf(id, incarnation, turnId, step, callIndex);
 }
 
 /** A tool call that has no result yet. Attempts may overlap, and the first to store a result wins. */
@@ -26,6 +31,8 @@ export class OpenCall {
   constructor(
     readonly scope: TurnScope,
     readonly step: StepRecord,
+    /** Stands before the result. */
+    private readonly note?: string,
   ) {}
 
   get key(): string {
@@ -40,8 +47,20 @@ export class OpenCall {
     });
   }
 
+  /** Gives the call its result, as part of `tx`. */
+  store(tx: SessionTransaction, step: StepRecord, result: PackedResult): Promise<void> {
+    const { note } = this;
+    if (!note) return settleCall(tx, step, result);
+    const { content } = result;
+    const noted =
+      typeof content === "string"
+        ? `${note}\n${content}`
+        : [{ type: "text", text: note } as const, ...packedPartsOf(content)];
+    return settleCall(tx, step, { ...result, content: noted });
+  }
+
   async settle(result: PackedResult): Promise<undefined> {
-    await this.write((tx, step) => settleCall(tx, step, result));
+    await this.write((tx, step) => this.store(tx, step, result));
   }
 
   refuse(reason: string): Promise<undefined> {

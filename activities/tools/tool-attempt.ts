@@ -13,7 +13,6 @@ import {
   type PackedResult,
   packResult,
   type StepRecord,
-  settleCall,
   updateStep,
 } from "../../prisma/store/steps.js";
 import { hasCode, messageOf } from "../../protocol/errors.js";
@@ -98,7 +97,7 @@ export class ToolAttempt {
       if (step.holder === this.holder) return step;
       if (this.tool.atMostOnce && step.holder !== null && step.holder !== this.call.step.holder) throw superseded();
       if (crashesOf(step) >= this.tool.maxAttempts + SPARE_CRASHES) {
-        await settleCall(
+        await this.call.store(
           tx,
           step,
           errorResult(`The worker died ${crashesOf(step)} times while this tool ran. ${UNKNOWN}`),
@@ -160,7 +159,7 @@ export class ToolAttempt {
     const returned = await effects.apply(tx);
     this.progress.emitRest(tx);
     if (known || !this.call.scope.assistant.hooks.afterTool)
-      await settleCall(tx, step, known ?? this.resultOf(returned, effects));
+      await this.call.store(tx, step, known ?? this.resultOf(returned, effects));
     else await updateStep(tx, step, { unscreened: this.resultOf(returned, effects) });
     return step.unscreened ?? undefined;
   }
@@ -233,7 +232,7 @@ export class ToolAttempt {
     await this.call.write(async (tx, step) => {
       if (step.holder !== this.holder || step.unscreened) throw superseded();
       this.progress.emitRest(tx);
-      await settleCall(tx, step, result);
+      await this.call.store(tx, step, result);
     });
   }
 }

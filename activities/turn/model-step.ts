@@ -14,6 +14,7 @@ import { readTurn, type StoredTurn, TurnScope } from "../step/turn-scope.js";
 import { askModel, type Prompt } from "./ask-model.js";
 import { commitGeneration, commitReply } from "./commit-generation.js";
 import { limitReached } from "./conclude.js";
+import { endBackgroundTurn } from "./end-background-turn.js";
 import { judge } from "./judge.js";
 import { prepareMessages, receiveMessages } from "./receive.js";
 import { recover } from "./recover.js";
@@ -47,6 +48,7 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
       ),
     };
   }
+  if (stored.session.background) return { decision: await endBackgroundTurn(runtime, input) };
   const yielded = await readSession(runtime.db, input.sessionId, (scope) =>
     yieldToRunning(scope, stored.session, stored.turn),
   );

@@ -3,6 +3,7 @@
 import { DEFAULT_BUDGET_TOKENS } from "../../assistant/memory-options.js";
 import { sliceText } from "../../conversation/text.js";
 import type { Recall } from "../../memory/index.js";
+import { isBackgroundResult, listQueuedResults } from "../../prisma/store/background.js";
 import { moveToTranscript } from "../../prisma/store/ending.js";
 import { findOldestMessage } from "../../prisma/store/messages.js";
 import {
@@ -36,7 +37,8 @@ export interface Received {
 async function screen(scope: TurnScope, sent: TurnRecord | undefined): Promise<Screened | undefined> {
   const content = sent?.status === "queued" ? sent.input?.content : undefined;
   if (!sent || content === undefined) return undefined;
-  if (!scope.assistant.hooks.beforeTurn) return { id: sent.id, content };
+  // A result has been through `afterTool`, and is no message of the user's.
+  if (!scope.assistant.hooks.beforeTurn || isBackgroundResult(sent)) return { id: sent.id, content };
   return withinHeapShare(blobsOf(content), async () => {
     const whole = await scope.read((reader) => unpackContent(reader, content));
     const { message, block } = await scope.hook("beforeTurn", { message: whole });
@@ -58,13 +60,22 @@ async function recall(scope: TurnScope, content: PackedContent): Promise<Recall 
   });
 }
 
+/** A reminder or a result is not the user's answer to a loop's question, so the standard tool loop takes it. */
+function entersLoop({ assistant, session, turn }: TurnScope): boolean {
+  const isAside = isBackgroundResult(turn) || (turn.dueAt !== null && session.loop?.status === "waiting");
+  return assistant.loop !== undefined && !isAside;
+}
+
 /** The part that may be slow, and so happens before the session is locked. */
 export async function prepareMessages(scope: TurnScope, steering: string[]): Promise<Received> {
   const opening = await screen(scope, scope.turn);
   if (opening?.block !== undefined) return { opening, steers: [] };
   const steers: Screened[] = [];
+  // Results join whatever turn is running, so those that arrive together cost one.
+  const results = (await scope.hasBackgroundTools()) ? await scope.read(listQueuedResults) : [];
+  const joining = [...results.filter((id) => id !== scope.turn.id), ...steering];
   // A custom loop takes a message only as the answer to its question.
-  for (const id of opening && scope.assistant.loop ? [] : steering) {
+  for (const id of opening && entersLoop(scope) ? [] : joining) {
     const steer = await screen(scope, await scope.read((reader) => findTurn(reader, id)));
     if (steer) steers.push(steer);
   }
@@ -97,7 +108,7 @@ async function open(
     : { ...turn.progress, recalled: recall?.text || undefined };
   await moveToTranscript(tx, turn, turn, { content, withheld: isBlocked ? "all" : undefined });
   if (recall?.memories.length) tx.emit(turn.id, { type: "memory.recalled", memories: recall.memories });
-  if (!scope.assistant.loop || isBlocked) return;
+  if (!scope.assistant.loop || !entersLoop(scope) || isBlocked) return;
   // What is abridged is still too long for a loop, which refuses it.
   enterLoop(tx, scope.assistant.loop, turn.id, await readAbridged(tx, content, LIMITS.loopValueBytes * 2));
 }

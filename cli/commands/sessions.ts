@@ -41,6 +41,7 @@ export function state(id: string, options: GlobalOptions): Promise<void> {
     if (turn?.retry) rows.push(["Retrying", `at ${turn.retry.retryAt}: ${turn.retry.error.message}`]);
     for (const { id, tool, input } of now.pendingApprovals)
       rows.push(["Approval", `${id}: ${tool} ${JSON.stringify(input)}`]);
+    for (const { id, tool, input } of now.pendingCalls) rows.push(["Call", `${id}: ${tool} ${JSON.stringify(input)}`]);
     rows.push(["Queued", `${now.queued}`], ["Tokens", describeUsage(now.usage)]);
     if (lastTurn) rows.push(["Last turn", `${lastTurn.outcome}: ${lastTurn.error?.message ?? lastTurn.response}`]);
     printTable(rows);

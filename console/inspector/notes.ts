@@ -1,5 +1,12 @@
 import type { SessionEvent } from "../../server/api-types.js";
 
+const DECISIONS: Record<string, string> = {
+  approved: "Approved",
+  denied: "Denied",
+  expired: "Expired",
+  withdrawn: "Withdrawn",
+};
+
 /** The timeline's line for an event that no model or tool call stands for. */
 export function noteOf(event: SessionEvent): string | undefined {
   switch (event.type) {
@@ -8,7 +15,9 @@ export function noteOf(event: SessionEvent): string | undefined {
     case "approval.requested":
       return `Asked for approval of ${event.approval.tool}`;
     case "approval.decided":
-      return `${event.approved ? "Approved" : "Denied"}${event.reason ? `: ${event.reason}` : ""}`;
+      return `${DECISIONS[event.status ?? (event.approved ? "approved" : "denied")]}${event.by ? ` by ${event.by}` : ""}${event.reason ? `: ${event.reason}` : ""}`;
+    case "call.requested":
+      return `Waits for the result of ${event.call.tool}`;
     case "context.compacted":
       return `Summarised ${event.messages} earlier messages`;
     case "loop.advanced":

@@ -3,11 +3,11 @@
 import type { Database } from "../database.js";
 import { hasOwedMemory } from "../memory/owed.js";
 import type { SessionRecord } from "../records.js";
-import { approvalTable } from "./approvals.js";
 import type { Scope } from "./scope.js";
 import { rootIdOf, sessionTable } from "./sessions.js";
 import { listOpenCalls } from "./steps.js";
 import { findTurn, listOpenTurns, listTurnRefs, type TurnRecord } from "./turns.js";
+import { waitTable } from "./waits.js";
 
 /** Something that a session's workflow has to do. */
 export interface DueWork {
@@ -71,12 +71,12 @@ async function listStepWork(scope: Scope, session: SessionRecord, turn: TurnReco
   }
 
   const where = { rootId: await rootIdOf(scope, session), status: "pending", sessionId: session.id } as const;
-  const approvals = await approvalTable.pick(scope, ["expiresAt"], where);
-  let unsettled = approvals.length;
+  const waits = await waitTable.pick(scope, ["expiresAt"], where);
+  let unsettled = waits.length;
   for (const { delegateId } of waiting) {
     if (delegateId && (await listOpenTurns({ ...scope, sessionId: delegateId }, 1)).length > 0) unsettled++;
   }
   if (unsettled < waiting.length) return [SIGNAL];
-  const work = approvals.flatMap(({ expiresAt }) => (expiresAt ? { ...SIGNAL, at: expiresAt.getTime() } : []));
+  const work = waits.flatMap(({ expiresAt }) => (expiresAt ? { ...SIGNAL, at: expiresAt.getTime() } : []));
   return waiting.length < calls.length ? [...work, { kind: "turn", at: 0 }] : work;
 }

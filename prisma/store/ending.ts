@@ -1,25 +1,15 @@
 // Every way in which a turn gets its final row.
-import type { Closing, TurnKey } from "../../protocol/decisions.js";
+import type { Closing } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
 import type { Outcome } from "../../protocol/state.js";
-import type { Database } from "../database.js";
-import { withdrawApprovals } from "./approvals.js";
 import { foldDeltas, resetDeltas } from "./deltas.js";
 import { appendMessage, type Withheld } from "./messages.js";
 import type { PackedContent } from "./packed-content.js";
-import { readSession } from "./scope.js";
-import { type SessionTransaction, writeSession } from "./session-transaction.js";
-import { listDelegates, rootIdOf } from "./sessions.js";
+import type { SessionTransaction } from "./session-transaction.js";
+import { rootIdOf } from "./sessions.js";
 import { errorResult, findStep, listOpenCalls, MODEL_CALL, settleCall, updateStep } from "./steps.js";
-import {
-  dropInput,
-  findTurn,
-  findTurnInTheWay,
-  listOpenTurns,
-  type TurnRecord,
-  updateTurn,
-  withSecrets,
-} from "./turns.js";
+import { dropInput, type TurnRecord, updateTurn, withSecrets } from "./turns.js";
+import { withdrawWaits } from "./waits.js";
 
 export interface Reply {
   outcome: Outcome;
@@ -66,7 +56,7 @@ export async function moveToTranscript(
 
 async function fillOpenCalls(tx: SessionTransaction, turn: TurnRecord, cause: string): Promise<void> {
   const calls = await listOpenCalls(tx, turn.id, turn.step - 1);
-  if (calls.some((call) => call.status === "waiting")) await withdrawApprovals(tx, await rootIdOf(tx, tx.session));
+  if (calls.length > 0) await withdrawWaits(tx, await rootIdOf(tx, tx.session));
   for (const call of calls) {
     const effect = call.startedAt ? "while this call ran, so its outcome is unknown" : "before this call ran";
     const when = call.unscreened ? "after this call had taken effect, so only its result is missing" : effect;
@@ -103,41 +93,4 @@ export async function stopTurn(tx: SessionTransaction, turn: TurnRecord, closing
     tx.update({ loop: { ...loop, status: "stopped", journal: [] } });
   }
   await endTurn(tx, turn, cancelled ? { outcome: closing.outcome, response } : closing);
-}
-
-/**
- * Stops a turn and the work that it delegated. Resolves to the ids of the delegates' sessions.
- * With `asStarted`, a message that had not reached the transcript yet goes there, since the next one may refer to it.
- */
-export async function closeTurnWithDelegates(
-  db: Database,
-  key: TurnKey,
-  closing: Closing,
-  asStarted = false,
-): Promise<string[]> {
-  await writeSession(db, key, async (tx) => {
-    const turn = await findTurn(tx, key.turnId);
-    const content = asStarted && turn?.status === "queued" ? turn.input?.content : undefined;
-    if (turn && content !== undefined && !(await findTurnInTheWay(tx, turn)))
-      await moveToTranscript(tx, turn, turn, { content });
-    if (turn) await stopTurn(tx, turn, closing);
-  });
-  const delegates = await readSession(db, key.sessionId, (scope) => listDelegates(scope, key.turnId));
-  const stopped: string[] = [];
-  for (const delegate of delegates) {
-    if (await closeOpenTurns(db, delegate, { outcome: "cancelled" })) stopped.push(delegate.sessionId);
-  }
-  return stopped;
-}
-
-/** Stops the running turn and the whole queue. Resolves to whether there were any. */
-export function closeOpenTurns(db: Database, key: Omit<TurnKey, "turnId">, closing: Closing): Promise<boolean> {
-  return writeSession(db, key, async (tx) => {
-    const open = await listOpenTurns(tx);
-    for (const { id } of open) {
-      const turn = await findTurn(tx, id);
-      if (turn) await stopTurn(tx, turn, closing);
-    }
-    return open.length > 0;
-  });
 }

@@ -3,7 +3,6 @@ import type { Database } from "../database.js";
 import { eraseSessionMemory } from "../memory/erase.js";
 import { eraseLines } from "../outbox/lines.js";
 import { eraseSessionTasks } from "../toolbox/tasks.js";
-import { approvalTable } from "./approvals.js";
 import { releaseBlobs } from "./blobs.js";
 import { eventTable } from "./events.js";
 import { messageTable } from "./messages.js";
@@ -12,8 +11,9 @@ import { writeSession } from "./session-transaction.js";
 import { envTable, sessionTable } from "./sessions.js";
 import { stepTable } from "./steps.js";
 import { turnTable } from "./turns.js";
+import { waitTable } from "./waits.js";
 
-const SESSION_TABLES = [eventTable, approvalTable, stepTable, messageTable, turnTable, envTable, rejectionTable];
+const SESSION_TABLES = [eventTable, waitTable, stepTable, messageTable, turnTable, envTable, rejectionTable];
 
 /** Removes every row of a session and all that was derived from it. */
 export async function eraseSession(db: Database, sessionId: string): Promise<void> {

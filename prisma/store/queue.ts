@@ -48,6 +48,11 @@ export const BLANK_TURN = {
   input: null,
 } as const satisfies Partial<TurnRecord>;
 
+const NOT_A_CONVERSATION: Failure = {
+  code: "INVALID_MESSAGE",
+  message: "This session only runs a background call. Send the message to the session that made the call.",
+};
+
 const QUEUE_FULL: Failure = {
   code: "QUEUE_FULL",
   message: `${LIMITS.queuedMessages} messages are waiting in this session. Check that a worker is running, and send this one again under a new id when the queue is shorter.`,
@@ -111,7 +116,8 @@ export async function enqueue(
   await insertTurns(tx, [turn]);
   await announce(tx, turn);
   if (sent.dueAt) await updateWakeAt(tx);
-  const error = refusal ?? (isFull && !sent.dueAt ? QUEUE_FULL : undefined);
+  const error =
+    refusal ?? (tx.session.background ? NOT_A_CONVERSATION : isFull && !sent.dueAt ? QUEUE_FULL : undefined);
   if (error) await endTurn(tx, turn, { error });
   return turn;
 }
@@ -150,6 +156,7 @@ export async function queueDue(tx: SessionTransaction, time: Date): Promise<void
 
 async function findRetryObstacle(tx: SessionTransaction, turn: TurnRecord): Promise<string | undefined> {
   if (turn.status !== "failed") return `it is ${turn.status}, not failed`;
+  if (tx.session.background) return "it is a background call, whose result has been sent";
   if (turn.firstPosition === null) return turn.input ? undefined : "its message was not valid";
   const movedOn =
     (await listOpenTurns(tx, 1)).length > 0 ||

@@ -5,11 +5,11 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { LastTurn, SessionState } from "../../protocol/state.js";
 import { hasOwedMemory } from "../memory/owed.js";
 import type { SessionRecord } from "../records.js";
-import { listPendingApprovals, pendingOf } from "./approvals.js";
 import type { Scope } from "./scope.js";
 import { rootIdOf } from "./sessions.js";
 import { listOpenCalls } from "./steps.js";
 import { countTurns, findTurn, findTurnInTheWay, isOpen, listTurnRefs, type TurnRecord } from "./turns.js";
+import { listPendingWaits, pendingOf } from "./waits.js";
 
 async function readLastTurn(scope: Scope, { lastTurnId }: SessionRecord, known?: TurnRecord): Promise<LastTurn | null> {
   const turn = lastTurnId === null || known?.id === lastTurnId ? known : await findTurn(scope, lastTurnId);
@@ -58,15 +58,18 @@ export async function yieldToRunning(
 export async function readState(scope: Scope, session: SessionRecord): Promise<SessionState> {
   const [running] = await listTurnRefs(scope, "running");
   const turn = running && (await findTurn(scope, running.id));
-  const approvals = turn ? await listPendingApprovals(scope, await rootIdOf(scope, session)) : [];
-  const isWaiting = turn ? approvals.length > 0 : session.loop?.status === "waiting";
+  const waits = await listPendingWaits(scope, await rootIdOf(scope, session));
+  const isWaiting = turn
+    ? waits.some(({ detached }) => !detached || session.parentId !== null)
+    : session.loop?.status === "waiting";
   const inToolCalls = turn && (await listOpenCalls(scope, turn.id, turn.step - 1)).length > 0;
   const retry = turn?.progress?.retry;
   return {
     status: isWaiting ? "waiting" : turn ? "running" : "idle",
     queued: await countTurns(scope, "queued"),
     turn: turn ? { id: turn.id, step: turn.step - Number(inToolCalls), ...(retry && { retry }) } : null,
-    pendingApprovals: approvals.map(pendingOf),
+    pendingApprovals: waits.filter(({ kind }) => kind === "approval").map(pendingOf),
+    pendingCalls: waits.filter(({ kind }) => kind === "result").map(pendingOf),
     usage: session.usage,
     lastTurn: await readLastTurn(scope, session),
   };

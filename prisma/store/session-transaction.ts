@@ -1,6 +1,7 @@
 import { addUsage } from "../../conversation/usage.js";
 import type { SessionKey } from "../../protocol/decisions.js";
 import type { EventBody } from "../../protocol/events.js";
+import { BACKGROUND_ID_PREFIX } from "../../protocol/signals.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Dialect, Queries } from "../drivers/driver.js";
@@ -9,13 +10,14 @@ import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
 import { SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
-import { findTurn, type TurnRecord, updateTurn } from "./turns.js";
+import { findTurn, isOpen, TASK, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
 export class SessionTransaction implements Scope {
   readonly sessionId: string;
   readonly changes: Partial<SessionRecord> = {};
   readonly events: NewEvent[] = [];
+  readonly parentWork: Work<void>[] = [];
   spent: Usage | undefined;
 
   constructor(
@@ -46,6 +48,12 @@ export class SessionTransaction implements Scope {
     this.events.push({ sessionId: this.sessionId, cursor: this.advance(), turnId, body });
   }
 
+  /** Has `work` run on the session above this one, later in the same transaction. */
+  alsoInParent(work: Work<void>): void {
+    this.parentWork.push(work);
+    this.advance();
+  }
+
   /** Sets aside places at the end of the transcript, and returns the first. */
   reserve(count: number): number {
     const first = this.session.nextPosition;
@@ -54,27 +62,33 @@ export class SessionTransaction implements Scope {
   }
 
   /** Counts tokens for the turn, the session and every session that delegated to it. */
-  async spend(turn: TurnRecord, usage: Usage, alsoChange: Partial<TurnRecord> = {}): Promise<void> {
+  async spend(turn: TurnRecord | undefined, usage: Usage, alsoChange: Partial<TurnRecord> = {}): Promise<void> {
     this.spent = this.spent ? addUsage(this.spent, usage) : usage;
     this.update({ usage: addUsage(this.session.usage, usage) });
-    await updateTurn(this, turn, { ...alsoChange, usage: addUsage(turn.usage, usage) });
+    if (turn) await updateTurn(this, turn, { ...alsoChange, usage: addUsage(turn.usage, usage) });
   }
 }
 
-function seenFromParent(sessionId: string, body: EventBody): EventBody[] {
-  if (/^(text\.|reasoning\.|memory\.recalled)/.test(body.type)) return [];
-  return /^(approval\.|delegate\.progressed)/.test(body.type)
+function seenFromParent({ id: sessionId, background }: SessionRecord, { turnId, body }: NewEvent): EventBody[] {
+  // Whoever writes to a delegate after its task has a conversation of their own with it.
+  if (turnId !== TASK || /^(text\.|reasoning\.|memory\.recalled)/.test(body.type)) return [];
+  if (background && (body.type === "turn.finished" || body.type === "turn.failed")) {
+    const outcome = body.type === "turn.finished" ? body.outcome : "failed";
+    return [{ type: "background.finished", call: { id: sessionId.slice(BACKGROUND_ID_PREFIX.length) }, outcome }];
+  }
+  return /^(approval\.|call\.|delegate\.progressed)/.test(body.type)
     ? [body]
     : [{ type: "delegate.progressed", sessionId, event: body }];
 }
 
 /** Every lock is taken from child to parent, so delegates cannot deadlock. */
 async function reportToParent(child: SessionTransaction, parent: SessionTransaction, turnId: string): Promise<void> {
-  for (const { body } of child.events) {
-    for (const event of seenFromParent(child.sessionId, body)) parent.emit(turnId, event);
-  }
-  const turn = child.spent && (await findTurn(parent, turnId));
-  if (turn && child.spent) await parent.spend(turn, child.spent);
+  for (const body of child.events.flatMap((event) => seenFromParent(child.session, event))) parent.emit(turnId, body);
+  for (const work of child.parentWork) await work(parent);
+  if (!child.spent) return;
+  // A turn that has ended stays as its caller saw it. The session still pays.
+  const turn = await findTurn(parent, turnId);
+  await parent.spend(turn && isOpen(turn) ? turn : undefined, child.spent);
 }
 
 type Work<T> = (tx: SessionTransaction) => Promise<T>;

@@ -62,12 +62,14 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     parentId: null,
     parentTurnId: null,
     depth: 0,
+    background: false,
     createdAt: now,
     updatedAt: now,
     sweepAt: SWEEP_SOON,
     closed: false,
     idChosenByUser: false,
     ...fields,
+    tenantId: fields.tenantId ?? null,
   };
   // On PostgreSQL, losing a race with a plain insert would abort the whole transaction.
   const inserted = await sessionTable.insert(scope, [session], "ON CONFLICT DO NOTHING RETURNING id");
@@ -93,9 +95,13 @@ export function listSessions(queries: Queries, filter: SessionFilter): Promise<S
   return sessionTable.select({ queries }, where, `${isLater} ${sorted}`, time, time, after?.id);
 }
 
-/** The delegates below a session, or below one of its turns. Each comes before its parent. */
+/** The delegates below a session, or those that one of its turns waits for. Each comes before its parent. */
 export async function listDelegates(scope: Scope, turnId?: string): Promise<SessionKey[]> {
-  const where = { parentId: scope.sessionId, parentTurnId: turnId };
+  const where = {
+    parentId: scope.sessionId,
+    parentTurnId: turnId,
+    background: turnId === undefined ? undefined : false,
+  };
   const children = await sessionTable.pick(scope, ["id", "incarnation"], where);
   const delegates: SessionKey[] = [];
   for (const { id, incarnation } of children) {

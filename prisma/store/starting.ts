@@ -13,6 +13,7 @@ export interface SessionStart {
   assistant: string;
   /** Default: the stored user, or for a new session its id. */
   userId?: string;
+  tenantId?: string;
   idChosenByUser?: boolean;
   /** Those that the caller knows of. The workers' are in the database. */
   formerNames?: string[];
@@ -56,10 +57,10 @@ function conflict(id: string, other: string): EverloopError {
  * @throws EverloopError `SESSION_CONFLICT`
  */
 export async function createOrLoadSession(db: Database, start: SessionStart): Promise<SessionRecord> {
-  const { id, assistant, userId, idChosenByUser = false, templateParams, env } = start;
+  const { id, assistant, userId, tenantId, idChosenByUser = false, templateParams, env } = start;
   const stored = await readSession(db, id, findSession);
   const isSame = stored?.assistant === assistant && isOfUser(stored, userId);
-  if (stored && isSame && !templateParams && !env) return stored;
+  if (stored && isSame && !tenantId && !templateParams && !env) return stored;
 
   const created =
     !stored &&
@@ -69,6 +70,7 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
         id,
         assistant,
         userId: userId ?? id,
+        tenantId: tenantId ?? null,
         idChosenByUser,
         templateParams: templateParams ?? {},
       });
@@ -84,6 +86,8 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
         userId === undefined ? "a user who chose that id, and whom userId does not name" : "another user",
       );
     }
+    if (tenantId && tenantId !== (tx.session.tenantId ?? tenantId)) throw conflict(id, "another tenant");
+    if (tenantId) tx.update({ tenantId });
     const name = await settleAssistant(tx, start);
     if (name === undefined) throw conflict(id, `the assistant "${tx.session.assistant}"`);
     tx.update({ assistant: name, templateParams: { ...tx.session.templateParams, ...templateParams } });

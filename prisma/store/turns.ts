@@ -13,6 +13,9 @@ import { type Page, readPage } from "./page.js";
 import type { Scope } from "./scope.js";
 import { limitTo, sizeOfColumns, Table } from "./table.js";
 
+/** The id of the one turn that the session of a delegate or of a background call is made for. */
+export const TASK = "task";
+
 export type TurnStatus = "scheduled" | "queued" | "running" | "joined" | "finished" | "failed";
 
 export interface TurnOptions {

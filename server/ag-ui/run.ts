@@ -54,7 +54,10 @@ export async function* runEvents(
       const isIt = (step: StepInfo): boolean => step.callId === event.callId;
       for (const step of (await stepsWith(isIt)).filter(isIt)) yield* thread.result(step);
     } else if (event.type === "approval.requested") {
-      const { pendingApprovals } = await session.info();
+      // The run goes on past one in the background, and stays open while an operator decides.
+      const pendingApprovals = (await session.info()).pendingApprovals.filter(
+        (one) => !one.background && !one.approver,
+      );
       if (!pendingApprovals.some((approval) => approval.id === event.approval.id)) continue;
       steps = await turn.steps();
       const interrupts = pendingApprovals.map((approval) => interruptOf(approval, steps));

@@ -43,8 +43,8 @@ export const agUiRoute: Route = route(
     for (const answer of body.resume ?? []) {
       const decision = answer.status === "resolved" ? answer.payload : undefined;
       await (decision?.approved
-        ? session.approve(answer.interruptId)
-        : session.deny(answer.interruptId, decision?.reason));
+        ? session.approve(answer.interruptId, { asUser: caller.userId })
+        : session.deny(answer.interruptId, decision?.reason, { asUser: caller.userId }));
     }
     const turn = await turnFor(session, body, message, caller);
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame> {

@@ -17,8 +17,6 @@ const cursor = z
     return { id: Buffer.from(id, "base64url").toString(), updatedAt: new Date(Number(time)).toISOString() };
   });
 
-const decision = z.object({ approved: z.boolean().describe("The decision that stands, which is the first.") });
-
 export const sessionRoutes: Route[] = [
   route(
     {
@@ -126,22 +124,5 @@ export const sessionRoutes: Route[] = [
       status: 201,
     },
     async ({ caller, params, body }) => (await caller.fork(params.id, body.id, body.afterTurn)).info(),
-  ),
-  route(
-    {
-      method: "POST",
-      path: "/sessions/:id/approvals/:approvalId",
-      name: "decideApproval",
-      summary: "Approve or deny a tool call",
-      body: z.strictObject({
-        approved: z.boolean(),
-        reason: z.string().max(2000).optional().describe("What the model is told of a denial."),
-      }),
-      returns: decision,
-    },
-    async ({ caller, params, body }) => {
-      const session = await caller.session(params.id);
-      return body.approved ? session.approve(params.approvalId) : session.deny(params.approvalId, body.reason);
-    },
   ),
 ];

@@ -52,11 +52,12 @@ test("the input that runs is the input that was approved", async () => {
   expect({ reference: (await turn.result()).response }).toEqual(approval.input);
 });
 
-test("an approval that nobody decides in time is denied", async () => {
+test("an approval that nobody decides in time expires, and is not called a denial", async () => {
   const send = tool("send", () => "sent", { needsApproval: true, approvalTimeout: 200 });
   const app = await startApp({ model: thenEcho(calls("send")), assistant: { tools: [send] } });
 
   expect((await (await app.session()).processMessage("Send")).response).toContain("Nobody decided in time");
+  expect(await app.client.listApprovals()).toMatchObject([{ status: "expired" }]);
 });
 
 test("one session cannot decide another's approval", async () => {

@@ -3,6 +3,7 @@ import { expect, test } from "vitest";
 import { besideWorker } from "../fixtures/loops/beside-worker.js";
 import { interview, strategies } from "../fixtures/loops/interview.js";
 import { readsFiles } from "../fixtures/loops/reads-files.js";
+import { reminding } from "../fixtures/loops/reminding.js";
 import { collect, eventOf, startApp, streamedText, tool } from "../support/app.js";
 
 test("a loop asks, waits with no workflow at all, runs strategies and the tool loop once each, and starts afresh", async () => {
@@ -62,4 +63,18 @@ test.each([
     code: "INVALID_LOOP",
     message: expect.stringMatching(new RegExp(`It imports (node:)?${module}\\. .*can do no I/O`)),
   });
+});
+
+test("a reminder that falls due while a loop asks is not taken for the answer", async () => {
+  const remind = tool("remind", (_input, { schedule }) => schedule({ text: "Stretch", at: new Date() }));
+  const app = await startApp({
+    model: [calls("remind"), "Noted.", "Time to stretch."],
+    assistant: { loop: reminding, tools: [remind] },
+  });
+  const session = await app.session();
+
+  expect((await session.processMessage("Hi")).response).toBe("What is your name?");
+  await eventOf(session, "turn.finished", ({ response }) => response === "Time to stretch.");
+
+  expect((await session.processMessage("Ada")).response).toBe("Hello, Ada.");
 });

@@ -23,7 +23,15 @@ export function lineFor(event: EventBody): Line | undefined {
     case "approval.requested":
       return ["info", { approvalId: event.approval.id, tool: event.approval.tool }];
     case "approval.decided":
-      return ["info", { approvalId: event.approvalId, approved: event.approved }];
+      return ["info", { approvalId: event.approvalId, approved: event.approved, status: event.status }];
+    case "call.requested":
+      return ["info", { callId: event.call.id, tool: event.call.tool }];
+    case "background.started":
+      return ["info", { callId: event.call.id, tool: event.tool }];
+    case "background.finished":
+      return ["info", { callId: event.call.id, outcome: event.outcome }];
+    case "call.settled":
+      return ["info", { callId: event.call.id, status: event.status }];
     case "warning.raised":
       return ["info", { warning: event.message }];
     case "context.compacted":

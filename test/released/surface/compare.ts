@@ -9,6 +9,9 @@ const OPPOSITE = { in: "out", out: "in", either: "either" } as const;
 /** Options that take more than they did, and that a program can also read back from its own assistant. */
 const MAY_WIDEN = new Set(["ModelTarget.model", "MemoryOptions.model"]);
 
+/** Everloop makes these and hands them to a program's callbacks, so a new field asks nothing of the program. */
+const MADE_BY_EVERLOOP = /^(Tool|Hook)Context\./;
+
 function primitiveOf(leaf: string): string {
   if (/^["`]/.test(leaf)) return "string";
   return /^-?\d/.test(leaf) ? "number" : leaf;
@@ -120,7 +123,8 @@ class Comparison {
     }
     if (flow !== "in") return;
     for (const key of Object.keys(after)) {
-      if (!key.endsWith("?") && key !== "[key]" && !(key in before)) yield `${pathOf(key)} is now required`;
+      if (!key.endsWith("?") && key !== "[key]" && !(key in before) && !MADE_BY_EVERLOOP.test(pathOf(key)))
+        yield `${pathOf(key)} is now required`;
     }
   }
 }
