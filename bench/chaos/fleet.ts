@@ -113,7 +113,12 @@ async function playRounds(): Promise<void> {
 try {
   await Promise.race([playRounds(), workers.crashed]);
   const sessions = await witness.evidence();
-  const violations = checkInvariants({ sessions, notes, rejected: stage.model.rejected.map(({ request }) => request) });
+  const violations = checkInvariants({
+    sessions,
+    notes,
+    rejected: stage.model.rejected.map(({ request }) => request),
+    heard: stage.heard,
+  });
   for (const { id, effects: expected } of customers) {
     const own = { sessions: sessions.filter(({ record }) => record.id === id), notes, rejected: [] };
     violations.push(...compareEffects(expected, await effects({ ...run, id }), own));

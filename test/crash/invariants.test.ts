@@ -32,8 +32,8 @@ function sound() {
     { type: "tool.finished", turnId: "a", callId: "c", tool: "pay" },
     { type: "text.delta", turnId: "a", step: 1, text: "Paid." },
     { type: "model.finished", turnId: "a", step: 1 },
-    { type: "turn.finished", turnId: "a" },
-    { type: "turn.finished", turnId: "b" },
+    { type: "turn.finished", turnId: "a", cursor: 4 },
+    { type: "turn.finished", turnId: "b", cursor: 5 },
   ];
   const said = (position: number, turnId: string, source: string, message: object) => ({
     position,
@@ -63,9 +63,11 @@ function sound() {
       ...events,
     ],
     ledger: [{ idempotencyKey, callback: 0 }],
+    handled: { types: ["turn.finished"], failed: [] },
   };
   const notes = [...attemptNotes(1, KILLED), ...attemptNotes(2, WHOLE)];
-  return { session, sessions: [session], notes, rejected: [] as object[] };
+  const heard = [4, 4, 5].map((cursor) => ({ sessionId: "s", cursor }));
+  return { session, sessions: [session], notes, rejected: [] as object[], heard };
 }
 
 type Sound = ReturnType<typeof sound>;
@@ -92,7 +94,7 @@ test.each<[string, (evidence: Sound) => unknown, RegExp]>([
     /^answered once.*Message 3 was accepted, and is lost/,
   ],
   ["a missing answer", ({ session }) => session.events.pop(), /^answered once.*answered 0 times/],
-  ["a second answer", ({ session }) => session.events.push({ type: "turn.finished", turnId: "b" }), /answered 2 times/],
+  ["a second answer", ({ session }) => session.events.push(session.events[4]), /answered 2 times/],
   [
     "a failed turn",
     ({ session }) => Object.assign(session.turns[1], { error: { code: "INTERNAL" } }),
@@ -142,6 +144,8 @@ test.each<[string, (evidence: Sound) => unknown, RegExp]>([
     ({ session }) => session.liveEvents.splice(1, 1),
     /^streamed text.*live reader got "PaPaid."/,
   ],
+  ["an event that no handler heard", ({ heard }) => heard.pop(), /^handlers hear.*turn.finished at cursor 5 was never/],
+  ["events heard out of order", ({ heard }) => heard.reverse(), /^handlers hear.*in the order 5, 4/],
 ])("%s is caught", (_fault, change, expected) => {
   const violations = checkInvariants(after(change));
   expect(violations.map(({ invariant, detail }) => `${invariant}: ${detail}`)).toEqual([

@@ -5,4 +5,5 @@ const researcher = createAssistant({ name: "researcher", model: "gpt-4o", tools:
 
 export default {
   assistants: [createAssistant({ name: "lead", model: "gpt-4o", memory: false, tools: [asTool(researcher)] })],
+  onEvent: { "delegate.progressed": () => {}, "turn.finished": () => {} },
 };

@@ -1,3 +1,4 @@
+import type { Delivery } from "../../client/index.js";
 import type { SessionEvent } from "../../protocol/events.js";
 import type { Database, SessionRecord } from "../internals.js";
 import {
@@ -15,7 +16,7 @@ import {
   type TurnRecord,
 } from "../internals.js";
 import type { ScriptedRequest } from "../model/request.js";
-import type { Note, ToolWork } from "./notes.js";
+import type { Heard, Note, ToolWork } from "./notes.js";
 import { placeOf, stepAt } from "./places.js";
 
 const ALL_BYTES = Number.MAX_SAFE_INTEGER;
@@ -35,6 +36,8 @@ export interface SessionEvidence extends Stored {
   accepted: string[];
   /** What a reader saw while it happened. */
   liveEvents: SessionEvent[];
+  /** The types that the app's handlers hear of it, and the events on which they have given up. */
+  handled: { types: string[]; failed: Delivery[] };
 }
 
 /** All that the invariants are judged on. */
@@ -44,6 +47,7 @@ export interface Evidence {
   notes: Note[];
   /** The requests that the model rejected. */
   rejected: ScriptedRequest[];
+  heard: Heard[];
 }
 
 export function readEvidence(db: Database, id: string): Promise<Stored | undefined> {

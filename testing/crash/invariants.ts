@@ -128,6 +128,20 @@ function* streamsMatch({ events, liveEvents, messages }: SessionEvidence): Itera
   }
 }
 
+function* handlersHear({ sessions, heard }: Evidence): Iterable<string> {
+  for (const { record, events, handled } of sessions) {
+    const cursors = new Set(heard.filter(({ sessionId }) => sessionId === record.id).map(({ cursor }) => cursor));
+    for (const { type, cursor } of events) {
+      if (!handled.types.includes(type) || cursors.has(cursor)) continue;
+      const error = handled.failed.find((delivery) => delivery.cursor === cursor)?.error;
+      yield `${type} at cursor ${cursor} was never heard.${error ? ` Its handler failed: ${error}` : ""}`;
+    }
+    if ([...cursors].some((cursor, index, all) => cursor < (all[index - 1] ?? 0))) {
+      yield `Events were first heard in the order ${[...cursors].join(", ")}.`;
+    }
+  }
+}
+
 function inEachSession(check: (session: SessionEvidence) => Iterable<string>): Check {
   return ({ sessions }) => sessions.flatMap((session) => [...check(session)]);
 }
@@ -139,6 +153,7 @@ const CHECKS: [Invariant, Check][] = [
   ["ctx.commit writes exactly once", commitsOnce],
   ["valid transcript", validTranscripts],
   ["streamed text is stored text", inEachSession(streamsMatch)],
+  ["handlers hear every event", handlersHear],
 ];
 
 export function checkInvariants(evidence: Evidence): Violation[] {

@@ -48,5 +48,12 @@ export interface WorkerSetup {
   settings: { home: string; databaseUrl: string; temporal: { address: string; namespace: string; tls: false } };
 }
 
-export type FromWorker = { type: "loaded" | "started" } | { type: "note"; number: number; note: Note };
+/** An event for which one of the app's handlers has returned. */
+export interface Heard {
+  sessionId: string;
+  cursor: number;
+}
+
+export type FromWorker =
+  { type: "loaded" | "started" } | { type: "heard"; event: Heard } | { type: "note"; number: number; note: Note };
 export type ToWorker = { type: "start" } | { type: "continue"; number: number };

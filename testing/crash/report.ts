@@ -16,6 +16,7 @@ export type Invariant =
   | "ctx.commit writes exactly once"
   | "valid transcript"
   | "streamed text is stored text"
+  | "handlers hear every event"
   | "same effects"
   | "the scenario passes";
 

@@ -88,7 +88,7 @@ export class Run {
     if (this.blow && plan?.fault === "freeze") await this.wakeZombie();
 
     const rejected = stage.model.rejected.splice(0).map(({ request }) => request);
-    const evidence = { sessions: await witness.evidence(), notes, rejected };
+    const evidence = { sessions: await witness.evidence(), notes, rejected, heard: stage.heard };
     const violations = checkInvariants(evidence);
     this.effects = ((await settings.effects?.(run)) ?? []).map((effect) => effect.replaceAll(this.id, "<id>"));
     return plan ? [...violations, ...compareEffects(plan.effects, this.effects, evidence)] : violations;

@@ -6,7 +6,7 @@ import type { Client } from "../../client/index.js";
 import { DEFAULT_TASK_QUEUE, type SignalName, workflowIdOf } from "../../protocol/signals.js";
 import { createLedger, dropSchema, ensureTemporalBin, Link, sqlOn } from "../internals.js";
 import { type ScriptedModel, startScriptedModel } from "../model/scripted-model.js";
-import type { WorkerSetup } from "./notes.js";
+import type { Heard, WorkerSetup } from "./notes.js";
 import type { CrashRun, CrashSettings } from "./options.js";
 import { PrivateTemporal } from "./private-temporal.js";
 import { type NoteListener, WorkerProcess } from "./worker-process.js";
@@ -19,6 +19,8 @@ export type StageSettings = Pick<
 /** A database, a Temporal server, a scripted model and workers, all thrown away at the end. */
 export class Stage {
   onNote: NoteListener = () => {};
+  /** By every worker, in every run. */
+  readonly heard: Heard[] = [];
   link!: Link;
   temporal!: PrivateTemporal;
   model!: ScriptedModel;
@@ -41,7 +43,12 @@ export class Stage {
 
   newWorker(): WorkerProcess {
     if (this.isClosed) throw new Error("The stage is closed.");
-    const worker = new WorkerProcess(this.setup, this.settings.env, (note, from) => this.onNote(note, from));
+    const worker = new WorkerProcess(
+      this.setup,
+      this.settings.env,
+      (note, from) => this.onNote(note, from),
+      this.heard,
+    );
     this.cleanUps.push(() => worker.end());
     return worker;
   }

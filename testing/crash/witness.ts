@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Session } from "../../client/index.js";
+import type { Delivery, Session } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { SessionEvent } from "../../protocol/events.js";
 import { workflowIdOf } from "../../protocol/signals.js";
@@ -51,22 +51,32 @@ export class Witness extends Client {
     this.#stopped.abort();
   }
 
-  /** Waits until every message has its result, and no workflow has a step left to run or to retry. */
+  /** Waits until every message has its result, and no step or handler is left to run or to retry. */
   async untilQuiet(): Promise<void> {
     await Promise.all(this.#results);
-    for (const id of this.#sessions.keys()) while (await this.#isBusy(id)) await this.#pause();
+    for (const id of this.#sessions.keys())
+      while ((await this.#isBusy(id)) || (await this.#backlogOf(id, "pending")).length > 0) await this.#pause();
   }
 
   async evidence(): Promise<SessionEvidence[]> {
     const all: SessionEvidence[] = [];
+    const types = (await this.outbox.subscribers()).flatMap(({ events }) => events);
     for (const [id, followed] of this.#sessions) {
       const stored = await readEvidence(this.#link.db, id);
       if (!stored) continue;
       const last = stored.events.at(-1)?.cursor ?? 0;
       while (!followed.isErased && (followed.live.at(-1)?.cursor ?? 0) < last) await this.#pause();
-      if (!followed.isErased) all.push({ ...stored, accepted: followed.accepted, liveEvents: followed.live });
+      // The read above may hold events that came after the session seemed quiet.
+      while ((await this.#backlogOf(id, "pending")).length > 0) await this.#pause();
+      const handled = { types: stored.record.parentId ? [] : types, failed: await this.#backlogOf(id, "failed") };
+      if (!followed.isErased) all.push({ ...stored, accepted: followed.accepted, liveEvents: followed.live, handled });
     }
     return all;
+  }
+
+  async #backlogOf(sessionId: string, status: Delivery["status"]): Promise<Delivery[]> {
+    const [handlers] = await this.outbox.subscribers();
+    return handlers ? this.outbox.backlog(handlers.name, { sessionId, status }) : [];
   }
 
   #pause(): Promise<void> {

@@ -1,7 +1,7 @@
 import { type ChildProcess, fork } from "node:child_process";
 import { once } from "node:events";
 import { EverloopError } from "../../protocol/errors.js";
-import type { FromWorker, Note, ToWorker, WorkerSetup } from "./notes.js";
+import type { FromWorker, Heard, Note, ToWorker, WorkerSetup } from "./notes.js";
 
 const LOG_LENGTH = 3000;
 
@@ -17,7 +17,7 @@ export class WorkerProcess {
   private isEnding = false;
   private log = "";
 
-  constructor(setup: WorkerSetup, env: Record<string, string>, onNote: NoteListener) {
+  constructor(setup: WorkerSetup, env: Record<string, string>, onNote: NoteListener, heard: Heard[]) {
     const inherited = Object.entries(process.env).filter(([name]) => !/^(EVERLOOP|TEMPORAL|OTEL)_/.test(name));
     this.child = fork(new URL("./worker/main.js", import.meta.url), {
       execArgv: [],
@@ -37,6 +37,7 @@ export class WorkerProcess {
     this.loaded = this.until("loaded");
     this.loaded.catch(() => {});
     this.child.on("message", async (message: FromWorker) => {
+      if (message.type === "heard") heard.push(message.event);
       if (message.type !== "note") return;
       await onNote(message.note, this);
       this.send({ type: "continue", number: message.number });
