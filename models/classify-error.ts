@@ -56,11 +56,7 @@ const MISTAKE =
 
 const BAD_REQUEST_CODE = /invalid_|unsupported_|image|data_residency_mismatch|validation_?(error|exception)/i;
 
-/** A provider may quote the whole request, and the patterns take more than linear time. */
-const SEARCHED_LENGTH = 10_000;
-
-const says = (pattern: RegExp, { labels, words }: Report): boolean =>
-  pattern.test(`${labels} ${words}`.slice(0, SEARCHED_LENGTH));
+const says = (pattern: RegExp, { labels, words }: Report): boolean => pattern.test(`${labels} ${words}`);
 
 // The first rule that holds decides.
 const RULES: Rule[] = [

@@ -63,7 +63,7 @@ function attachment(type: string, data: unknown, mediaType?: unknown, name?: unk
   if (/^data:/i.test(text)) {
     return toAttachment({ ...label, mediaType: /^data:([^;,]+)/i.exec(text)?.[1], data: bytesOfDataUrl(text) });
   }
-  if (/^[\w+/\s-]+=*\s*$/.test(text)) return toAttachment({ ...label, data: Buffer.from(text, "base64") });
+  if (/^[\w+/\s-]+(=+\s*)?$/.test(text)) return toAttachment({ ...label, data: Buffer.from(text, "base64") });
   throw unconvertible(`a part of type "${type}" whose data is no http(s) URL, data URL or base64`, "Give one of those");
 }
 

@@ -2,9 +2,11 @@
 import { calculate } from "everloop/tools";
 import fc from "fast-check";
 import { expect, test } from "vitest";
+import { parseExact } from "../../conversation/exact-json.js";
 import { redactCredentials, redactorFor } from "../../conversation/secrets.js";
 import { compileTemplate } from "../../conversation/template.js";
 import { weighText } from "../../conversation/tokens.js";
+import { parseTranscript } from "../../conversation/transcript.js";
 import { dateTermsIn } from "../../memory/date-terms.js";
 import { periodsIn } from "../../memory/relative-dates.js";
 import { termsOf } from "../../memory/terms.js";
@@ -58,6 +60,16 @@ const PARSERS = {
     parse: (text) => [dateTermsIn(text), periodsIn(text, {})],
     pieces: [..."19-/, 年月", "2024", "May ", "last ", "99999999999", " days ago", " years ago", "in ", "th"],
   },
+  json: {
+    parse: parseExact,
+    refusal: /^SyntaxError/,
+    pieces: [...'[]"\\,-.e0', "9007199254740993", "1e999"],
+  },
+  attachment: {
+    parse: (image) => parseTranscript([{ role: "user", content: [{ type: "image", image }] }], "The history"),
+    refusal: /^EverloopError/,
+    pieces: [..."A+/= \n;,%", "data:", "image/png", ";base64,", "https://"],
+  },
   terms: { parse: termsOf, pieces: [..."a'’- 猫я\u0301ال", "ing", "\ud83d"] },
   tokens: { parse: weighText, pieces: [..."a1 \n猫!", "<|endoftext|>", "\ud83d"] },
   secrets: {
@@ -88,10 +100,11 @@ test.for([
   ["sql", "/* "],
   ["sql", "' "],
   ["passages", " "],
+  ["attachment", " "],
   ["secrets", "://"],
   ["secrets", "?a"],
 ])("the %s parser gets through two million characters of %j", ([name, piece]) =>
-  expectAnswerOrRefusal(PARSERS[name], `${piece.repeat(2e6 / piece.length)}x`),
+  expectAnswerOrRefusal(PARSERS[name], `${piece.repeat(2e6 / piece.length)}!`),
 );
 
 test("only placeholders outside quotes and comments are bound, in order", async () => {
@@ -106,6 +119,16 @@ test("only placeholders outside quotes and comments are bound, in order", async 
       const values: number[] = [];
       const expected = pieces.map((text) => (text === "?" ? `$${values.push(values.length)}` : text));
       expect(await bind(pieces.join(" "), values)).toEqual([expected.join(" "), ...values]);
+    }),
+    SEEDED,
+  );
+});
+
+test("JSON whose numbers are exact is read as JSON.parse reads it", () => {
+  const text = textOf([...'"\\ ', "9007199254740993", "1e999"]);
+  fc.assert(
+    fc.property(fc.array(fc.oneof(text, fc.maxSafeInteger(), fc.dictionary(text, text))), (value) => {
+      expect(parseExact(JSON.stringify(value))).toEqual(JSON.parse(JSON.stringify(value)));
     }),
     SEEDED,
   );
