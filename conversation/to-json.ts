@@ -16,7 +16,7 @@ export function bytesIn(value: unknown): Uint8Array | undefined {
 
 function isPlain(value: object): boolean {
   const prototype: unknown = Object.getPrototypeOf(value);
-  return Array.isArray(value) || prototype === null || Object.getPrototypeOf(prototype) === null;
+  return prototype === null || Object.getPrototypeOf(prototype) === null;
 }
 
 function fromMap(map: Map<unknown, unknown>): unknown {
@@ -48,19 +48,24 @@ function simplified(value: object, key: string): unknown {
   if (types.isNativeError(value) || value instanceof Error) return fromError(value);
   if (types.isDate(value)) return value.toJSON() ?? String(value);
   if ("toJSON" in value && typeof value.toJSON === "function") return value.toJSON(key);
-  if (isPlain(value)) return value;
+  if (Array.isArray(value) || (isPlain(value) && !(Symbol.iterator in value))) return value;
   if (types.isMap(value)) return fromMap(value);
   if (types.isBoxedPrimitive(value)) return value.valueOf();
   const bytes = bytesIn(value);
   if (bytes) return [...bytes];
-  const hasFields = Object.keys(value).length > 0 && !ArrayBuffer.isView(value);
+  const hasFields = Object.keys(value).length > 0 && !ArrayBuffer.isView(value) && !types.isSet(value);
   if (hasFields) return value;
   return Symbol.iterator in value ? listOf(value as Iterable<unknown>) : fromOpaque(value, key);
 }
 
+function* withReturned(items: Iterable<unknown>): Generator<unknown> {
+  const returned: unknown = yield* items;
+  if (returned !== undefined) yield returned;
+}
+
 function listOf(items: Iterable<unknown>): unknown[] {
   const list: unknown[] = [];
-  for (const item of items) {
+  for (const item of withReturned(items)) {
     if (list.push(item) > MOST_ITEMS) throw new RangeError(`It has over ${MOST_ITEMS} items. Give fewer.`);
   }
   return list;

@@ -18,8 +18,10 @@ export class FileBytes {
   ) {}
 }
 
-function isAsyncIterable(value: unknown): value is AsyncIterable<unknown> {
-  return Symbol.asyncIterator in Object(value);
+/** Not a page of an API's client, which has its data in fields and would fetch every further page. */
+function isStream(value: unknown): value is AsyncIterable<unknown> {
+  const object = Object(value);
+  return Symbol.asyncIterator in object && ("pipe" in object || "next" in object || Object.keys(object).length === 0);
 }
 
 /** By its tag, since undici and node-fetch have classes of their own. */
@@ -29,7 +31,7 @@ export function isResponse(value: unknown): value is Response {
 
 export function isPending(value: unknown): value is object {
   return (
-    typeof Object(value).then === "function" || isResponse(value) || value instanceof Blob || isAsyncIterable(value)
+    typeof Object(value).then === "function" || isResponse(value) || value instanceof Blob || isStream(value)
   );
 }
 
@@ -61,7 +63,7 @@ export class PendingReader {
   private async contentOf(pending: object): Promise<unknown> {
     if (pending instanceof Blob)
       return this.fileOf(pending.stream(), pending.type, (pending as { name?: string }).name);
-    if (!isResponse(pending)) return isAsyncIterable(pending) ? this.collect(pending) : pending;
+    if (!isResponse(pending)) return isStream(pending) ? this.collect(pending) : pending;
     if (pending.bodyUsed) throw new Error("The body of its Response was read already. Return what was read.");
     const body = pending.body ? await this.fileOf(pending.body, pending.headers.get("content-type") ?? "") : "";
     return pending.ok && body !== "" ? body : { status: pending.status, body };
@@ -85,8 +87,8 @@ export class PendingReader {
     }
     if (chunks.length === 0) return chunks;
     if (chunks.every((chunk) => chunk instanceof Uint8Array)) return Buffer.concat(chunks);
-    const isStream = stream instanceof ReadableStream || "pipe" in stream;
-    const isText = isStream && !(stream as { readableObjectMode?: boolean }).readableObjectMode;
+    const isPiped = stream instanceof ReadableStream || "pipe" in stream;
+    const isText = isPiped && !(stream as { readableObjectMode?: boolean }).readableObjectMode;
     return isText && chunks.every((chunk) => typeof chunk === "string") ? chunks.join("") : chunks;
   }
 }

@@ -63,6 +63,8 @@ test.each([
     '{"error":{"name":"Error","code":7,"message":"No: [redacted]"}}',
   ],
   ["text as bytes", new TextEncoder().encode("Grüße").buffer, "Grüße"],
+  ["all that a generator gives", (function* () { yield 1; return 2; })(), "[1,2]"],
+  ["one page of a client that could fetch more", { data: [1], [Symbol.asyncIterator]: expect.unreachable }, '{"data":[1]}'],
   ["an image as bytes", PNG, [image]],
   [
     "bytes inside",
