@@ -1,10 +1,9 @@
 import { z } from "zod";
-import type { StandardSchema } from "../conversation/schema/json-schema.js";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
 import { type ModelChoice, type ModelTarget, modelNameOf } from "../models/types.js";
 import { EverloopError } from "../protocol/errors.js";
-import type { Loop, Strategies } from "../workflows/loop/define-loop.js";
+import type { Loop, StandardStrategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";
 import { type Duration, durationSchema, type Tool } from "./define-tool.js";
 import { type Hooks, hooksSchema } from "./hooks.js";
@@ -52,7 +51,7 @@ export interface AssistantOptions extends ModelTarget {
   retry?: { maxAttempts?: number; initialDelay?: Duration; maxDelay?: Duration };
   hooks?: Hooks;
   loop?: Loop;
-  strategies?: Strategies<StandardSchema>;
+  strategies?: StandardStrategies;
 }
 
 const values = z.record(z.string(), z.unknown());

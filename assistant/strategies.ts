@@ -1,12 +1,13 @@
 import { z } from "zod";
+import { asZod } from "../conversation/schema/parse-value.js";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import type { ToolSpec } from "../models/types.js";
-import type { Strategies, Strategy } from "../workflows/loop/define-loop.js";
-import { inputSchema, parametersOf, type StandardSchema, toolNameSchema } from "./define-tool.js";
+import type { StandardStrategies, StandardStrategy, Strategy } from "../workflows/loop/define-loop.js";
+import { inputSchema, parametersOf, toolNameSchema } from "./define-tool.js";
 
 export interface CompiledStrategy {
   render: Render;
-  functions: Strategy<StandardSchema>["functions"];
+  functions: Strategy["functions"];
   tools: ToolSpec[];
 }
 
@@ -19,10 +20,12 @@ export const strategiesSchema: z.ZodType = z.record(
   z.strictObject({ template: z.string(), functions: functionsSchema }),
 );
 
-export function compileStrategies(strategies: Strategies<StandardSchema>): Map<string, CompiledStrategy> {
-  const compile = (strategy: string, { template, functions }: Strategy<StandardSchema>): CompiledStrategy => ({
+export function compileStrategies(strategies: StandardStrategies): Map<string, CompiledStrategy> {
+  const compile = (strategy: string, { template, functions }: StandardStrategy): CompiledStrategy => ({
     render: compileTemplate(template, `The template of the strategy "${strategy}"`),
-    functions,
+    functions: Object.fromEntries(
+      Object.entries(functions).map(([name, one]) => [name, { ...one, input: asZod(one.input) }]),
+    ),
     tools: Object.entries(functions).map(([name, { description, input }]) => ({
       name,
       description,

@@ -14,6 +14,12 @@ export function bytesIn(value: unknown): Uint8Array | undefined {
   return types.isUint8Array(value) ? value : undefined;
 }
 
+/** Whether JSON.stringify would find any data in it. */
+export function hasFields(value: object): boolean {
+  const fields = Object.values(Object.getOwnPropertyDescriptors(value));
+  return fields.some((field) => field.enumerable && typeof field.value !== "function");
+}
+
 function isPlain(value: object): boolean {
   const prototype: unknown = Object.getPrototypeOf(value);
   return prototype === null || Object.getPrototypeOf(prototype) === null;
@@ -48,13 +54,13 @@ function simplified(value: object, key: string): unknown {
   if (types.isNativeError(value) || value instanceof Error) return fromError(value);
   if (types.isDate(value)) return value.toJSON() ?? String(value);
   if ("toJSON" in value && typeof value.toJSON === "function") return value.toJSON(key);
+  if (types.isTypedArray(value)) return [...value];
   if (Array.isArray(value) || (isPlain(value) && !(Symbol.iterator in value))) return value;
   if (types.isMap(value)) return fromMap(value);
   if (types.isBoxedPrimitive(value)) return value.valueOf();
   const bytes = bytesIn(value);
   if (bytes) return [...bytes];
-  const hasFields = Object.keys(value).length > 0 && !ArrayBuffer.isView(value) && !types.isSet(value);
-  if (hasFields) return value;
+  if (hasFields(value) && !types.isSet(value)) return value;
   return Symbol.iterator in value ? listOf(value as Iterable<unknown>) : fromOpaque(value, key);
 }
 

@@ -9,6 +9,8 @@ export {
   type Loop,
   type LoopContext,
   type LoopOptions,
+  type StandardStrategies,
+  type StandardStrategy,
   type Strategies,
   type Strategy,
   type StrategyResult,

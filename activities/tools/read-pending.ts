@@ -2,7 +2,7 @@
 import { isUtf8 } from "node:buffer";
 import { setImmediate as nextTick } from "node:timers/promises";
 import { decodeText } from "../../conversation/decode-text.js";
-import { bytesIn, toJson } from "../../conversation/to-json.js";
+import { bytesIn, hasFields, toJson } from "../../conversation/to-json.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
 
 const TEXT_TYPE = /^text\/|[/+](json|xml)\b/;
@@ -21,7 +21,10 @@ export class FileBytes {
 /** Not a page of an API's client, which has its data in fields and would fetch every further page. */
 function isStream(value: unknown): value is AsyncIterable<unknown> {
   const object = Object(value);
-  return Symbol.asyncIterator in object && ("pipe" in object || "next" in object || Object.keys(object).length === 0);
+  return (
+    Symbol.asyncIterator in object &&
+    (["pipe", "getReader", "next"].some((method) => method in object) || !hasFields(object))
+  );
 }
 
 /** By its tag, since undici and node-fetch have classes of their own. */
@@ -30,9 +33,7 @@ export function isResponse(value: unknown): value is Response {
 }
 
 export function isPending(value: unknown): value is object {
-  return (
-    typeof Object(value).then === "function" || isResponse(value) || value instanceof Blob || isStream(value)
-  );
+  return typeof Object(value).then === "function" || isResponse(value) || value instanceof Blob || isStream(value);
 }
 
 /** Reads for one result, up to the size that a result may have. */

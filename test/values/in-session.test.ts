@@ -49,13 +49,18 @@ test("a long id stays whole through HTTP, a hook, an approval, a generator's pro
 });
 
 test("a strategy's dates and bigints reach its loop as such, also when the step runs again", async () => {
+  const wait = { description: "Waits.", input: type({ until: "Date" }) };
   const app = await startApp({
-    model: [calls("book", `{"days":["2031-05-04"],"id":${ID}}`)],
-    assistant: { loop: booking, strategies },
+    model: [calls("wait", { until: 7 }), calls("book", `{"days":["2031-05-04"],"id":${ID}}`)],
+    assistant: {
+      loop: booking,
+      strategies: { read: { ...strategies.read, functions: { ...strategies.read.functions, wait } } },
+    },
   });
   const session = await app.session();
   await session.processMessage("Book it.");
   expect((await session.processMessage("Yes.")).response).toBe("2031 4102938475610293848");
+  expect(app.model.requests[1]?.userText).toContain("until must be a Date");
 });
 
 test.each(dialects)("on %s, a reply that misses a refinement is corrected within its turn", async (dialect) => {

@@ -15,6 +15,7 @@ async function resultOf(value: unknown, signal = new AbortController().signal) {
 
 class Money {
   #cents = 950;
+  add = () => {};
   get cents() {
     return this.#cents;
   }
@@ -63,8 +64,19 @@ test.each([
     '{"error":{"name":"Error","code":7,"message":"No: [redacted]"}}',
   ],
   ["text as bytes", new TextEncoder().encode("Grüße").buffer, "Grüße"],
-  ["all that a generator gives", (function* () { yield 1; return 2; })(), "[1,2]"],
-  ["one page of a client that could fetch more", { data: [1], [Symbol.asyncIterator]: expect.unreachable }, '{"data":[1]}'],
+  [
+    "all that a generator gives",
+    (function* () {
+      yield 1;
+      return 2;
+    })(),
+    "[1,2]",
+  ],
+  [
+    "one page of a client that could fetch more",
+    { data: [1], [Symbol.asyncIterator]: expect.unreachable },
+    '{"data":[1]}',
+  ],
   ["an image as bytes", PNG, [image]],
   [
     "bytes inside",

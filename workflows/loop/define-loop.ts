@@ -7,19 +7,26 @@ import type { Json } from "../../protocol/json.js";
 import type { Outcome } from "../../protocol/state.js";
 
 /** A named prompt, and the functions of which the model must choose one. */
-export interface Strategy<Input extends StandardSchemaV1 = z.ZodType> {
+export interface Strategy {
   /** Jinja source, rendered with the parameters of `executeStrategy`. */
   template: string;
-  functions: Record<string, { description: string; input: Input }>;
+  functions: Record<string, { description: string; input: z.ZodType }>;
 }
 
-export type Strategies<Input extends StandardSchemaV1 = z.ZodType> = Record<string, Strategy<Input>>;
+export type Strategies = Record<string, Strategy>;
+
+/** A strategy whose schemas may also be those of another library that follows Standard Schema. */
+export interface StandardStrategy extends Omit<Strategy, "functions"> {
+  functions: Record<string, { description: string; input: z.ZodType | StandardSchemaV1 }>;
+}
+
+export type StandardStrategies = Record<string, StandardStrategy>;
 
 type OutputOf<Input extends StandardSchemaV1> = Input extends z.ZodType
   ? z.output<Input>
   : StandardSchemaV1.InferOutput<Input>;
 
-export interface StrategyResult<S extends Strategy<StandardSchemaV1> = Strategy> {
+export interface StrategyResult<S extends StandardStrategy = Strategy> {
   /** The function that the model chose. Checking `name` narrows `arguments`. */
   parsedResult: {
     [Name in keyof S["functions"] & string]: { name: Name; arguments: OutputOf<S["functions"][Name]["input"]> };
@@ -27,7 +34,7 @@ export interface StrategyResult<S extends Strategy<StandardSchemaV1> = Strategy>
 }
 
 /** Each call is saved. When a step runs again, the calls that it had finished return what they returned before. */
-export interface LoopContext<S extends Strategies<StandardSchemaV1> = Strategies> {
+export interface LoopContext<S extends StandardStrategies = Strategies> {
   /** The text of the message that started the loop. */
   readonly message: string;
   /** Replies to the caller with `question`, and resolves to the text of the next message, whenever it comes. */
@@ -52,7 +59,7 @@ export function done<Result = null>(result: Result = null as Result): Done<Resul
   return new Done(result);
 }
 
-export interface LoopOptions<State = unknown, S extends Strategies<StandardSchemaV1> = Strategies> {
+export interface LoopOptions<State = unknown, S extends StandardStrategies = Strategies> {
   name: string;
   /** JSON. */
   initial: State;
@@ -100,9 +107,7 @@ function callerOfDefineLoop(): string | undefined {
  * });
  * @throws EverloopError `INVALID_LOOP`
  */
-export function defineLoop<State, S extends Strategies<StandardSchemaV1> = Strategies>(
-  options: LoopOptions<State, S>,
-): Loop {
+export function defineLoop<State, S extends StandardStrategies = Strategies>(options: LoopOptions<State, S>): Loop {
   if (typeof options?.name !== "string" || options.name === "" || typeof options.step !== "function") {
     throw new EverloopError("INVALID_LOOP", "A loop needs a name and a step: defineLoop({ name, initial, step }).");
   }
