@@ -1,6 +1,7 @@
 // A session as JSON Lines: a `session` line, then `message`, `turn` and `step` lines, then `end`.
 import { z } from "zod";
 import { callsOf, type Message } from "../conversation/message.js";
+import { cleanText } from "../conversation/text.js";
 import { findTranscriptFault, messageSchema } from "../conversation/transcript.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
 import type { PackedRecord } from "../prisma/store/messages.js";
@@ -13,6 +14,8 @@ export const FORMAT = 1;
 const LINE_LENGTH = LIMITS.contentBytes * 3;
 
 const int = z.int32();
+/** Text that gets a column of its own, where PostgreSQL takes no NUL. */
+const column = z.string().overwrite(cleanText);
 const time = z.coerce.date();
 const values = z.record(z.string(), z.json());
 const usage = z.looseObject({ promptTokens: z.number(), completionTokens: z.number(), totalTokens: z.number() });
@@ -40,7 +43,7 @@ export const sessionLine = z.object({
   env: values,
   usage,
   memoryUsage: usage,
-  summary: z.string().nullable(),
+  summary: column.nullable(),
   summarizedUpTo: int.nullable(),
   loop: loop.nullable(),
   createdAt: time,
@@ -63,14 +66,14 @@ export const turnLine = z.object({
   sequence: int.min(1),
   mode: z.enum(MODES),
   status: z.enum(["joined", "finished", "failed"]),
-  digest: z.string(),
+  digest: column,
   step: int,
   firstPosition: int,
   joinedTurnId: idSchema.nullable(),
   outcome: z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded"]).nullable(),
   structured: z.boolean(),
   error: z.object({ code: z.enum(ERROR_CODES).catch("INTERNAL"), message: z.string() }).nullable(),
-  response: z.string().nullable(),
+  response: column.nullable(),
   sources: z
     .array(z.object({ url: z.url({ protocol: /^https?$/i }), title: z.string() }))
     .nullable()
@@ -86,10 +89,10 @@ export const stepLine = z.object({
   turnId: idSchema,
   step: int,
   position: int,
-  name: z.string(),
+  name: column,
   status: z.enum(["done", "failed"]),
   messagePosition: int.nullable(),
-  callId: z.string().nullable(),
+  callId: column.nullable(),
   attempts: int,
   usage: usage.nullable(),
   startedAt: time.nullable(),

@@ -14,6 +14,7 @@ import { userSqlOn } from "../../prisma/sql.js";
 import { parsePlan } from "../../tools/command/parse-plan.js";
 import { splitIntoPassages } from "../../tools/knowledge/passages.js";
 import { startApp, uniqueId } from "../support/app.js";
+import { dialects } from "../support/database.js";
 import { call } from "../tools/call.js";
 
 const SEEDED = { seed: Number(process.env.EVERLOOP_TEST_SEED ?? 1), numRuns: 1000, interruptAfterTimeLimit: 600 };
@@ -135,7 +136,8 @@ test("JSON whose numbers are exact is read as JSON.parse reads it", () => {
 });
 
 test("a damaged export is imported or refused with a reason", async () => {
-  const app = await startApp();
+  // PostgreSQL, where there is one, takes fewer values.
+  const app = await startApp({ dialect: dialects.at(-1) });
   const session = await app.session();
   await session.processMessage("Hi");
   const lines: string[] = [];
@@ -144,6 +146,11 @@ test("a damaged export is imported or refused with a reason", async () => {
     fc.jsonValue({ maxDepth: 2 }),
     fc.constantFrom(-1, 2 ** 31, 2 ** 53, "\0", "9999-99-99", undefined),
   );
+  const nulIn = (type: string, name: string) => {
+    const index = lines.findIndex((line) => JSON.parse(line).type === type);
+    return [[index, Object.keys(JSON.parse(lines[index])).indexOf(name), "\0"]];
+  };
+  const examples = [nulIn("session", "summary"), nulIn("turn", "response"), nulIn("step", "name")];
   const damage = fc.tuple(fc.nat(lines.length - 1), fc.nat(30), odd);
 
   await fc.assert(
@@ -157,6 +164,6 @@ test("a damaged export is imported or refused with a reason", async () => {
       );
       expect(["imported", "INVALID_HISTORY"]).toContain(code);
     }),
-    { ...SEEDED, interruptAfterTimeLimit: 1500 },
+    { ...SEEDED, examples, interruptAfterTimeLimit: 1500 },
   );
 });
