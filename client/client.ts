@@ -69,7 +69,7 @@ export class Client implements AsyncDisposable {
    * Creates a session, or loads it. Given `templateParams` and `env` values replace the stored ones, key by key.
    * @example
    * const session = await client.startSession("support", "ticket-42", { userId: "ada" });
-   * @throws EverloopError `SESSION_CONFLICT` when it exists with another assistant or user.
+   * @throws EverloopError `SESSION_CONFLICT` when it exists with another assistant or user, or in another deployment.
    */
   async startSession(
     assistant: string | { name: string; formerNames?: string[] },
@@ -161,7 +161,11 @@ export class Client implements AsyncDisposable {
     return listWorkers(this.#link.db, this.#link.settings.taskQueue);
   }
 
-  /** The name that an assistant has now: the given one, unless it is among an assistant's `formerNames`. */
+  /**
+   * The name that an assistant has now: the given one, unless it is among an assistant's `formerNames`.
+   * @example
+   * console.log(await client.currentName(session.assistant));
+   */
   async currentName(assistant: string): Promise<string> {
     const name = validate(idSchema, assistant, "INVALID_ARGUMENT", "The assistant's name");
     return (await this.#link.db.read((queries) => namesOf({ queries }, name))).at(-1) ?? name;

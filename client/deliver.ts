@@ -3,10 +3,17 @@ import { bytesOf } from "../conversation/message.js";
 import { parseTranscript } from "../conversation/transcript.js";
 import { refuseIfTooLarge } from "../conversation/validate.js";
 import { applyEdit } from "../prisma/store/edits.js";
-import { enqueue, type NewTurn, withdraw } from "../prisma/store/queue.js";
+import { enqueue, type NewTurn, requestCancel, withdraw } from "../prisma/store/queue.js";
 import type { SessionTransaction } from "../prisma/store/session-transaction.js";
-import { findIdAhead, type HistoryEdit, listOpenTurns, refOf, type TurnRecord } from "../prisma/store/turns.js";
-import { messageOf } from "../protocol/errors.js";
+import {
+  findCurrentTurn,
+  findIdAhead,
+  type HistoryEdit,
+  listOpenTurns,
+  refOf,
+  type TurnRecord,
+} from "../prisma/store/turns.js";
+import { hasCode, messageOf } from "../protocol/errors.js";
 import type { SessionLink } from "./session-link.js";
 
 interface Enqueued {
@@ -25,7 +32,8 @@ async function announce(session: SessionLink, { turn, after }: Enqueued): Promis
   try {
     await session.workflow.signal("message", { stored: refOf(turn), after });
   } catch (error) {
-    const failure = { code: "TEMPORAL_UNAVAILABLE", message: messageOf(error) } as const;
+    const code = hasCode(error, "SESSION_CONFLICT") ? error.code : "TEMPORAL_UNAVAILABLE";
+    const failure = { code, message: messageOf(error) };
     const wasTakenUp = await session.write((tx) => withdraw(tx, turn.id, failure)).catch(() => false);
     if (!wasTakenUp) throw error;
   }
@@ -33,8 +41,16 @@ async function announce(session: SessionLink, { turn, after }: Enqueued): Promis
 
 /** Stores a message, then signals its key. */
 export async function deliver(session: SessionLink, sent: NewTurn): Promise<void> {
-  await session.workflow.claim();
-  await announce(session, await session.write(async (tx) => withPlace(tx, await enqueue(tx, sent))));
+  await session.link.temporal();
+  const { interrupted, ...enqueued } = await session.write(async (tx) => ({
+    interrupted: sent.mode === "interrupt" ? await findCurrentTurn(tx) : undefined,
+    ...(await withPlace(tx, await enqueue(tx, sent))),
+  }));
+  await announce(session, enqueued);
+  if (!interrupted || enqueued.turn.status !== "queued" || enqueued.turn.resent) return;
+  // Last, so that a rejected send stops nothing. The signal stops the turn too, but a worker that starts later could
+  // take another step of it first.
+  await session.write((tx) => requestCancel(tx, interrupted.id)).catch(() => {});
 }
 
 /** Applies a history edit at once if nothing is ahead of it, and otherwise queues it. Resolves to its id. */

@@ -2,7 +2,7 @@ import { closeOpenTurns } from "../prisma/store/closing.js";
 import { eraseSession } from "../prisma/store/erase.js";
 import { requestCancel } from "../prisma/store/queue.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
-import { listOpenTurns, listTurnRefs } from "../prisma/store/turns.js";
+import { findCurrentTurn, listOpenTurns } from "../prisma/store/turns.js";
 import { hasCode } from "../protocol/errors.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
@@ -10,9 +10,7 @@ import { SessionWorkflow } from "./session-workflow.js";
 /** Names the turn, because the workflow may still take one whose reply is stored for the running one. */
 export async function cancelCurrent(session: SessionLink): Promise<void> {
   const turn = await session.write(async (tx) => {
-    const [running] = await listTurnRefs(tx, "running");
-    const queued = running ? [] : await listTurnRefs(tx, "queued");
-    const current = running ?? queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
+    const current = await findCurrentTurn(tx);
     if (current) await requestCancel(tx, current.id);
     return current;
   });
@@ -44,6 +42,8 @@ export async function erase(session: SessionLink): Promise<void> {
   const { code, message } = sessionErased(key.sessionId);
   try {
     await closeOpenTurns(link.db, key, { error: { code, message } });
+    // Or the sweep could start a workflow again, between its runs and its rows being deleted.
+    await session.write(async (tx) => tx.update({ closed: true }));
   } catch (error) {
     if (hasCode(error, "SESSION_ERASED")) return;
     throw error;

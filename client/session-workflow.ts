@@ -22,7 +22,6 @@ const STATUS = { running: 1, completed: 2 };
 export interface WorkflowStatus {
   /** A running one is `deciding` with a workflow task, `working` with an activity, and otherwise `waiting`. */
   state: "deciding" | "working" | "waiting" | "completed" | "stopped";
-  taskQueue: string;
   run: RunInfo;
 }
 
@@ -62,7 +61,7 @@ export class SessionWorkflow {
     if (!run) return undefined;
     const running = found.pendingWorkflowTask ? "deciding" : found.pendingActivities.length > 0 ? "working" : "waiting";
     const ended = run.status === STATUS.completed ? "completed" : "stopped";
-    return { state: run.status === STATUS.running ? running : ended, taskQueue: run.taskQueue ?? "", run };
+    return { state: run.status === STATUS.running ? running : ended, run };
   }
 
   /** Makes sure that the workflow's id is this deployment's to use. @throws EverloopError `SESSION_CONFLICT` */

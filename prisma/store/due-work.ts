@@ -46,10 +46,10 @@ export function postponeSweeps(
 /** All that the session has to do, now or later. A wait that only a person can end is not among it. */
 export async function listDueWork(scope: Scope, session: SessionRecord): Promise<DueWork[]> {
   const work = await listTurnWork(scope, session);
+  if (session.closed) return work;
   if (await hasOwedMemory(scope.queries, session.id)) work.push({ kind: "memory", at: 0 });
-  // A delegate's workflow ends with its task, as any other does when it is closed.
-  const keepsReminders = !session.closed && session.parentId === null;
-  if (session.wakeAt && keepsReminders) work.push({ kind: "reminder", at: session.wakeAt.getTime() });
+  // A delegate's workflow ends with its task, and keeps no reminders.
+  if (session.wakeAt && session.parentId === null) work.push({ kind: "reminder", at: session.wakeAt.getTime() });
   return work;
 }
 

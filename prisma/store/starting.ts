@@ -7,6 +7,7 @@ import { readSession } from "./scope.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { findSession, insertSession, writeEnv } from "./sessions.js";
 import { findTurn } from "./turns.js";
+import { hasAssistant, listWorkers, type WorkerInfo } from "./workers.js";
 
 export interface SessionStart {
   id: string;
@@ -21,10 +22,12 @@ export interface SessionStart {
   env?: Record<string, Json>;
 }
 
-/** A misspelt assistant must not use up the session's id. */
-async function neverHadItsAssistant(tx: SessionTransaction): Promise<boolean> {
-  const { nextPosition, lastTurnId } = tx.session;
-  if (nextPosition > 0 || lastTurnId === null) return false;
+/** An assistant that was misspelt, or has been removed, must not strand its session. */
+async function lacksItsAssistant(tx: SessionTransaction, start: SessionStart, workers: WorkerInfo[]): Promise<boolean> {
+  const { assistant, nextPosition, lastTurnId } = tx.session;
+  // Where a conversation goes on is for the application to decide, not for its end user.
+  const mustStay = start.idChosenByUser || workers.some((worker) => hasAssistant(worker, [assistant]));
+  if (lastTurnId === null || (nextPosition > 0 && mustStay)) return false;
   return (await findTurn(tx, lastTurnId))?.error?.code === "UNKNOWN_ASSISTANT";
 }
 
@@ -36,13 +39,15 @@ function isOfUser(session: SessionRecord, userId: string | undefined): boolean {
 /** The name under which the session goes on, or `undefined` if it belongs to another assistant. */
 async function settleAssistant(
   tx: SessionTransaction,
-  { assistant, formerNames = [] }: SessionStart,
+  start: SessionStart,
+  workers: WorkerInfo[],
 ): Promise<string | undefined> {
+  const { assistant, formerNames = [] } = start;
   const stored = tx.session.assistant;
   if (formerNames.includes(stored) || (await namesOf(tx, stored)).includes(assistant)) return assistant;
   // The caller has not heard of the new name yet.
   if ((await namesOf(tx, assistant)).includes(stored)) return stored;
-  return (await neverHadItsAssistant(tx)) ? assistant : undefined;
+  return (await lacksItsAssistant(tx, start, workers)) ? assistant : undefined;
 }
 
 function conflict(id: string, other: string): EverloopError {
@@ -79,6 +84,7 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
     }));
   if (created) return created;
 
+  const workers = stored?.assistant === assistant ? [] : await listWorkers(db);
   return writeSession(db, { sessionId: id }, async (tx) => {
     if (!isOfUser(tx.session, userId)) {
       throw conflict(
@@ -88,7 +94,7 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
     }
     if (tenantId && tenantId !== (tx.session.tenantId ?? tenantId)) throw conflict(id, "another tenant");
     if (tenantId) tx.update({ tenantId });
-    const name = await settleAssistant(tx, start);
+    const name = await settleAssistant(tx, start, workers);
     if (name === undefined) throw conflict(id, `the assistant "${tx.session.assistant}"`);
     tx.update({ assistant: name, templateParams: { ...tx.session.templateParams, ...templateParams } });
     if (env) await writeEnv(tx, env);

@@ -137,10 +137,18 @@ export async function findTurnInTheWay(scope: Scope, turn: TurnRecord | undefine
   return turn?.status === "queued" ? (await listTurnRefs(scope, "running"))[0] : undefined;
 }
 
-/** The id of the last open turn that is ahead of a queued one, or null if there is none. */
+/** The turn that is running, or else the one that is about to. */
+export async function findCurrentTurn(scope: Scope): Promise<TurnRef | undefined> {
+  const [running] = await listTurnRefs(scope, "running");
+  if (running) return running;
+  const queued = await listTurnRefs(scope, "queued");
+  return queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
+}
+
+/** The id of the open turn that a queued one stands behind, or null. An interrupt has no place in the line. */
 export async function findIdAhead(scope: Scope, { sequence }: TurnRecord): Promise<string | null> {
   const where = { sessionId: scope.sessionId, status: "queued", sequence: { below: sequence } } as const;
-  const [queued] = await turnTable.pick(scope, ["id"], where, "ORDER BY sequence DESC LIMIT 1");
+  const [queued] = await turnTable.pick(scope, ["id"], where, "AND mode <> 'interrupt' ORDER BY sequence DESC LIMIT 1");
   return (queued ?? (await listTurnRefs(scope, "running"))[0])?.id ?? null;
 }
 

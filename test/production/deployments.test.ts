@@ -92,6 +92,21 @@ test("a renamed assistant goes on with its sessions, under either name and for a
   await expect(app.startWorker({ assistants: [renamed, app.assistant] })).rejects.toThrow("former names");
 });
 
+test("a session whose assistant is gone can be moved to another, but not by its end user", async () => {
+  const app = await startApp({ everloop: { logLevel: "silent" } });
+  const { id } = await app.session();
+  await (await app.client.getSession(id)).processMessage("Hi");
+  await app.client.close();
+  const guide = createAssistant({ name: "guide", model: "gpt-4o", provider: app.model.provider, memory: false });
+  const client = await app.startWorker({ assistants: [guide] });
+  await expect(client.startSession(guide, id)).rejects.toMatchObject(CONFLICT);
+
+  await expect((await client.getSession(id)).processMessage("Hi")).rejects.toMatchObject({ code: "UNKNOWN_ASSISTANT" });
+
+  await expect(client.startSession(guide, id, { idChosenByUser: true })).rejects.toMatchObject(CONFLICT);
+  expect((await (await client.startSession(guide, id)).processMessage("Hi")).response).toBe("Hello.");
+});
+
 test("a session under an id that a confined caller chose goes only to a caller who names its user", async () => {
   const { client } = await startApp();
   const api = callerOf(await listen(createApp(client, { authorize: () => ({ userId: "mallory" }) })));

@@ -129,25 +129,29 @@ test("what a sender stored and never signalled is answered in order, and a healt
   finish.open("done");
 });
 
-test("a cancel holds while no worker runs, even if Temporal forgets it", async () => {
-  const app = await startApp({ model: [stalls("Half"), stalls("Half"), "Too late.", "Too late.", "Too late."] });
+test("a cancel or an interrupt holds while no worker runs, even if Temporal forgets it", async () => {
+  let isAfter = false;
+  const app = await startApp({ model: (request) => (isAfter ? obedient(request) : stalls("Half")) });
   const client = await app.connect();
-  const sessions = await Promise.all([1, 2, 3].map(() => client.startSession("helper", uniqueId())));
-  const [streaming, forgotten, unopened] = sessions as [Session, Session, Session];
-  for (const session of [streaming, forgotten]) await eventOf(await session.send("Hi", { id: "m1" }), "text.delta");
+  const sessions = await Promise.all([1, 2, 3, 4].map(() => client.startSession("helper", uniqueId())));
+  const [streaming, forgotten, interrupted, unopened] = sessions as [Session, Session, Session, Session];
+  for (const session of sessions.slice(0, 3)) await eventOf(await session.send("Hi", { id: "m1" }), "text.delta");
   await app.client.close();
   await unopened.send("Hi", { id: "m1" });
 
   await Promise.all([streaming.cancel(), forgotten.cancel("m1"), unopened.cancel()]);
+  const interrupt = await interrupted.send("stop", { mode: "interrupt" });
   const temporal = await app.temporal();
-  for (const { id } of [forgotten, unopened]) {
+  for (const { id } of [forgotten, interrupted, unopened]) {
     await temporal.workflow.getHandle(`session/${id}`).terminate();
     await client.startSession("helper", id);
   }
+  isAfter = true;
   await app.startWorker();
 
   for (const session of sessions) expect((await session.turn("m1").result()).outcome).toBe("cancelled");
-  expect(app.model.requests).toHaveLength(2);
+  await interrupt.result();
+  expect(app.model.requests.slice(3).map(({ userText }) => userText)).toEqual([expect.stringContaining("stop")]);
 });
 
 test("a late list of due reminders does not have a finished interrupt stop the next turn", async () => {

@@ -1,6 +1,6 @@
 // The sweep's job that tells Temporal again of work that is due and not moving.
 import type { Client } from "@temporalio/client";
-import type { WorkflowAccess } from "../../client/ownership.js";
+import { ownerOf, type WorkflowAccess } from "../../client/ownership.js";
 import { SessionWorkflow } from "../../client/session-workflow.js";
 import type { Database } from "../../prisma/database.js";
 import type { SessionRecord } from "../../prisma/records.js";
@@ -85,27 +85,29 @@ export class WakeSessions implements SweepJob {
       namespace: client.options.namespace,
       call: (work) => client.withAbortSignal(signal, () => work(client)),
     });
-    const on = (taskQueue: string): SessionWorkflow =>
-      new SessionWorkflow({ db, temporal, settings: { taskQueue } }, session);
+    const on = (taskQueue: string): WorkflowAccess => ({ db, temporal, settings: { taskQueue } });
     const queues = await this.listQueuesFor(session);
     // It waits for a worker that has its assistant: on any other queue, its turn would fail.
     if (!queues[0]) return;
 
-    const found = await on(queues[0]).describe();
-    const workflow = on(queues.find((queue) => queue === found?.taskQueue) ?? queues[0]);
+    const found = await new SessionWorkflow(on(queues[0]), session).describe();
+    const access = on(queues.find((queue) => queue === found?.run.taskQueue) ?? queues[0]);
+    const workflow = new SessionWorkflow(access, session);
+    const state = found && (await ownerOf(access, found.run)) === "this" ? found.state : "stopped";
+    const has = (kind: DueWork["kind"]): boolean => overdue.some((item) => item.kind === kind);
     const fields = { sessionId: session.id, due: overdue[0]?.kind };
-    if (found?.state === "deciding" || (found?.state === "working" && overdue.every(({ kind }) => kind !== "signal")))
-      return;
-    if (found?.state === "completed" && overdue.every(({ kind }) => kind === "reminder")) {
-      // A plain Temporal client has closed it.
-      return writeSession(db, keyOf(session), async (tx) => tx.update({ closed: true }));
-    }
-    if (found?.state === "working" || found?.state === "waiting") {
+
+    if (state === "deciding" || (state === "working" && !has("signal"))) return;
+    if (state === "working" || state === "waiting") {
       await workflow.signal("wake");
-      return this.log.write("info", "session.woken", fields);
+      this.log.write("info", "session.woken", fields);
+    } else if (state === "completed" && overdue.length === 1 && has("reminder")) {
+      // A plain Temporal client has closed it.
+      await writeSession(db, keyOf(session), async (tx) => tx.update({ closed: true }));
+    } else {
+      await workflow.start();
+      this.log.write("warn", "session.restarted", fields);
     }
-    await workflow.start();
-    this.log.write("warn", "session.restarted", fields);
   }
 
   /** The task queues whose workers have the session's assistant, or for a delegate that of its root. */
