@@ -95,6 +95,8 @@ class Fitter {
     // An earlier part of an intersection has made it so.
     if (value instanceof Date || typeof value === "bigint") return unchanged(value);
     if (value === null && node.nullable === true) return unchanged(value);
+    if (this.natives === "needed" && node["x-preprocessed"])
+      return new Fitter(this.root, this.steps, undefined).fit(value, node);
     let fit = this.fitOwn(value, node);
     const and = (next: Fit): Fit => ({
       value: next.value,
@@ -153,6 +155,7 @@ class Fitter {
 
   private fitFields(fields: Fields, node: Fields): Fit {
     const properties = isFields(node.properties) ? node.properties : {};
+    const hasNamedKeys = isFields(node.propertyNames) && "enum" in node.propertyNames;
     const required = new Set(listIn(node.required));
     this.spend(listIn(node.required).length >> 2);
     let misses = [...required].filter((key) => !Object.hasOwn(fields, String(key))).length;
@@ -162,7 +165,8 @@ class Fitter {
       const isDeclared = Object.hasOwn(properties, key);
       const schema = isDeclared ? properties[key] : node.patternProperties ? true : node.additionalProperties;
       const fit = this.fit(item, schema);
-      if (item === null && fit.distance > 0 && isDeclared && !required.has(key)) dropped++;
+      const isOptional = (isDeclared || hasNamedKeys) && !required.has(key);
+      if (item === null && fit.distance > 0 && isOptional) dropped++;
       else fits.push([key, fit]);
       if (item !== null && fit.distance > 0 && isFields(schema) && "const" in schema) misses += WRONG_TAG;
       if (item === null && schema === undefined) strays++;

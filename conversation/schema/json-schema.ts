@@ -23,6 +23,8 @@ type Marked = JsonSchema & {
   "x-regexes"?: Regex[];
   /** The library changes the value before it looks at it, so the keywords do not say what it accepts. */
   "x-converts"?: true;
+  /** The user's own function gets the value first, and expects it as it was written. */
+  "x-preprocessed"?: true;
   /** Fields that `required` lists, and that the library can do without. */
   "x-spared"?: string[];
 };
@@ -30,6 +32,8 @@ type Marked = JsonSchema & {
 const DATE: Marked = { type: "string", format: "date-time", "x-native": "date" };
 // As text, because some providers round a long number before we see it.
 const BIGINT: Marked = { type: "string", pattern: "^-?\\d+$", "x-native": "bigint" };
+
+const MAY_BE_CLOSED = /"\$ref"|"additionalProperties":false/;
 
 /** Left to themselves, these refuse a whole schema for one refinement or date in it. */
 const LIBRARY_OPTIONS: Record<string, Record<string, unknown>> = {
@@ -76,6 +80,7 @@ function markZod({ zodSchema, jsonSchema }: { zodSchema: z.core.$ZodTypes; jsonS
   const isLooseRecord = def.type === "record" && def.mode === "loose";
   if (("coerce" in def && def.coerce) || isPreprocessed || isRewritten || isLooseRecord)
     jsonSchema["x-converts"] = true;
+  if (isPreprocessed) jsonSchema["x-preprocessed"] = true;
   if (def.type === "catch" || def.type === "success") jsonSchema["x-converts"] = true;
   if (def.type === "template_literal") jsonSchema["x-regexes"] = [regexOf(zodSchema._zod.pattern as RegExp)];
   if (def.type === "string") {
@@ -139,7 +144,7 @@ function edited(schema: JsonSchema, edit: (node: Marked) => void): JsonSchema {
   const copy = JSON.parse(JSON.stringify(schema));
   for (const node of nodesOf(copy)) {
     edit(node);
-    for (const mark of ["x-native", "x-regexes", "x-converts", "x-spared"]) delete node[mark];
+    for (const mark of ["x-native", "x-regexes", "x-converts", "x-preprocessed", "x-spared"]) delete node[mark];
   }
   return JSON.parse(JSON.stringify(copy));
 }
@@ -175,6 +180,9 @@ function loosen(node: Marked): void {
     for (const keyword of Object.keys(node)) if (keyword !== "$defs") delete node[keyword];
     return;
   }
+  // In an intersection zod pools the fields of closed objects, where JSON Schema has each refuse the other's.
+  const open = (node.allOf as unknown[] | undefined)?.filter((part) => !MAY_BE_CLOSED.test(JSON.stringify(part)));
+  node.allOf = open?.length ? open : undefined;
   if (regexes) {
     dropPatterns(node, (pattern) => pattern !== undefined);
     const patterns = regexes.map(([pattern, patternFlags]) => ({ pattern, patternFlags }));

@@ -61,6 +61,19 @@ test.each([
     '[{"k":{"n":null}}]',
     [{ k: { n: 3 } }],
   ],
+  ["null in a partial record", z.partialRecord(z.enum(["a", "b"]), z.int()), '{"a":1,"b":null}', { a: 1 }],
+  [
+    "a date as text for its own preprocess",
+    z.preprocess((text: string) => new Date(text.trim()), z.date()),
+    `"${DAY}"`,
+    new Date(DAY),
+  ],
+  [
+    "a date under a preprocess that leaves it",
+    z.preprocess((list) => [list].flat(), z.array(z.date())),
+    `["${DAY}"]`,
+    [new Date(DAY)],
+  ],
   ["null where it is allowed", z.object({ n: z.int().nullish() }), '{"n":null}', { n: null }],
 ])("%s reaches the tool", async (_, field, json, value) => {
   expect(await argumentsOf(z.object({ field }), `{"field":${json}}`)).toStrictEqual({ field: value });

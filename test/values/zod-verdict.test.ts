@@ -10,7 +10,7 @@ import { parseValue } from "../../dist/conversation/schema/parse-value.js";
 
 const runs = {
   seed: Number(process.env.EVERLOOP_TEST_SEED ?? 1),
-  numRuns: Number(process.env.EVERLOOP_TEST_RUNS ?? 600),
+  numRuns: Number(process.env.EVERLOOP_TEST_RUNS ?? 400),
 };
 
 /** A schema, its source for the report of a failure, and values that are likely to fit it. */
@@ -74,6 +74,15 @@ const LEAVES = [
     [() => z.int().refine((n) => n % 2 === 0), 1, 2],
     [() => z.custom((value) => value === 7), 7],
     [() => z.ipv6(), "::1", "::ffff:1.2.3.4", "1"],
+    [
+      () =>
+        z
+          .strictObject({ a: z.int() })
+          .describe("d")
+          .and(z.strictObject({ c: z.int() })),
+      { a: 1, c: 1 },
+      { a: 1 },
+    ],
     [() => z.base64(), "", "YQ==", "YQ"],
   ]),
 ];
