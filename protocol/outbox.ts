@@ -40,7 +40,7 @@ export const OUTBOX_EVENT_TYPES = Object.keys({
 interface Envelope {
   /** The same at every attempt and for every subscriber. Use it to recognise a repeat. */
   id: string;
-  /** The session at the top of the chain, also when a delegate caused the event. */
+  /** The session at the top of the chain, also when a delegate's task caused the event. */
   sessionId: string;
   userId: string;
   /** The session's, unless the event names an assistant itself. */

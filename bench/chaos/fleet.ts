@@ -120,7 +120,7 @@ try {
     heard: stage.heard,
   });
   for (const { id, effects: expected } of customers) {
-    const own = { sessions: sessions.filter(({ record }) => record.id === id), notes, rejected: [] };
+    const own = { sessions: sessions.filter(({ record }) => record.id === id), notes, rejected: [], heard: [] };
     violations.push(...compareEffects(expected, await effects({ ...run, id }), own));
   }
 

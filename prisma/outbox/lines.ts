@@ -45,11 +45,12 @@ function newEventId(now: Date, cursor: number): string {
 
 /** Puts the events that have subscribers at the end of their lines, and resolves to those subscribers. */
 export async function markEvents(
-  tx: Writing & { session: SessionRecord; events: NewEvent[]; now: Date },
+  tx: Writing & { session: SessionRecord; now: Date },
+  emitted: NewEvent[],
   subscribedTypes: string | null,
 ): Promise<string[]> {
   const types = subscribedTypes?.split(" ") ?? [];
-  const events = tx.events.filter(({ body }) => types.includes(body.type));
+  const events = emitted.filter(({ body }) => types.includes(body.type));
   if (events.length === 0) return [];
 
   const { now } = tx;

@@ -125,10 +125,10 @@ class Write {
     const { parentId, parentTurnId } = tx.session;
     if (parentId && parentTurnId) {
       await this.run({ sessionId: parentId }, (parent) => reportToParent(tx, parent, parentTurnId));
-    } else {
-      // Only at the top of the chain, where delegates' events arrive too, so that each is heard once.
-      this.subscribers.push(...(await markEvents(tx, subscribedTypes)));
     }
+    // The events of a delegate's task are marked where they arrive, at the top of the chain, so that each is heard once.
+    const own = tx.events.filter(({ turnId }) => !parentId || turnId !== TASK);
+    this.subscribers.push(...(await markEvents(tx, own, subscribedTypes)));
     return result;
   }
 }

@@ -51,8 +51,12 @@ describe.each(dialects)("on %s", (dialect) => {
     ]);
     await session.fork(`${session.id}-fork`);
     await app.client.importSession(session.export(), { id: `${session.id}-import` });
+    await (await app.client.getSession(delegate)).processMessage("And this one");
+    expect((await heard.first(7)).slice(4)).toMatchObject(
+      ["approval.requested", "approval.decided", "turn.finished"].map((type) => ({ type, sessionId: delegate })),
+    );
     await app.client.close();
-    expect(heard.items).toHaveLength(4);
+    expect(heard.items).toHaveLength(7);
   });
 
   test("what a plain client does while no worker runs is heard later, in order, by several workers", async () => {
