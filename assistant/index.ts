@@ -11,6 +11,7 @@ export {
   ToolError,
   type ToolOptions,
 } from "./define-tool.js";
+export { type HandoffOptions, handoffTool } from "./handoff-tool.js";
 export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from "./hooks.js";
 export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";

@@ -38,6 +38,8 @@ export interface ToolContext {
   query: SqlTransaction["query"];
   /** Ends the turn with this reply once the step's tools are done, with no further model call. */
   endTurn(reply: string): void;
+  /** Has another assistant go on with this turn and keep the session, once the step's tools are done. */
+  handOff(assistant: string): void;
   /** Sends this session a message at a later time. It is saved with the result. Returns the message's id. */
   schedule(message: { text: string; at: Date }): string;
   /** Takes back a scheduled message that is not due yet. It is saved with the result. */

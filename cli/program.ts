@@ -55,6 +55,7 @@ function serving(target: Command): Command {
 const running = () => import("./commands/run.js");
 const sessions = () => import("./commands/sessions.js");
 const control = () => import("./commands/control.js");
+const handover = () => import("./commands/handover.js");
 const transfer = () => import("./commands/transfer.js");
 const deliveries = () => import("./commands/outbox.js");
 const memories = () => import("./commands/memory.js");
@@ -103,6 +104,16 @@ command(program, "complete <call> [result]", "give an external call its result, 
   .option("--by <name>", "who completes it, for the record")
   .action(run(control, "complete"));
 command(program, "cancel <session> [turn]", "stop the running turn, or the named one").action(run(control, "cancel"));
+command(program, "handoff <session> <assistant>", "have another assistant go on").action(run(handover, "handOff"));
+for (const [name, rest, summary] of [
+  ["pause", "", "take a conversation over from its assistant"],
+  ["reply", " <text...>", "speak in the assistant's place"],
+  ["resume", "", "hand a conversation back to its assistant"],
+] as const) {
+  command(program, `${name} <session>${rest}`, summary)
+    .option("--by <name>", "who does it, for the record")
+    .action(run(handover, name));
+}
 
 program.commandsGroup("Inspect:");
 withJson(program, "sessions", "list sessions")

@@ -53,7 +53,7 @@ export const messageLine = z.object({
   type: z.literal("message"),
   position: int,
   turnId: idSchema.nullable(),
-  source: z.enum(["user", "model", "tool", "everloop", "edit"]),
+  source: z.enum(["user", "model", "tool", "everloop", "edit", "person"]),
   withheld: z.enum(["images", "all"]).nullable(),
   createdAt: time,
   message: messageSchema,
@@ -70,7 +70,9 @@ export const turnLine = z.object({
   step: int,
   firstPosition: int,
   joinedTurnId: idSchema.nullable(),
-  outcome: z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded"]).nullable(),
+  outcome: z
+    .enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded", "paused"])
+    .nullable(),
   structured: z.boolean(),
   error: z.object({ code: z.enum(ERROR_CODES).catch("INTERNAL"), message: z.string() }).nullable(),
   response: column.nullable(),

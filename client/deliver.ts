@@ -3,6 +3,7 @@ import { bytesOf } from "../conversation/message.js";
 import { parseTranscript } from "../conversation/transcript.js";
 import { refuseIfTooLarge } from "../conversation/validate.js";
 import { applyEdit } from "../prisma/store/edits.js";
+import { updateHandover } from "../prisma/store/handover.js";
 import { enqueue, type NewTurn, requestCancel, withdraw } from "../prisma/store/queue.js";
 import type { SessionTransaction } from "../prisma/store/session-transaction.js";
 import {
@@ -40,12 +41,13 @@ async function announce(session: SessionLink, { turn, after }: Enqueued): Promis
 }
 
 /** Stores a message, then signals its key. */
-export async function deliver(session: SessionLink, sent: NewTurn): Promise<void> {
+export async function deliver(session: SessionLink, sent: NewTurn, handOffTo?: string[] | "any"): Promise<void> {
   await session.link.temporal();
-  const { interrupted, ...enqueued } = await session.write(async (tx) => ({
-    interrupted: sent.mode === "interrupt" ? await findCurrentTurn(tx) : undefined,
-    ...(await withPlace(tx, await enqueue(tx, sent))),
-  }));
+  const { interrupted, ...enqueued } = await session.write(async (tx) => {
+    if (handOffTo) updateHandover(tx, { allowed: handOffTo === "any" ? undefined : handOffTo });
+    const interrupted = sent.mode === "interrupt" ? await findCurrentTurn(tx) : undefined;
+    return { interrupted, ...(await withPlace(tx, await enqueue(tx, sent))) };
+  });
   await announce(session, enqueued);
   if (!interrupted || enqueued.turn.status !== "queued" || enqueued.turn.resent) return;
   // Last, so that a rejected send stops nothing. The signal stops the turn too, but a worker that starts later could
@@ -53,13 +55,17 @@ export async function deliver(session: SessionLink, sent: NewTurn): Promise<void
   await session.write((tx) => requestCancel(tx, interrupted.id)).catch(() => {});
 }
 
-/** Applies a history edit at once if nothing is ahead of it, and otherwise queues it. Resolves to its id. */
-export async function deliverEdit(session: SessionLink, at: HistoryEdit["at"], given: unknown): Promise<string> {
+export async function deliverHistory(session: SessionLink, at: HistoryEdit["at"], given: unknown): Promise<string> {
   const messages = parseTranscript(given, "The list of messages");
   for (const [index, { content }] of messages.entries()) refuseIfTooLarge(bytesOf(content), `messages[${index}]`);
+  return deliverEdit(session, `edit-${randomId()}`, { at, messages });
+}
+
+/** Applies an edit at once if nothing is ahead of it, and otherwise queues it. Resolves to its id. */
+export async function deliverEdit(session: SessionLink, id: string, change: HistoryEdit): Promise<string> {
   const enqueued = await session.write(async (tx) => {
     const isIdle = (await listOpenTurns(tx, 1)).length === 0;
-    const edit = await enqueue(tx, { id: `edit-${randomId()}`, mode: "queue", input: { edit: { at, messages } } });
+    const edit = await enqueue(tx, { id, mode: "queue", input: { edit: change } });
     if (isIdle) await applyEdit(tx, edit);
     return withPlace(tx, edit);
   });

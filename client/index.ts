@@ -38,6 +38,7 @@ export type { Usage } from "../protocol/usage.js";
 export type { ApprovalInfo, ApprovalListOptions } from "./approval-list.js";
 export { type Client, connect, type StartOptions } from "./client.js";
 export type { FileInput } from "./file-input.js";
+export type { ActorOptions } from "./handover.js";
 export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";
 export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";

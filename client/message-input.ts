@@ -49,6 +49,8 @@ export interface SendOptions<Schema extends OutputSchema | undefined = OutputSch
   schema?: Schema;
   /** For this turn's tools, hooks and MCP headers, as `ctx.secrets`. They are stored sealed, until the turn ends. */
   secrets?: Record<string, string>;
+  /** The assistants to which tools may hand this session, from now on. At first: `any`. */
+  handOffTo?: string[] | "any";
 }
 
 const withFiles = z.strictObject({
@@ -70,6 +72,7 @@ const optionsSchema = z.strictObject({
     )
     .optional(),
   secrets: secretsSchema.optional(),
+  handOffTo: z.union([z.array(z.string()), z.literal("any")]).optional(),
   signal: z.instanceof(AbortSignal).optional(),
 });
 

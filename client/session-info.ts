@@ -9,7 +9,7 @@ import type { SessionState } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 
 /** A session as the database has it. Times are ISO 8601. */
-export interface SessionSummary extends Pick<SessionState, "status" | "queued" | "usage" | "lastTurn"> {
+export interface SessionSummary extends Pick<SessionState, "status" | "paused" | "queued" | "usage" | "lastTurn"> {
   id: string;
   assistant: string;
   userId: string;

@@ -12,9 +12,10 @@ import type { Json } from "../protocol/json.js";
 import type { BackgroundCall, SessionState } from "../protocol/state.js";
 import { NO_USAGE, type Usage } from "../protocol/usage.js";
 import { exportLines, readArchive, writeArchive } from "./archive.js";
-import { deliver, deliverEdit } from "./deliver.js";
+import { deliver, deliverHistory } from "./deliver.js";
 import { cancelCurrent, closeSession, erase } from "./ending.js";
 import { Handle } from "./handle.js";
+import { type ActorOptions, deliverReply, handOff, pause, resume } from "./handover.js";
 import { type HistoryEntry, readHistoryPage, readTranscript } from "./history.js";
 import type { Link } from "./link.js";
 import { type MessageInput, type OutputOf, type OutputSchema, type SendOptions, toNewTurn } from "./message-input.js";
@@ -76,7 +77,7 @@ export class Session extends Handle {
     return this.#link.inOrder(async () => {
       const sent = await toNewTurn(message, options, this.#link.link.secretBox);
       options.signal?.throwIfAborted();
-      await deliver(this.#link, sent);
+      await deliver(this.#link, sent, options.handOffTo);
       return this.turn(sent.id, options);
     });
   }
@@ -233,6 +234,38 @@ export class Session extends Handle {
     return this.#edit(validate(placeSchema, options.at, "INVALID_ARGUMENT", "The option at"), messages, options);
   }
 
+  /**
+   * Has another assistant go on with the conversation: at once, or in a running turn from its next model call.
+   * @example
+   * await session.handOff("billing");
+   * @throws EverloopError `UNKNOWN_ASSISTANT`
+   */
+  handOff(assistant: string | { name: string }): Promise<void> {
+    return this.#link.inOrder(() => handOff(this.#link, assistant));
+  }
+
+  /**
+   * Lets a person take over. The running turn is cancelled, and until `resume` each message is kept and not answered.
+   * @example
+   * await session.pause({ by: "desk 4" });
+   * await session.reply("I will look into this myself.", { by: "desk 4" });
+   * await session.resume();
+   */
+  pause(options: ActorOptions = {}): Promise<void> {
+    return this.#link.inOrder(() => pause(this.#link, options));
+  }
+
+  /** Speaks in the assistant's place, after any messages that wait. With an `id`, it is safe to repeat. */
+  async reply(text: string, { signal, ...options }: ActorOptions & WaitOptions & { id?: string } = {}): Promise<void> {
+    const id = await this.#link.inOrder(async () => deliverReply(this.#link, { ...options, text }));
+    await this.turn(id).result({ signal });
+  }
+
+  /** The assistant answers the next message, having read all that was said meanwhile. */
+  resume(options: ActorOptions = {}): Promise<void> {
+    return this.#link.inOrder(() => resume(this.#link, options));
+  }
+
   /** The session's own env values, as `startSession` and its tools have set them. */
   getEnv(): Promise<Record<string, Json>> {
     return this.#link.read(readEnv);
@@ -282,6 +315,6 @@ export class Session extends Handle {
   }
 
   async #edit(at: HistoryEdit["at"], messages: HistoryItem[], options: WaitOptions): Promise<void> {
-    await this.turn(await this.#link.inOrder(() => deliverEdit(this.#link, at, messages))).result(options);
+    await this.turn(await this.#link.inOrder(() => deliverHistory(this.#link, at, messages))).result(options);
   }
 }

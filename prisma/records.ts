@@ -20,11 +20,21 @@ export interface LoopRecord {
   journal: JournalEntry[];
 }
 
-export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "memoryUsage" | "loop"> {
+export interface Handover {
+  /** The assistants that had the session before. Their budgets still hold, and their names still load it. */
+  earlier?: string[];
+  /** The one that takes over at the next model call. */
+  next?: string;
+  /** Those to which a tool may hand it, as the last sender who said so has it. Default: all. */
+  allowed?: string[];
+}
+
+export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "memoryUsage" | "loop" | "handover"> {
   templateParams: Record<string, Json>;
   usage: Usage;
   memoryUsage: Usage;
   loop: LoopRecord | null;
+  handover: Handover | null;
 }
 
 export interface NewEvent {

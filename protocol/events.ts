@@ -54,6 +54,11 @@ export type EventBody =
   | { type: "delegate.progressed"; sessionId: string; event: EventBody }
   | { type: "context.compacted"; messages: number; fallback: boolean }
   | { type: "history.edited" }
+  | { type: "assistant.changed"; from: string; to: string }
+  | { type: "session.paused"; by?: string }
+  | { type: "session.resumed"; by?: string }
+  /** What a person said in the assistant's place, whole. */
+  | { type: "reply.sent"; text: string; by?: string }
   | { type: "loop.advanced"; loop: string; step: number; state: Json }
   | { type: "reminder.scheduled"; messageId: string; dueAt: string }
   | { type: "memory.recalled"; memories: { id: string; content: string }[] }

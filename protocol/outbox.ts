@@ -10,6 +10,7 @@ export type OutboxEventType = Exclude<SessionEvent["type"], (typeof STREAMED_TYP
 export const OUTBOX_EVENT_TYPES = Object.keys({
   "approval.decided": true,
   "approval.requested": true,
+  "assistant.changed": true,
   "background.finished": true,
   "background.started": true,
   "call.requested": true,
@@ -27,6 +28,9 @@ export const OUTBOX_EVENT_TYPES = Object.keys({
   "model.finished": true,
   "model.retried": true,
   "reminder.scheduled": true,
+  "reply.sent": true,
+  "session.paused": true,
+  "session.resumed": true,
   "tool.finished": true,
   "tool.progressed": true,
   "tool.retried": true,

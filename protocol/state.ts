@@ -6,7 +6,8 @@ import type { Usage } from "./usage.js";
 export const MODES = ["queue", "steer", "interrupt"] as const;
 export type Mode = (typeof MODES)[number];
 
-export type Outcome = "completed" | "cancelled" | "refused" | "truncated" | "step_limit" | "budget_exceeded";
+/** `paused`: the message was kept for a person to answer. */
+export type Outcome = "completed" | "cancelled" | "refused" | "truncated" | "step_limit" | "budget_exceeded" | "paused";
 
 /** A page that a reply cites, or that a hosted tool found for it. */
 export interface Source {
@@ -77,6 +78,8 @@ export interface LastTurn {
 /** The answer to the `state` query. */
 export interface SessionState {
   status: "idle" | "running" | "waiting";
+  /** Set while a person answers in the assistant's place. The workflow's own query lacks it. */
+  paused?: true;
   queued: number;
   turn: { id: string; step: number; retry?: RetryNotice } | null;
   pendingApprovals: PendingApproval[];

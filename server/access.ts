@@ -11,6 +11,7 @@ import type {
   ListOptions,
   Memory,
   Outbox,
+  SendOptions,
   Session,
   SessionSummary,
   WorkerInfo,
@@ -72,18 +73,30 @@ export class Caller {
 
   /** For giving it work. A caller owns their delegates' sessions, but may not be allowed those assistants. */
   async usableSession(id: string): Promise<Session> {
+    return this.usable(await this.session(id));
+  }
+
+  /** For what only staff may do to a conversation. */
+  async operatedSession(id: string): Promise<Session> {
     const session = await this.session(id);
-    if (!this.mayUse(session.assistant)) this.requireUseOf(await this.client.currentName(session.assistant));
-    return session;
+    if (this.userId === undefined) return session;
+    throw new EverloopError(
+      "FORBIDDEN",
+      "Only an operator can take over a session or hand it on. Use the server's token.",
+    );
+  }
+
+  /** What goes with every message that this caller sends. An operator's leave the user's list of assistants as it is. */
+  get sendOptions(): Pick<SendOptions, "secrets" | "handOffTo"> {
+    return { secrets: this.secrets, handOffTo: this.userId === undefined ? undefined : (this.assistants ?? "any") };
   }
 
   /** Without `id`, it gets a random one. */
   async startSession(assistant: string, id: string | undefined, userId: string | undefined): Promise<Session> {
     this.requireUseOf(assistant);
-    return this.client.startSession(assistant, id ?? randomId(), {
-      userId: this.own(userId),
-      idChosenByUser: this.isChosenByUser(id),
-    });
+    const options = { userId: this.own(userId), idChosenByUser: this.isChosenByUser(id) };
+    // It may have been handed over since it was made.
+    return this.usable(await this.client.startSession(assistant, id ?? randomId(), options));
   }
 
   async fork(id: string, newId: string | undefined, afterTurn: string | undefined): Promise<Session> {
@@ -124,6 +137,11 @@ export class Caller {
     return (await this.client.workers()).map(({ assistants }) =>
       Object.fromEntries(Object.entries(assistants).filter(([name]) => this.mayUse(name))),
     );
+  }
+
+  private async usable(session: Session): Promise<Session> {
+    if (!this.mayUse(session.assistant)) this.requireUseOf(await this.client.currentName(session.assistant));
+    return session;
   }
 
   private isChosenByUser(id: string | undefined): boolean {

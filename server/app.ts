@@ -11,6 +11,7 @@ import { describeApi } from "./openapi.js";
 import { guardOrigins, originSchema } from "./origins.js";
 import { agUiRoute } from "./routes/ag-ui.js";
 import { eventRoutes } from "./routes/events.js";
+import { handoverRoutes } from "./routes/handover.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { outboxRoutes } from "./routes/outbox.js";
 import { sessionRoutes } from "./routes/sessions.js";
@@ -47,6 +48,7 @@ const ROUTES = [
   ...sessionRoutes,
   ...turnRoutes,
   ...waitRoutes,
+  ...handoverRoutes,
   ...eventRoutes,
   ...memoryRoutes,
   ...outboxRoutes,

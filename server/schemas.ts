@@ -9,7 +9,7 @@ const text = z.string();
 const count = z.int();
 const time = z.iso.datetime();
 const json = z.unknown() as z.ZodType<client.Json>;
-const outcome = z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded"]);
+const outcome = z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded", "paused"]);
 
 export const Content: z.ZodType<client.Content> = z.union([text, z.array(contentPartSchema)]);
 
@@ -58,6 +58,7 @@ export const SessionSummary = z.object({
   userId: text,
   tenantId: text.optional(),
   status: z.enum(["idle", "running", "waiting"]),
+  paused: z.literal(true).optional(),
   queued: count,
   usage: Usage,
   memoryUsage: Usage,
@@ -141,7 +142,7 @@ export const Message: z.ZodType<client.Message> = z.union([
 export const HistoryEntry: z.ZodType<client.HistoryEntry> = z.object({
   position: count,
   turnId: text.nullable(),
-  source: z.enum(["user", "model", "tool", "everloop", "edit"]),
+  source: z.enum(["user", "model", "tool", "everloop", "edit", "person"]),
   message: Message,
   createdAt: time,
 });

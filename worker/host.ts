@@ -7,6 +7,7 @@ import { Quarantine } from "../activities/step/quarantine.js";
 import type { Runtime } from "../activities/step/runtime.js";
 import { delegateOf } from "../assistant/as-tool.js";
 import type { Assistant } from "../assistant/assistant.js";
+import { withSuccessors } from "../assistant/handoff-tool.js";
 import type { Link } from "../client/link.js";
 import { generate } from "../models/generate.js";
 import { recordRenames } from "../prisma/store/deployment.js";
@@ -24,7 +25,7 @@ import { Telemetry } from "./telemetry/index.js";
 
 /** These assistants and all to which they delegate. */
 function withDelegates(assistants: Assistant[]): Assistant[] {
-  const all = new Set(assistants);
+  const all = new Set(withSuccessors(assistants));
   for (const assistant of all) for (const tool of assistant.tools) all.add(delegateOf(tool) ?? assistant);
   return [...all];
 }
@@ -58,7 +59,8 @@ export class Host {
   ) {
     const { db, memory, secretBox } = link;
     const { taskQueue } = link.settings;
-    const { assistants, rateLimits } = settings;
+    const { rateLimits } = settings;
+    const assistants = withSuccessors(settings.assistants);
     const names = withDelegates(assistants).flatMap((assistant) => assistant.names);
     this.telemetry = new Telemetry(db, settings, new Set(names));
     this.limiter = new RateLimiter(rateLimits);
@@ -91,7 +93,7 @@ export class Host {
 
   async open(): Promise<void> {
     await this.telemetry.open();
-    await recordRenames(this.runtime.db, this.settings.assistants);
+    await recordRenames(this.runtime.db, withSuccessors(this.settings.assistants));
     await this.report();
   }
 
@@ -149,7 +151,10 @@ export class Host {
 
   private async report(): Promise<void> {
     const { db, taskQueue, workerId } = this.runtime;
-    const tools = this.settings.assistants.map(({ name, tools }) => [name, tools.map((tool) => tool.name)]);
+    const tools = withSuccessors(this.settings.assistants).map(({ name, tools }) => [
+      name,
+      tools.map((tool) => tool.name),
+    ]);
     await reportWorker(db, { id: workerId, taskQueue, assistants: Object.fromEntries(tools) });
     await this.subscribers.report();
     if (this.limiter.isOn) this.limiter.shareWith((await listWorkers(db, taskQueue)).length);

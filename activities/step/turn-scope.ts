@@ -1,6 +1,6 @@
 import { delegateOf } from "../../assistant/as-tool.js";
 import type { Assistant } from "../../assistant/assistant.js";
-import { isSpent, withCost } from "../../assistant/budget.js";
+import { type Budget, isSpent, withCost } from "../../assistant/budget.js";
 import type { Tool } from "../../assistant/define-tool.js";
 import type { HookContext, HookEvents, HookVerdict } from "../../assistant/hooks.js";
 import { addUsage } from "../../conversation/usage.js";
@@ -166,15 +166,22 @@ export class TurnScope {
     return runHook(this, name, event);
   }
 
+  /** Also those of the assistants that had the session before, or handing over would be a way around them. */
+  private get budgets(): Budget[] {
+    const earlier = (this.session.handover?.earlier ?? []).flatMap((name) => this.runtime.assistants.get(name) ?? []);
+    return [this.assistant, ...earlier].map(({ budget }) => budget);
+  }
+
   /** Adds the cost, from this assistant's prices or those of one that delegated to it. */
   priced(usage: Usage, model: string): Usage {
-    const price = this.assistant.budget.prices?.[model];
+    const price = this.budgets.map(({ prices }) => prices?.[model]).find(Boolean);
     return price || !this.parent ? withCost(usage, price) : this.parent.priced(usage, model);
   }
 
   /** Whether any budget up the chain of delegates is spent, counting `more` that is not stored yet. */
   isOverBudget(more: Usage = NO_USAGE): boolean {
-    const isOver = isSpent(this.assistant.budget, addUsage(this.turn.usage, more), addUsage(this.session.usage, more));
+    const [turn, session] = [addUsage(this.turn.usage, more), addUsage(this.session.usage, more)];
+    const isOver = this.budgets.some((budget) => isSpent(budget, turn, session));
     return isOver || (this.parent?.isOverBudget(more) ?? false);
   }
 }

@@ -1,12 +1,14 @@
 // What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result.
 
 import { z } from "zod";
+import type { Assistant } from "../../assistant/assistant.js";
 import { ToolError } from "../../assistant/define-tool.js";
 import type { ToolContext } from "../../assistant/tool-context.js";
 import { digestOf } from "../../conversation/ids.js";
 import { toJson } from "../../conversation/to-json.js";
 import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
 import { stopTurn } from "../../prisma/store/ending.js";
+import { updateHandover } from "../../prisma/store/handover.js";
 import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { measureEnv, writeEnv } from "../../prisma/store/sessions.js";
@@ -14,6 +16,7 @@ import { findTurn } from "../../prisma/store/turns.js";
 import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { noteProgress } from "../step/model-attempt.js";
+import type { TurnScope } from "../step/turn-scope.js";
 import type { OpenCall } from "./open-call.js";
 import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
 
@@ -40,12 +43,25 @@ function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
   throw new ToolError(`${what} is not valid. ${describeIssues(parsed.error)}.`);
 }
 
+function checkedSuccessor({ runtime, session, turn }: TurnScope, name: string): string {
+  if (session.parentId !== null)
+    throw new ToolError("A delegate or a background call cannot hand the conversation over");
+  if (session.loop?.turnId === turn.id) throw new ToolError("A custom loop is running, and cannot be handed over");
+  const { allowed } = session.handover ?? {};
+  const isAllowed = ({ names }: Assistant): boolean => !allowed || names.some((one) => allowed.includes(one));
+  const successor = runtime.assistants.get(name);
+  if (!successor) throw new ToolError(`No assistant is named "${name}". Add it to startEverloop({ assistants }).`);
+  if (!isAllowed(successor)) throw new ToolError(`This user may not use "${name}". Go on without handing over.`);
+  return successor.name;
+}
+
 export class Effects {
   readonly env = new Map<string, Json>();
   private readonly writes: UserWrites;
   private readonly reminders = new Map<string, z.infer<typeof reminderSchema>>();
   private readonly unscheduled: string[] = [];
   private reply: string | undefined;
+  private successor: string | undefined;
   private readonly uses = new Map<keyof typeof USES, number>();
   private bytes = 0;
 
@@ -96,6 +112,9 @@ export class Effects {
         refuseIfTooLarge(Buffer.byteLength(String(reply)), "The reply");
         this.reply = String(reply);
       },
+      handOff: (name) => {
+        this.successor = checkedSuccessor(scope, name);
+      },
       schedule: (reminder) => {
         if (scope.parent && !scope.session.background)
           throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
@@ -123,6 +142,7 @@ export class Effects {
 
   private async changeSession(tx: SessionTransaction): Promise<void> {
     await this.storeEnv(tx);
+    if (this.successor) updateHandover(tx, { next: this.successor });
     for (const [id, { text, at }] of this.reminders) {
       await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
       tx.emit(this.call.scope.context.turnId, { type: "reminder.scheduled", messageId: id, dueAt: at.toISOString() });

@@ -12,7 +12,7 @@ import type { TurnScope } from "../step/turn-scope.js";
 
 /** A reply inside a custom loop's `runTurn` goes back to the loop. A limit ends the turn even there. */
 function returnsToLoop({ loop }: SessionRecord, turn: TurnRecord, { outcome }: Reply): boolean {
-  const isLimit = outcome === "step_limit" || outcome === "budget_exceeded";
+  const isLimit = outcome === "step_limit" || outcome === "budget_exceeded" || outcome === "paused";
   return loop?.status === "answering" && loop.turnId === turn.id && !isLimit;
 }
 
@@ -25,7 +25,7 @@ export function limitReached(scope: TurnScope, unstored?: Usage): Reply["outcome
 
 /** Shows the reply to the `afterTurn` hook, before it is stored. */
 export async function screenReply(scope: TurnScope, reply: Reply, unstored: Usage = NO_USAGE): Promise<Reply> {
-  if (returnsToLoop(scope.session, scope.turn, reply)) return reply;
+  if (returnsToLoop(scope.session, scope.turn, reply) || reply.outcome === "paused") return reply;
   const usage = addUsage(scope.turn.usage, unstored);
   const { block, response } = await scope.hook("afterTurn", {
     outcome: reply.outcome,

@@ -1,9 +1,12 @@
 import { randomId } from "../../conversation/ids.js";
 import type { Delta } from "../../models/types.js";
+import { applyHandover } from "../../prisma/store/handover.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { yieldToRunning } from "../../prisma/store/session-state.js";
+import { writeSession } from "../../prisma/store/session-transaction.js";
 import { deleteStep } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
+import { findTurn } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
 import { buildPrompt } from "../context/build-prompt.js";
 import { isInLoop } from "../step/loop-journal.js";
@@ -53,6 +56,10 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
     yieldToRunning(scope, stored.session, stored.turn),
   );
   if (yielded) return { decision: yielded };
+  if (stored.session.handover?.next !== undefined) {
+    await writeSession(runtime.db, input, async (tx) => applyHandover(tx, await findTurn(tx, input.turnId)));
+    return takeModelStep(runtime, input, signal);
+  }
   const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
   // Before the message enters the transcript, so that a missing variable leaves nothing behind.
   const system = scope.assistant.systemMessage(scope.session.templateParams);
@@ -75,6 +82,7 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
   const { scope, call, holder } = attempt;
   const ending = scope.turn.progress?.ending;
   if (ending) return commitReply(attempt, ending, ending.outcome === "refused");
+  if (scope.session.paused) return commitReply(attempt, { outcome: "paused", response: "" });
   const limit = limitReached(scope);
   if (limit) return commitReply(attempt, { outcome: limit, response: "" });
 

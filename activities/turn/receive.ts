@@ -48,7 +48,7 @@ async function screen(scope: TurnScope, sent: TurnRecord | undefined): Promise<S
 
 async function recall(scope: TurnScope, content: PackedContent): Promise<Recall | undefined> {
   const { runtime, session, assistant, signal } = scope;
-  if (!assistant.memory) return undefined;
+  if (!assistant.memory || session.paused) return undefined;
   const oldest = await scope.read((reader) => findOldestMessage(reader, session.summarizedUpTo ?? undefined));
   const text = await scope.read((reader) => readAbridged(reader, content, QUERY_LENGTH * 2));
   return runtime.memory.recall(session.userId, sliceText(text, 0, QUERY_LENGTH), {
@@ -63,7 +63,7 @@ async function recall(scope: TurnScope, content: PackedContent): Promise<Recall 
 /** A reminder or a result is not the user's answer to a loop's question, so the standard tool loop takes it. */
 function entersLoop({ assistant, session, turn }: TurnScope): boolean {
   const isAside = isBackgroundResult(turn) || (turn.dueAt !== null && session.loop?.status === "waiting");
-  return assistant.loop !== undefined && !isAside;
+  return assistant.loop !== undefined && !isAside && !session.paused;
 }
 
 /** The part that may be slow, and so happens before the session is locked. */

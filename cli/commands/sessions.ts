@@ -37,6 +37,7 @@ export function state(id: string, options: GlobalOptions): Promise<void> {
     if (options.json) return printJson(now);
     const { turn, lastTurn } = now;
     const rows = [["Status", now.stale ? `${now.status} (from the database: no worker answered)` : now.status]];
+    if (now.paused) rows.push(["Paused", "a person answers"]);
     if (turn) rows.push(["Turn", `${turn.id}, step ${turn.step}`]);
     if (turn?.retry) rows.push(["Retrying", `at ${turn.retry.retryAt}: ${turn.retry.error.message}`]);
     for (const { id, tool, input } of now.pendingApprovals)

@@ -17,6 +17,7 @@ export const OUTCOMES: Record<Outcome, string> = {
   refused: "Refused",
   truncated: "Cut off at the output limit",
   step_limit: "Reached the step limit",
+  paused: "Kept for a person",
   budget_exceeded: "Over budget",
 };
 

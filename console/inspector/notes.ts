@@ -18,6 +18,8 @@ export function noteOf(event: SessionEvent): string | undefined {
       return `${DECISIONS[event.status ?? (event.approved ? "approved" : "denied")]}${event.by ? ` by ${event.by}` : ""}${event.reason ? `: ${event.reason}` : ""}`;
     case "call.requested":
       return `Waits for the result of ${event.call.tool}`;
+    case "assistant.changed":
+      return `Handed over from ${event.from} to ${event.to}`;
     case "context.compacted":
       return `Summarised ${event.messages} earlier messages`;
     case "loop.advanced":

@@ -1,4 +1,5 @@
 import { deleteMessages, findOldestMessage, insertMessages } from "./messages.js";
+import { readAbridged } from "./packed-content.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { dropInput, type TurnRecord } from "./turns.js";
 
@@ -14,10 +15,15 @@ export async function applyEdit(tx: SessionTransaction, turn: TurnRecord): Promi
   // Positions are never used twice, so that an old turn cannot take another's messages for its own.
   const first =
     edit.at === "start" ? Math.min(0, (await findOldestMessage(tx))?.position ?? 0) - count : tx.reserve(count);
+  const author = edit.reply
+    ? ({ turnId: turn.id, source: "person" } as const)
+    : ({ turnId: null, source: "edit" } as const);
   await insertMessages(
     tx,
-    edit.messages.map((message, index) => ({ position: first + index, turnId: null, source: "edit", message })),
+    edit.messages.map((message, index) => ({ position: first + index, ...author, message })),
   );
   await dropInput(tx, turn, { status: "finished", outcome: "completed", finishedAt: new Date() });
-  tx.emit(turn.id, { type: "history.edited" });
+  if (!edit.reply) return tx.emit(turn.id, { type: "history.edited" });
+  const text = await readAbridged(tx, edit.messages[0]?.content ?? null, Infinity);
+  tx.emit(turn.id, { type: "reply.sent", text, by: edit.reply.by });
 }

@@ -15,8 +15,8 @@ import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { sizeOfColumns, Table } from "./table.js";
 
-/** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. */
-export type Source = "user" | "model" | "tool" | "everloop" | "edit";
+/** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. `person`: staff, in the assistant's place. */
+export type Source = "user" | "model" | "tool" | "everloop" | "edit" | "person";
 export type Withheld = "images" | "all";
 
 export interface MessageRecord {

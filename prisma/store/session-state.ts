@@ -66,6 +66,7 @@ export async function readState(scope: Scope, session: SessionRecord): Promise<S
   const retry = turn?.progress?.retry;
   return {
     status: isWaiting ? "waiting" : turn ? "running" : "idle",
+    ...(session.paused && { paused: true }),
     queued: await countTurns(scope, "queued"),
     turn: turn ? { id: turn.id, step: turn.step - Number(inToolCalls), ...(retry && { retry }) } : null,
     pendingApprovals: waits.filter(({ kind }) => kind === "approval").map(pendingOf),

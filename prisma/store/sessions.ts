@@ -15,6 +15,7 @@ export const sessionTable = new Table<SessionRecord, Row>("sessions", [
   "usage",
   "memoryUsage",
   "loop",
+  "handover",
 ]);
 
 export const envTable = new Table<SessionEnv>("session_env");
@@ -63,6 +64,8 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     parentTurnId: null,
     depth: 0,
     background: false,
+    handover: null,
+    paused: false,
     createdAt: now,
     updatedAt: now,
     sweepAt: SWEEP_SOON,

@@ -45,6 +45,7 @@ async function settleAssistant(
   const { assistant, formerNames = [] } = start;
   const stored = tx.session.assistant;
   if (formerNames.includes(stored) || (await namesOf(tx, stored)).includes(assistant)) return assistant;
+  if (tx.session.handover?.earlier?.includes(assistant)) return stored;
   // The caller has not heard of the new name yet.
   if ((await namesOf(tx, assistant)).includes(stored)) return stored;
   return (await lacksItsAssistant(tx, start, workers)) ? assistant : undefined;

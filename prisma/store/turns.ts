@@ -29,6 +29,8 @@ export interface TurnOptions {
 
 export interface HistoryEdit {
   at: "start" | "end" | "replace";
+  /** Set when a person speaks in the assistant's place. */
+  reply?: { by?: string };
   messages: Packed<Message>[];
 }
 

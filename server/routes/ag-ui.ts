@@ -9,7 +9,12 @@ import { eventStream, type Frame } from "../event-stream.js";
 import { newId, type Route, route } from "../route.js";
 
 /** The turn of the thread's last user message: a new one, or the one that an earlier run began. */
-async function turnFor(session: Session, input: RunInput, message: ThreadMessage, { secrets }: Caller): Promise<Turn> {
+async function turnFor(
+  session: Session,
+  input: RunInput,
+  message: ThreadMessage,
+  { secrets, sendOptions }: Caller,
+): Promise<Turn> {
   const content = contentOf(message);
   const turn = session.turn(message.id);
   const known = await turn.info().catch((error) => {
@@ -23,7 +28,7 @@ async function turnFor(session: Session, input: RunInput, message: ThreadMessage
   const earlier = before.length > 0 && (await session.info()).cursor === 0 ? historyOf(before) : [];
   if (earlier.length > 0) await session.setHistory(earlier);
   const context = input.context?.map(({ description, value }) => `${description}: ${value}`).join("\n");
-  return session.send(content, { id: message.id, context, secrets });
+  return session.send(content, { id: message.id, context, ...sendOptions });
 }
 
 export const agUiRoute: Route = route(

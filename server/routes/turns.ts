@@ -65,7 +65,7 @@ export const turnRoutes: Route[] = [
         id: body.id,
         mode: body.mode,
         schema: body.schema,
-        secrets: caller.secrets,
+        ...caller.sendOptions,
       });
       return query.wait ? resultOf(turn, request) : { id: turn.id };
     },

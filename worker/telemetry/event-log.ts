@@ -30,6 +30,12 @@ export function lineFor(event: EventBody): Line | undefined {
       return ["info", { callId: event.call.id, tool: event.tool }];
     case "background.finished":
       return ["info", { callId: event.call.id, outcome: event.outcome }];
+    case "assistant.changed":
+      return ["info", { from: event.from, to: event.to }];
+    case "session.paused":
+    case "session.resumed":
+    case "reply.sent":
+      return ["info", {}];
     case "call.settled":
       return ["info", { callId: event.call.id, status: event.status }];
     case "warning.raised":
