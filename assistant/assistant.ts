@@ -40,6 +40,8 @@ export interface AssistantOptions extends ModelTarget {
    * once, but Temporal's UI no longer shows them one by one. Default: 1.
    */
   stepsPerActivity?: number;
+  /** Whether a message may bring tools that run in its sender's browser: any, or those of these names. Default: false. */
+  frontendTools?: boolean | string[];
   /** The model's context window. Default: what its server says, or else from its name. */
   contextTokens?: number;
   budget?: Budget;
@@ -71,6 +73,7 @@ const optionsSchema = z.strictObject({
   tools: z.unknown().default([]),
   env: values.default({}),
   maxSteps: z.int().min(1).default(25),
+  frontendTools: z.union([z.boolean(), z.array(z.string())]).default(false),
   stepsPerActivity: z.int().min(1).default(1),
   contextTokens: z.int().min(256).optional(),
   budget: budgetSchema.default({}),
@@ -96,6 +99,7 @@ export class Assistant {
   readonly env: Record<string, unknown>;
   readonly maxSteps: number;
   readonly stepsPerActivity: number;
+  readonly frontendTools: boolean | string[];
   readonly contextTokens: number | undefined;
   readonly budget: Budget;
   readonly memory: MemoryOptions | false;
@@ -118,6 +122,7 @@ export class Assistant {
     this.targets = targetsOf({ model, provider, params, providerOptions }, options.fallbacks);
     this.env = options.env;
     this.maxSteps = options.maxSteps;
+    this.frontendTools = options.frontendTools;
     this.stepsPerActivity = options.stepsPerActivity;
     this.contextTokens = options.contextTokens;
     this.budget = options.budget;

@@ -23,6 +23,7 @@ export type { OutboxEvent, OutboxEventType } from "../protocol/outbox.js";
 export type {
   ApprovalStatus,
   BackgroundCall,
+  FrontendTool,
   LastTurn,
   Mode,
   Outcome,

@@ -1,4 +1,5 @@
 // What a caller passes to `send`, checked and turned into the turn that is stored.
+
 import { z } from "zod";
 import { isLongInteger } from "../conversation/exact-json.js";
 import { randomId } from "../conversation/ids.js";
@@ -17,6 +18,7 @@ import type { NewTurn } from "../prisma/store/queue.js";
 import type { TurnOptions } from "../prisma/store/turns.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
+import type { FrontendTool } from "../protocol/state.js";
 import { MODES, type Mode } from "../protocol/state.js";
 import { type FileInput, fileInputSchema, toFilePart, toImageUrl } from "./file-input.js";
 import { type SecretBox, secretsSchema } from "./secret-box.js";
@@ -49,6 +51,8 @@ export interface SendOptions<Schema extends OutputSchema | undefined = OutputSch
   schema?: Schema;
   /** For this turn's tools, hooks and MCP headers, as `ctx.secrets`. They are stored sealed, until the turn ends. */
   secrets?: Record<string, string>;
+  /** For this turn, if the assistant has `frontendTools`. Each is an external tool that its user may complete. */
+  frontendTools?: FrontendTool[];
   /** The assistants to which tools may hand this session, from now on. At first: `any`. */
   handOffTo?: string[] | "any";
 }
@@ -72,6 +76,9 @@ const optionsSchema = z.strictObject({
     )
     .optional(),
   secrets: secretsSchema.optional(),
+  frontendTools: z
+    .array(z.object({ name: z.string(), description: z.string().optional(), parameters: z.unknown().optional() }))
+    .optional(),
   handOffTo: z.union([z.array(z.string()), z.literal("any")]).optional(),
   signal: z.instanceof(AbortSignal).optional(),
 });
@@ -147,7 +154,8 @@ export async function toNewTurn(message: MessageInput, given: SendOptions, secre
     throw new EverloopError("INVALID_MESSAGE", "The message is empty. Send some text, an image or a file.");
   }
   const [context, schemas] = [toContext(rest.context), toSchemas(rest.schema)];
-  const options = context || schemas.schema ? { context, ...schemas } : null;
+  const frontendTools = rest.frontendTools?.length ? rest.frontendTools : undefined;
+  const options = context || schemas.schema || frontendTools ? { context, ...schemas, frontendTools } : null;
   if (options || content !== written)
     refuseIfTooLarge(bytesOf(content) + Buffer.byteLength(JSON.stringify(options)), "The message with its context");
   return { id, mode, input: { content }, options, secrets: secretBox.seal(rest.secrets) };

@@ -44,7 +44,7 @@ export type EventBody =
       /** What runs in place of the call's input. */
       input?: Json;
     }
-  | { type: "call.requested"; call: PendingCall }
+  | ({ type: "call.requested"; call: PendingCall } & ToolCallRef)
   | { type: "call.settled"; call: { id: string }; status: WaitStatus; by?: string }
   | ({ type: "background.started"; call: { id: string }; sessionId: string } & ToolCallRef)
   /** It has the id of the turn that made the call, which may have ended long ago. */

@@ -63,6 +63,9 @@ export const LIMITS = {
   backgroundCalls: 100,
   /** Why an approval was decided so, in characters. */
   reasonLength: 2000,
+  /** Tools that one message brings, and the characters of each one's description and schema. */
+  frontendTools: 128,
+  frontendToolLength: 64 * 1024,
   /** Tool calls in one step. */
   parallelCalls: 256,
   /** One reply of a model: its text, reasoning and arguments together. */

@@ -49,6 +49,14 @@ export interface PendingCall extends ParkedCall {
   completer?: "user";
 }
 
+/** A tool that comes with a message. Its calls wait for the sender's `completeCall`. */
+export interface FrontendTool {
+  name: string;
+  description?: string;
+  /** A JSON Schema. */
+  parameters?: unknown;
+}
+
 export interface BackgroundCall {
   id: string;
   tool: string;

@@ -15,6 +15,7 @@ import type { TurnKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { retryDuringOutage, tryAgain } from "./durable.js";
+import { type FrontendTools, readFrontendTools } from "./frontend-tools.js";
 import { runHook } from "./run-hook.js";
 import type { Runtime } from "./runtime.js";
 import { runUserCode, UserCodeError } from "./user-code.js";
@@ -54,6 +55,7 @@ function conversationIdOf({ id, background, parentId }: SessionRecord): string {
 
 /** One turn as an activity sees it: its rows, its assistant, and the turn that delegated to it. */
 export class TurnScope {
+  private broughtTools: FrontendTools | undefined;
   private chosenTools: Promise<Tool[]> | undefined;
   readonly env = { get: <T>(key: string): T | undefined => this.envValues.get(key) as T | undefined };
 
@@ -145,7 +147,17 @@ export class TurnScope {
     return written.result;
   }
 
-  tools(): Promise<Tool[]> {
+  async tools(): Promise<Tool[]> {
+    const own = await this.ownTools();
+    return this.assistant.frontendTools ? [...own, ...(await this.frontendTools()).tools] : own;
+  }
+
+  async frontendTools(): Promise<FrontendTools> {
+    this.broughtTools ??= readFrontendTools(this.assistant, await this.ownTools(), this.turn.options?.frontendTools);
+    return this.broughtTools;
+  }
+
+  private ownTools(): Promise<Tool[]> {
     const [sessionId, userId] = [conversationIdOf(this.session), this.session.userId];
     const choose = (): Promise<Tool[]> => this.assistant.toolsFor({ sessionId, userId, env: this.env });
     this.chosenTools ??= runUserCode(this, { kind: "hook", name: "tools" }, choose).catch((error) => {

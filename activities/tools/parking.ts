@@ -60,6 +60,6 @@ export async function park(
     settledAt: null,
     answer: null,
   };
-  await openWait(tx, wait);
+  await openWait(tx, wait, step);
   return wait;
 }

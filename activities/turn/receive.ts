@@ -30,7 +30,7 @@ interface Screened {
 }
 
 export interface Received {
-  opening?: Screened & { recall?: Recall };
+  opening?: Screened & { recall?: Recall; warnings?: string[] };
   steers: Screened[];
 }
 
@@ -79,7 +79,14 @@ export async function prepareMessages(scope: TurnScope, steering: string[]): Pro
     const steer = await screen(scope, await scope.read((reader) => findTurn(reader, id)));
     if (steer) steers.push(steer);
   }
-  return { opening: opening && { ...opening, recall: await recall(scope, opening.content) }, steers };
+  return {
+    opening: opening && {
+      ...opening,
+      recall: await recall(scope, opening.content),
+      warnings: (await scope.frontendTools()).warnings,
+    },
+    steers,
+  };
 }
 
 export async function receiveMessages(
@@ -100,13 +107,14 @@ async function open(
   tx: SessionTransaction,
   scope: TurnScope,
   turn: TurnRecord,
-  { content, block, recall }: NonNullable<Received["opening"]>,
+  { content, block, recall, warnings = [] }: NonNullable<Received["opening"]>,
 ): Promise<void> {
   const isBlocked = block !== undefined;
   turn.progress = isBlocked
     ? { ending: { outcome: "refused", response: block } }
     : { ...turn.progress, recalled: recall?.text || undefined };
   await moveToTranscript(tx, turn, turn, { content, withheld: isBlocked ? "all" : undefined });
+  for (const message of warnings) tx.emit(turn.id, { type: "warning.raised", message });
   if (recall?.memories.length) tx.emit(turn.id, { type: "memory.recalled", memories: recall.memories });
   if (!scope.assistant.loop || !entersLoop(scope) || isBlocked) return;
   // What is abridged is still too long for a loop, which refuses it.

@@ -3,7 +3,7 @@ import { cleanText } from "../../conversation/text.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
 import type { TurnRef } from "../../protocol/signals.js";
-import type { Mode, Outcome, RetryNotice, Source } from "../../protocol/state.js";
+import type { FrontendTool, Mode, Outcome, RetryNotice, Source } from "../../protocol/state.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
@@ -23,6 +23,7 @@ export interface TurnOptions {
   /** What the worker checks in the place of `schema`, when the sender's library accepts more than that says. */
   checkedSchema?: Record<string, unknown>;
   context?: Message[];
+  frontendTools?: FrontendTool[];
   /** Sealed: the message's, then those of each steer. */
   secrets?: string[];
 }

@@ -1,4 +1,5 @@
 // A tool call that is parked until someone settles it: with a decision, a result or a deadline. The first stands.
+
 import { cleanText } from "../../conversation/text.js";
 import type { Json, JsonSchema } from "../../protocol/json.js";
 import type { PendingApproval, PendingCall, Settler, WaitStatus } from "../../protocol/state.js";
@@ -6,6 +7,7 @@ import type { Wait as Row } from "../generated/sqlite/client.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { findSession, listDelegates } from "./sessions.js";
+import { callRefOf, type StepRecord } from "./steps.js";
 import { type Reach, Table } from "./table.js";
 
 export interface WaitRecord extends Omit<Row, "kind" | "status" | "settler" | "input" | "answerSchema" | "answer"> {
@@ -64,14 +66,14 @@ export async function findOwnApproval(scope: Scope, id: string): Promise<WaitRec
   return owner ? approval : undefined;
 }
 
-export async function openWait(tx: SessionTransaction, wait: WaitRecord): Promise<void> {
+export async function openWait(tx: SessionTransaction, wait: WaitRecord, step: StepRecord): Promise<void> {
   await waitTable.insert(tx, [wait]);
   const pending = pendingOf(wait);
   tx.emit(
     wait.turnId,
     wait.kind === "approval"
       ? { type: "approval.requested", approval: pending }
-      : { type: "call.requested", call: pending },
+      : { type: "call.requested", call: pending, ...callRefOf(step) },
   );
 }
 

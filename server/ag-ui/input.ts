@@ -1,6 +1,7 @@
 // AG-UI's RunAgentInput, and what Everloop takes from it. Fields that it does not read pass through.
+
 import { z } from "zod";
-import type { Content, ContentPart, Message } from "../../client/index.js";
+import type { Completion, Content, ContentPart, Message } from "../../client/index.js";
 import { readFileData, toAttachment } from "../../conversation/files.js";
 import { textOf } from "../../conversation/message.js";
 import { validate } from "../../conversation/validate.js";
@@ -19,6 +20,7 @@ const messageSchema = z.looseObject({
   role: z.string(),
   content: z.unknown().optional(),
   toolCallId: z.string().optional(),
+  error: z.string().optional().catch(undefined),
   toolCalls: listOf(z.looseObject({ id: z.string() }), 1000).optional(),
 });
 export type ThreadMessage = z.output<typeof messageSchema>;
@@ -41,6 +43,12 @@ export const runInputSchema = z.object({
   protocolVersion: z.string().optional(),
   messages: listOf(messageSchema, 100_000),
   context: listOf(z.object({ description: z.string(), value: z.string() }), 1000).nullish(),
+  tools: listOf(
+    z.object({ name: z.string(), description: z.string().optional(), parameters: z.unknown().optional() }),
+    1000,
+  )
+    .optional()
+    .catch(undefined),
   resume: listOf(answerSchema, 1000).nullish(),
 });
 export type RunInput = z.output<typeof runInputSchema>;
@@ -78,6 +86,13 @@ function toPart(part: z.output<typeof partSchema>): ContentPart {
 export function contentOf({ id, content }: ThreadMessage): Content {
   const parsed = validate(userContentSchema, content, "INVALID_MESSAGE", `The message "${id}"`);
   return typeof parsed === "string" ? parsed : parsed.map(toPart);
+}
+
+/** The front end's answer to a call of one of its tools. */
+export function completionOf({ messages }: RunInput, toolCallId: string): Completion | undefined {
+  const answer = messages.findLast((message) => message.role === "tool" && message.toolCallId === toolCallId);
+  if (!answer) return undefined;
+  return answer.error ? { error: answer.error } : { result: answer.content ?? "" };
 }
 
 /** What was said. A front end's system messages and tool results are not trusted with a place in the transcript. */

@@ -1,7 +1,9 @@
-// A turn as one AG-UI run. It ends with the turn, or with an interrupt when a call waits for approval.
-import type { PendingApproval, Session, StepInfo, Turn } from "../../client/index.js";
+// A turn as one AG-UI run. It ends with the turn, or with an interrupt when a call waits for approval,
+// or early when a call waits for the front end.
+import type { PendingApproval, PendingCall, Session, StepInfo, Turn } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
-import { DECISION_SCHEMA, type RunInput } from "./input.js";
+import type { Caller } from "../access.js";
+import { completionOf, DECISION_SCHEMA, type RunInput } from "./input.js";
 import { type AgUiEvent, Thread } from "./thread.js";
 
 function interruptOf({ id, tool, input, expiresAt }: PendingApproval, steps: StepInfo[]): object {
@@ -20,7 +22,13 @@ function interruptOf({ id, tool, input, expiresAt }: PendingApproval, steps: Ste
   };
 }
 
+/** Only such a call is in the thread, where a front end can see it and answer it. */
+export function isForFrontEnd({ completer, delegate }: PendingCall): boolean {
+  return completer === "user" && delegate === undefined;
+}
+
 export async function* runEvents(
+  caller: Caller,
   session: Session,
   turn: Turn,
   input: RunInput,
@@ -63,6 +71,13 @@ export async function* runEvents(
       const interrupts = pendingApprovals.map((approval) => interruptOf(approval, steps));
       yield* thread.close();
       yield { type: "RUN_FINISHED", ...run, outcome: { type: "interrupt", interrupts } };
+      return;
+    } else if (event.type === "call.requested" && isForFrontEnd(event.call)) {
+      const completion = completionOf(input, event.callId);
+      if (completion) await caller.completeCall(event.call.id, completion, undefined);
+      if (!(await session.info()).pendingCalls.some(({ id }) => id === event.call.id)) continue;
+      yield* thread.close();
+      yield { type: "RUN_FINISHED", ...run };
       return;
     } else if (event.type === "turn.failed") {
       yield* thread.close();

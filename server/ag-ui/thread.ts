@@ -1,8 +1,10 @@
 // The messages that a front end holds, and the events that bring them up to date. A turn is always read from its
 // start, so whatever the front end has from an earlier run is left out here.
+
 import type { StepInfo } from "../../client/index.js";
 import { type Attachment, attachmentsOf, textOf, urlOf } from "../../conversation/message.js";
 import type { RunInput, ThreadMessage } from "./input.js";
+import { completionOf } from "./input.js";
 
 export type AgUiEvent = { type: string } & Record<string, unknown>;
 export type Events = Generator<AgUiEvent>;
@@ -73,7 +75,8 @@ export class Thread {
 
   *result({ callId: toolCallId = "", content: whole = "" }: StepInfo): Events {
     const id = `${toolCallId}:result`;
-    if (this.messages.has(id)) return;
+    // The front end has the results of its own tools, under ids of its own.
+    if (this.messages.has(id) || completionOf(this.input, toolCallId)) return;
     // Clients from before AG-UI 1.0 name no version, and take only text.
     const parts = this.input.protocolVersion ? attachmentsOf(whole).map(toAgUiPart) : [];
     const content = parts.length > 0 ? [{ type: "text", text: textOf(whole) }, ...parts] : textOf(whole);

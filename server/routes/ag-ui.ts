@@ -4,7 +4,7 @@ import { textOf } from "../../conversation/message.js";
 import { EverloopError, hasCode } from "../../protocol/errors.js";
 import type { Caller } from "../access.js";
 import { contentOf, historyOf, type RunInput, runInputSchema, type ThreadMessage } from "../ag-ui/input.js";
-import { runEvents } from "../ag-ui/run.js";
+import { isForFrontEnd, runEvents } from "../ag-ui/run.js";
 import { eventStream, type Frame } from "../event-stream.js";
 import { newId, type Route, route } from "../route.js";
 
@@ -25,10 +25,13 @@ async function turnFor(
   if (known && isSame) return known.status === "failed" ? turn.retry({ secrets }) : turn;
 
   const before = input.messages.slice(0, input.messages.indexOf(message));
-  const earlier = before.length > 0 && (await session.info()).cursor === 0 ? historyOf(before) : [];
+  const { cursor, pendingCalls } = await session.info();
+  const earlier = before.length > 0 && cursor === 0 ? historyOf(before) : [];
   if (earlier.length > 0) await session.setHistory(earlier);
   const context = input.context?.map(({ description, value }) => `${description}: ${value}`).join("\n");
-  return session.send(content, { id: message.id, context, ...sendOptions });
+  // The front end has gone on without answering its call, so the turn that waits for it would never end.
+  const mode = pendingCalls.some(isForFrontEnd) ? "interrupt" : "queue";
+  return session.send(content, { id: message.id, mode, context, frontendTools: input.tools, ...sendOptions });
 }
 
 export const agUiRoute: Route = route(
@@ -53,7 +56,7 @@ export const agUiRoute: Route = route(
     }
     const turn = await turnFor(session, body, message, caller);
     async function* frames(signal: AbortSignal): AsyncGenerator<Frame> {
-      for await (const data of runEvents(session, turn, body, signal)) yield { data };
+      for await (const data of runEvents(caller, session, turn, body, signal)) yield { data };
     }
     return eventStream(request, frames, (failure) => ({ data: { type: "RUN_ERROR", ...failure } }));
   },

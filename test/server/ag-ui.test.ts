@@ -122,3 +122,37 @@ test("the front end ends with the stored text after a restarted call, a lost con
   expect(history.map(({ content }) => content)).toEqual(["One", "Right.", "Two", "Hello.", "Three", "Recovered."]);
   expect(shown()).toEqual(history.map(({ role, content }) => [role, content]));
 });
+
+test("a front end's tools are called in the browser, survive a reload, and cannot shadow the server's", async () => {
+  const balance = defineTool({ name: "balance", description: "", input: z.object({}), run: () => "the server's" });
+  const { app, agent, say, shown } = await startAgent({
+    model: [
+      calls(["locate"], ["balance"], ["locate"]),
+      ({ toolResults }) => toolResults.join(),
+      calls("locate"),
+      "Fine.",
+    ],
+    assistant: { tools: [balance], frontendTools: true },
+  });
+  const tools = ["locate", "balance", "no spaces"].map((name) => ({
+    name,
+    description: "",
+    parameters: { type: "object" },
+  }));
+
+  await say("Where am I?", { tools });
+  agent.messages = agent.messages.slice(0, 1);
+  await agent.runAgent({ tools });
+  const [first, second] = agent.messages[1].toolCalls.filter((call) => call.function.name === "locate");
+  agent.addMessage({ id: "a", role: "tool", toolCallId: first.id, content: "Rome" });
+  agent.addMessage({ id: "b", role: "tool", toolCallId: second.id, content: "", error: "No signal" });
+  await agent.runAgent({ tools });
+
+  expect(shown().at(-1)).toEqual(["assistant", "Rome,the server's,Error: No signal"]);
+  expect(shown().filter(([role]) => role === "tool")).toHaveLength(3);
+  expect(app.model.requests[0].tools.map(({ name }) => name)).toEqual(["balance", "locate"]);
+
+  await say("And now?", { tools });
+  await say("Never mind");
+  expect(shown().at(-1)).toEqual(["assistant", "Fine."]);
+});
