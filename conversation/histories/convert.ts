@@ -18,8 +18,7 @@ import {
 /** Fields in which other tools keep what was said or done. To ignore one would lose it. */
 const UNREAD_FIELDS = ["toolCalls", "toolInvocations", "experimental_attachments", "attachments", "images", "audio"];
 /** In a message with no content, any other field may be where its words are. */
-const KNOWN_FIELD =
-  /^(role|type|name|id|status|metadata|created_?at|refusal|function_call|tool_call.*|reasoning.*|provider.*)$/i;
+const KNOWN_FIELD = /^(role|type|name|id|status|metadata|created_?at|reasoning.*|provider.*)$/i;
 
 function holdsSomething(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
@@ -111,7 +110,9 @@ function fromMessage(item: Fields, index: number, previous: Message | undefined)
   );
   if (unread) throw unconvertible(`the field "${unread}"`, "Put what it holds into content or tool_calls");
   const unknown = Object.keys(item).find((field) => !KNOWN_FIELD.test(field) && holdsSomething(item[field]));
-  if (unknown && !hasParts && !holdsSomething(content)) {
+  const isBlank =
+    role !== "tool" && ![content, parts, item.tool_calls, item.function_call, item.refusal].some(holdsSomething);
+  if (unknown && isBlank) {
     throw unconvertible(`a message with "${unknown}" and no content`, "Put its text into content");
   }
   if (role === "tool" && (item.tool_call_id !== undefined || !Array.isArray(content))) {
@@ -121,6 +122,7 @@ function fromMessage(item: Fields, index: number, previous: Message | undefined)
   if (role !== "assistant" && !hasParts && !(Array.isArray(content) && content.length > 0)) return [item];
 
   const pieces = piecesOf(hasParts ? parts : content);
+  if (hasParts && !pieces.some(({ type }) => type === "text")) pieces.push(...piecesOf(content || null));
   if (role === "assistant") pieces.push(...chatPieces(item, index));
   const messages = role === "assistant" ? assistantMessages(pieces, name) : otherMessages(pieces, item);
   if (messages.length > 0) return messages;

@@ -1,7 +1,9 @@
 // The content parts of Chat Completions, Responses, Anthropic and the AI SDK. Their names barely overlap, so one reader takes all.
 import { z } from "zod";
+import { messageOf } from "../../protocol/errors.js";
 import { bytesOfDataUrl, toAttachment } from "../files.js";
 import { type Attachment, attachmentsOf, type ContentPart, type ToolMessage, textOf } from "../message.js";
+import { toJson } from "../to-json.js";
 import { describeIssues } from "../validate.js";
 
 export type Fields = Record<string, unknown>;
@@ -94,9 +96,10 @@ export function result(id: unknown, content: unknown, isError = false): Result {
 
 export function asText(value: unknown): string {
   try {
-    return typeof value === "string" ? value : (JSON.stringify(value) ?? "");
-  } catch {
-    throw unconvertible("a tool's input or output that is not JSON");
+    if (value === undefined) return "";
+    return typeof value === "string" ? value : JSON.stringify(toJson(value));
+  } catch (error) {
+    throw unconvertible(`a tool's input or output (${messageOf(error)})`, "Give it as JSON");
   }
 }
 

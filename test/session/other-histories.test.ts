@@ -83,6 +83,17 @@ test("the AI SDK's UI messages and model messages give the same history, and a s
 
 test.each([
   ["a refusal", [{ role: "assistant", content: null, refusal: "I can't." }], [assistant("I can't.")]],
+  [
+    "a call and an empty result with an application's own fields",
+    [calling(null, call("c1")), result("c1", "")].map((message) => ({ ...message, savedAt: "Monday" })),
+    [calling(null, call("c1")), result("c1", "")],
+  ],
+  ["text beside parts that have none", [{ ...ui({ type: "step-start" }), content: "Hi" }], [assistant("Hi")]],
+  [
+    "an output that is a Map",
+    [ui({ type: "tool-look", toolCallId: "c1", state: "output-available", input: OSLO, output: new Map([["a", 1]]) })],
+    [calling(null, call("c1")), result("c1", '{"a":1}')],
+  ],
   ["a refusal part", [assistant([{ type: "refusal", refusal: "No." }])], [assistant("No.")]],
   ["a developer message", [{ role: "developer", content: "Be brief." }], [{ role: "system", content: "Be brief." }]],
   [

@@ -130,9 +130,7 @@ test("a cancel in mid-stream frees the server's only slot for the next message",
   expect((await readSlot()).next_token[0].n_decoded).toBeLessThan(120);
 });
 
-test("a real overflow of a window that was stated wrongly is followed by a compaction and an answer", async ({
-  annotate,
-}) => {
+test("a real overflow of a window that was stated wrongly is followed by a compaction and an answer", async () => {
   // Without a nudge towards its end token, this model writes until it is cut off, and such a summary is not used.
   const params = { max_tokens: 16, logit_bias: { 2: 8 } };
   const session = await sessionOn(LLAMA_CPP, { contextTokens: 32_000, params });
@@ -142,14 +140,9 @@ test("a real overflow of a window that was stated wrongly is followed by a compa
   const { response, of } = await ask(session, "What does the roof need?");
 
   expect(response).toMatch(/\w/);
-  expect(of("context.compacted").length).toBeGreaterThan(0);
+  expect(of("context.compacted")).toContainEqual(expect.objectContaining({ fallback: false }));
   expect(of("model.finished")[0].usage.promptTokens).toBeLessThan(2048);
   expect((await session.getHistory()).slice(0, -2)).toEqual(history);
-  await annotate(
-    of("context.compacted")
-      .map(({ fallback }) => (fallback ? "excerpts" : "a summary"))
-      .join(", "),
-  );
 });
 
 test("each server tells the window that it runs with", async () => {
