@@ -9,9 +9,9 @@ export const CATCH_UP = "catch-up";
 export class OutOfStep extends Error {}
 
 /** Whether the sender saw other turns ahead of its message than the workflow holds. */
-export function isOutOfStep({ inbox, waits }: LiveSession, { after }: StoredMessageSignal): boolean {
+export function isOutOfStep({ inbox, waits, isSleeping }: LiveSession, { after }: StoredMessageSignal): boolean {
   // A turn that is merely running proves nothing: its reply is stored a moment before the workflow hears of it.
-  return after === null ? waits.size > 0 : after !== undefined && !inbox.has(after);
+  return after === null ? waits.size > 0 || isSleeping : after !== undefined && !inbox.has(after);
 }
 
 /**

@@ -1,10 +1,12 @@
 // Performs "Backup and restore" of docs/deploying.md.
+
 import { execFileSync } from "node:child_process";
 import { copyFileSync, rmSync } from "node:fs";
 import { join } from "node:path";
 import Sqlite from "better-sqlite3";
 import type { Session } from "everloop";
 import { expect, test } from "vitest";
+import { interview, strategies } from "../fixtures/loops/interview.js";
 import { eventOf, startApp } from "../support/app.js";
 import { dialects, temporaryFolder } from "../support/database.js";
 import { postgresBin } from "../support/postgres-server.js";
@@ -75,4 +77,22 @@ test.each(dialects)("after a backup of %s is restored, every workflow yields to 
     "call pay,assistant,tool,assistant,new,assistant",
     "new,assistant",
   ]);
+});
+
+test("a loop that sleeps in a turn which the restored database lacks gives way to the next message", async () => {
+  const app = await startApp({ assistant: { loop: interview, strategies } });
+  const session = await app.session();
+  const restore = backUp(app.settings.databaseUrl);
+  await eventOf(await session.send("nap"), "text.delta");
+  const workflow = (await app.temporal()).workflow.getHandle(`session/${session.id}`);
+  const isAsleep = async () =>
+    (await workflow.fetchHistory()).events?.some((event) => event.timerStartedEventAttributes);
+  await expect.poll(isAsleep, { timeout: 60_000 }).toBe(true);
+  await app.client.close();
+  restore();
+  const restored = await (await app.startWorker()).getSession(session.id);
+
+  await restored.send("nap", { id: "again" });
+
+  await eventOf(restored, "turn.started", ({ turnId }) => turnId === "again");
 });

@@ -6,6 +6,7 @@ import { asTool, createAssistant } from "everloop";
 import { calls, fails, stalls } from "everloop/testing";
 import { expect, test } from "vitest";
 import { interview, strategies } from "../fixtures/loops/interview.js";
+import { approvalOf, obedient, sessionAt, shop, storeWithoutSignal } from "../production/accidents.js";
 import { eventOf, gate, rollOver, startApp, tool } from "../support/app.js";
 import { historyText } from "./history-text.js";
 
@@ -122,4 +123,15 @@ test("a custom loop", async () => {
   await session.processMessage("Rome");
   await expect(session.processMessage("throw")).rejects.toThrow();
   await record(app, "loop", session.id);
+});
+
+test("a lost signal, and a wake while a call waits", async () => {
+  const app = await startApp({ model: obedient, assistants: (provider) => [shop(provider)] });
+  const session = await sessionAt(app.client, "call pay", "approval.requested");
+  await storeWithoutSignal(app.settings.databaseUrl, session, "lost");
+  const last = await session.send("last");
+  await (await app.temporal()).workflow.getHandle(`session/${session.id}`).signal("wake");
+  await session.approve(await approvalOf(session));
+  await last.result();
+  await record(app, "catch-up", session.id);
 });
