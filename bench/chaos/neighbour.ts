@@ -1,9 +1,8 @@
-// A user who does all that they can to hurt the sessions beside theirs.
+// Users who do all that they can to hurt the sessions beside theirs.
 import assert from "node:assert/strict";
 import type { Client, Turn } from "everloop";
 import { type CrashTestOptions, calls } from "everloop/testing";
 
-const USER = { userId: "hostile" };
 const MISCHIEF = "reject throw_later exit bad_query bad_commit flood";
 
 /** Adds the hostile assistant, whose model calls the tools that a message names. */
@@ -19,17 +18,17 @@ export function withNeighbour<Options extends CrashTestOptions>(options: Options
 
 /** One turn of misbehaving tools, each of which must fail alone. With `stall`, another blocks its worker for 8 s. */
 export async function doMischief(client: Client, id: string, { stall = false } = {}): Promise<void> {
-  const session = await client.startSession("hostile", `${id}-hostile`, USER);
+  const session = await client.startSession("hostile", `${id}-hostile`);
   const { response } = await session.processMessage(stall ? `${MISCHIEF} stall` : MISCHIEF);
   assert.equal(response, `${MISCHIEF.split(" ").length} failed`);
 }
 
-/** Starts `calls` tool calls that never end. Resolves to their turns, to be cancelled. */
+/** Starts `calls` tool calls of one user that never end. Resolves to their turns, to be cancelled. */
 export function holdSlots(client: Client, id: string, calls: number): Promise<Turn[]> {
   const EACH = 10;
   return Promise.all(
     Array.from({ length: Math.ceil(calls / EACH) }, async (_, number) => {
-      const session = await client.startSession("hostile", `${id}-holder-${number}`, USER);
+      const session = await client.startSession("hostile", `${id}-holder-${number}`, { userId: "greedy" });
       return session.send(Array(EACH).fill("hold").join(" "));
     }),
   );
