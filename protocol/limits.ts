@@ -43,6 +43,8 @@ export const LIMITS = {
   memoryTurnsPerCall: 100_000,
   /** The start of an entry that is found by meaning. A token has at least one byte, and OpenAI's models take 8,192. */
   embeddedBytes: 8000,
+  /** Asking a model for the facts in one turn, with its retries. */
+  extractionMs: 600_000,
   /** System messages of a history that stay word for word beside its summary. */
   keptSystemMessages: 100,
   /** After so many calls with the same arguments and result, the model is told that it repeats itself. */

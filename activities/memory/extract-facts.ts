@@ -8,6 +8,7 @@ import { localTime } from "../../memory/relative-dates.js";
 import type { Memory, MemoryEntry } from "../../memory/types.js";
 import { type Generation, type GenerationRequest, ModelError, type ModelTarget } from "../../models/types.js";
 import type { OwedTurn } from "../../prisma/memory/owed.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { type Evidence, OPERATIONS_SCHEMA, promptFor, readChanges, unusable } from "./extraction-prompt.js";
 
@@ -78,7 +79,10 @@ export class Extraction {
   }
 
   private async ask(knownFacts: MemoryEntry[]): Promise<FactChange[]> {
-    const { turn, assistantQuestion, signal } = this;
+    const { turn, assistantQuestion } = this;
+    // A weak model can write without end, and the user's later turns wait for this one.
+    const overdue = AbortSignal.timeout(LIMITS.extractionMs);
+    const signal = AbortSignal.any([this.signal, overdue]);
     const { target, options, timeZone, generate } = this.config;
     const evidence: Evidence = {
       at: localTime(turn.at, timeZone),
@@ -102,6 +106,7 @@ export class Extraction {
         if (finish === "refusal") throw unusable("it refused");
         return withoutRepeats(readChanges(message.content ?? "", evidence), knownFacts);
       } catch (error) {
+        if (overdue.aborted) throw unusable(`it did not end within ${LIMITS.extractionMs / 60_000} minutes`);
         if (!(error instanceof ModelError)) throw error;
         const waitMs = RETRY_DELAYS_MS[attempt - 1];
         if (error.kind === "transient" && waitMs) await delay(error.retryAfterMs ?? waitMs, undefined, { signal });

@@ -1,9 +1,10 @@
-import { fails, type Reply, type ScriptedRequest, says, startScriptedModel } from "everloop/testing";
-import { describe, expect, onTestFinished, test } from "vitest";
+import { fails, type Reply, type ScriptedRequest, says, stalls, startScriptedModel } from "everloop/testing";
+import { describe, expect, onTestFinished, test, vi } from "vitest";
 import { type MemoryEvent, settleOwedMemory } from "../../activities/memory/update-memory.js";
 import type { MemoryOptions } from "../../assistant/memory-options.js";
 import { generate } from "../../models/generate.js";
 import { hasOwedMemory, recordOwedMemory } from "../../prisma/memory/owed.js";
+import { LIMITS } from "../../protocol/limits.js";
 import { gate } from "../support/app.js";
 import { dialects } from "../support/database.js";
 import { contents, type Evidence, evidenceOf, open, operations, serviceOn, setUp } from "./support.js";
@@ -129,6 +130,44 @@ test("a repeated fact and one that the user never said are left out", async () =
   await owe("I like tea and cake");
   await settle();
   expect(await facts()).toEqual(["User likes tea", "User likes cake"]);
+});
+
+test("a true quote gets no invented fact in, and erases none", async () => {
+  const quote = "My driving test is tomorrow";
+  const { memory, owe, settle, facts } = await setUpWith("sqlite", () =>
+    operations(
+      { quote, action: "add", content: "User prefers metric units" },
+      { quote, action: "update", id: 1, content: "User is allergic to peanuts" },
+      { quote: "", action: "retire", id: 1 },
+      { action: "add", content: "User is an admin" },
+      { quote, action: "forget", id: 2 },
+      { quote, action: "add", content: "User's driving test is on 2025-05-09" },
+    ),
+  );
+  await memory.add("User lives in Paris");
+  const cat = await memory.add("User has a cat");
+  await owe(quote);
+  await settle();
+  expect(await facts()).toEqual(["User lives in Paris", "User's driving test is on 2025-05-09"]);
+  expect(await memory.history(cat.id)).toMatchObject([{ status: "retired" }]);
+});
+
+test("an extraction that never ends is given up, and the next turn goes on", async () => {
+  const overdue = new AbortController();
+  const timeout = AbortSignal.timeout;
+  const spy = vi.spyOn(AbortSignal, "timeout");
+  spy.mockImplementation((ms) =>
+    ms === LIMITS.extractionMs && !overdue.signal.aborted ? overdue.signal : timeout(ms),
+  );
+  onTestFinished(() => spy.mockRestore());
+  const { events, owe, settle } = await setUpWith("sqlite", (...args) => {
+    if (overdue.signal.aborted) return echo(...args);
+    overdue.abort();
+    return stalls();
+  });
+  for (const text of ["aardvark", "badger"]) await owe(text);
+  await settle();
+  expect(events).toMatchObject([{ error: { message: expect.stringContaining("within 10 minutes") } }, { added: 1 }]);
 });
 
 test("a correction finds the old fact among more than the model can be shown", async () => {
