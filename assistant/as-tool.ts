@@ -16,8 +16,8 @@ export type DelegateOptions = Partial<
 /**
  * A tool that hands a task to another assistant, which runs as a child workflow with a transcript of its own.
  * @example
- * const researcher = createAssistant({ name: "researcher", model: "gpt-4o-mini" });
- * const writer = createAssistant({ name: "writer", model: "gpt-4o", tools: [asTool(researcher)] });
+ * const researcher = createAssistant({ name: "researcher", model: "gpt-6-luna" });
+ * const writer = createAssistant({ name: "writer", model: "gpt-6-luna", tools: [asTool(researcher)] });
  */
 export function asTool(assistant: Assistant, options: DelegateOptions = {}): Tool<typeof input> {
   const tool = defineTool({

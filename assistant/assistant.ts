@@ -202,7 +202,7 @@ export class Assistant {
  * @example
  * const support = createAssistant({
  *   name: "support",
- *   model: "gpt-4o",
+ *   model: "gpt-6-luna",
  *   systemMessage: "You help the customers of a bicycle shop.",
  *   tools: [calculate, dateTime],
  * });

@@ -36,7 +36,7 @@ try {
     step === 0 ? calls(calculate.name, { expression: "6*7" }) : says(REPLY.split(/(?= )/), { chunkDelayMs: 20 }),
   );
   const { provider } = model;
-  const assistant = { name: "a", model: "gpt-4o", provider, memory: false, contextTokens: 1e6 } as const;
+  const assistant = { name: "a", model: "gpt-6-luna", provider, memory: false, contextTokens: 1e6 } as const;
   await using app = await startEverloop({ home, assistants: [createAssistant({ ...assistant, tools: [calculate] })] });
   await using server = await serve(app, { port: 0 });
   await using browser = await launchChromium();

@@ -1,6 +1,6 @@
 /** The model of the general assistant and of the demonstration. An app names its own. */
 export function defaultModel(): string {
-  return process.env.EVERLOOP_MODEL?.trim() || "gpt-4o";
+  return process.env.EVERLOOP_MODEL?.trim() || "gpt-6-luna";
 }
 
 export function hasProvider(): boolean {

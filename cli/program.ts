@@ -62,7 +62,7 @@ const memories = () => import("./commands/memory.js");
 
 program.commandsGroup("Run:");
 serving(command(program, "dev [app]", "run everything in one process; without an app, a general assistant"))
-  .option("-m, --model <name>", "the general assistant's model (EVERLOOP_MODEL, default: gpt-4o)")
+  .option("-m, --model <name>", "the general assistant's model (EVERLOOP_MODEL, default: gpt-6-luna)")
   .action(run(running, "dev"));
 command(program, "worker <app>", "run an app's assistants; SIGTERM drains").action(run(running, "worker"));
 serving(command(program, "serve", "serve the HTTP API and the web console; it runs no worker")).action(
@@ -180,5 +180,7 @@ command(program, "migrate", "apply pending database migrations").action(
 command(program, "copy [home]", "copy a SQLite home into the PostgreSQL of EVERLOOP_DATABASE_URL").action(
   run(() => import("./commands/copy.js"), "copy"),
 );
-withJson(program, "doctor", "check the set-up").action(run(() => import("./commands/doctor.js"), "doctor"));
+withJson(program, "doctor [app]", "check the set-up, and an app's models")
+  .option("--online", "ask providers whether each model exists, and when it shuts down")
+  .action(run(() => import("./commands/doctor.js"), "doctor"));
 program.helpCommand(false);

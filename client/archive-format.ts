@@ -54,7 +54,7 @@ export const messageLine = z.object({
   position: int,
   turnId: idSchema.nullable(),
   source: z.enum(["user", "model", "tool", "everloop", "edit", "person"]),
-  withheld: z.enum(["images", "all"]).nullable(),
+  withheld: z.enum(["images", "text", "all"]).nullable(),
   createdAt: time,
   message: messageSchema,
   replay: replay.optional(),

@@ -15,9 +15,9 @@ const PLAIN_TEXT = { disallowedSpecial: new Set<string>() };
 /**
  * Counts tokens with the model's tokenizer. Models of other makers are counted with OpenAI's current one.
  * @example
- * const tokens = estimateTokens("How long is this?", "gpt-4o");
+ * const tokens = estimateTokens("How long is this?", "gpt-6-luna");
  */
-export function estimateTokens(text: string, model: string = "gpt-4o"): number {
+export function estimateTokens(text: string, model: string = "gpt-6-luna"): number {
   // Loaded on use: a vocabulary takes a few hundred milliseconds.
   const encoding: Encoding = OLDER_OPENAI_MODEL.test(model)
     ? require("gpt-tokenizer/encoding/cl100k_base")

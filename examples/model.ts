@@ -1,1 +1,1 @@
-export const model: string = process.env.EVERLOOP_MODEL?.trim() || "gpt-4o";
+export const model: string = process.env.EVERLOOP_MODEL?.trim() || "gpt-6-luna";

@@ -1,7 +1,6 @@
-import type OpenAI from "openai";
 import { z } from "zod";
-import { fetchOptionsFor } from "../conversation/proxy.js";
 import { functionSchema } from "../conversation/validate.js";
+import { PROVIDER_NAMES, type ProviderName } from "../models/openai/providers.js";
 import { habitsOf, type Pooling, type Prefixes } from "./known-models.js";
 import { LocalModel } from "./local-model.js";
 
@@ -29,6 +28,8 @@ export interface EmbeddingOptions {
   /** Default: `OPENAI_API_KEY`, but only for the server of `OPENAI_BASE_URL`, else OpenAI's. */
   apiKey?: string;
   headers?: Record<string, string>;
+  /** Whose ways the server has, such as the header of the key. Default: chosen from `baseURL`. Set it for a proxy. */
+  preset?: ProviderName;
   /** Asks the endpoint for shorter vectors. */
   dimensions?: number;
   /** Your own function, in place of an endpoint. */
@@ -46,14 +47,15 @@ export const embeddingOptionsSchema: z.ZodType<EmbeddingOptions> = z
     baseURL: z.url({ protocol: /^https?$/ }).optional(),
     apiKey: z.string().optional(),
     headers: z.record(z.string(), z.string()).optional(),
+    preset: z.enum(PROVIDER_NAMES).optional(),
     dimensions: z.int().positive().optional(),
     embed: functionSchema<Embed>().optional(),
     minSimilarity: z.number().min(0).lt(1).optional(),
   })
   .refine(({ embed, baseURL }) => !(embed && baseURL), "Give either embed or baseURL")
   .refine(
-    ({ local, model, baseURL, apiKey, headers, dimensions, embed }) =>
-      !(local && (model ?? baseURL ?? apiKey ?? headers ?? dimensions ?? embed)),
+    ({ local, model, baseURL, apiKey, headers, preset, dimensions, embed }) =>
+      !(local && (model ?? baseURL ?? apiKey ?? headers ?? preset ?? dimensions ?? embed)),
     "With local, give only pooling, prefixes and minSimilarity",
   )
   .refine(({ local, pooling }) => local || !pooling, "Give pooling only with local");
@@ -76,26 +78,15 @@ function sameServer(a: string, b: string): boolean {
   return URL.canParse(a) && URL.canParse(b) && new URL(a).origin === new URL(b).origin;
 }
 
-function endpoint(model: string, baseURL: string, { apiKey, headers, dimensions }: EmbeddingOptions): Embed {
-  let client: OpenAI | undefined;
+function endpoint(model: string, baseURL: string, { apiKey, headers, preset, dimensions }: EmbeddingOptions): Embed {
   return async (input, { signal }) => {
-    // `fetch` would refuse it with an error that quotes it.
-    if (apiKey && /[^ -~]/.test(apiKey)) throw new Error("The API key holds a character that a header cannot");
     // Loaded on use, so that a client which never embeds starts quickly.
-    client ??= new (await import("openai")).default({
-      baseURL,
-      // The client insists on a key even for a server that takes none. The headers decide what is sent.
-      apiKey: "unused",
-      defaultHeaders: { authorization: apiKey ? `Bearer ${apiKey}` : null, ...headers },
-      ...(!sameServer(baseURL, OPENAI_URL) && { organization: null, project: null }),
-      maxRetries: 0,
-    });
-    // Left to itself the client asks for base64, and misreads a server that answers with numbers all the same.
-    const { data } = await client.embeddings.create(
-      { model, input, dimensions, encoding_format: "float" },
-      { signal, fetchOptions: await fetchOptionsFor() },
+    const { createEmbeddings } = await import("../models/openai/embeddings.js");
+    return createEmbeddings(
+      { baseURL, apiKey: apiKey ?? "", headers, preset, api: "chat" },
+      { model, input, dimensions },
+      signal,
     );
-    return data.toSorted((a, b) => a.index - b.index).map((item) => item.embedding);
   };
 }
 
@@ -130,7 +121,7 @@ export function chooseProvider(
     return { ...settingsFor(local.name, options ?? {}), embed: (texts) => local.run(texts), local };
   }
   const defaultURL = env.OPENAI_BASE_URL?.trim() || OPENAI_URL;
-  const baseURL = (options?.baseURL ?? defaultURL).replace(/\/embeddings\/?$/, "");
+  const baseURL = options?.baseURL ?? defaultURL;
   // Another server must not be handed the key that is meant for the default one.
   const apiKey = (options?.apiKey ?? (sameServer(baseURL, defaultURL) ? env.OPENAI_API_KEY : undefined))?.trim();
   if (!options && !(apiKey && sameServer(baseURL, OPENAI_URL))) return undefined;

@@ -214,11 +214,13 @@ export function classifyError(error: unknown, server: Server, model: string): Mo
         QUOTE_LENGTH,
       ),
     );
-  const quote = safe(report.words).replace(/(?<![.!?…])$/, ".");
-  // Inside a stream, the code is all that says what kind of error it is.
-  const facts = [model, report.status ? `status ${report.status}` : safe(report.labels)].filter(Boolean).join(", ");
+  // Inside a stream, the code may be all that says what went wrong.
+  const labels = report.status === 0 && report.labels.trim();
+  const quote = safe(labels ? `${report.words.trim()} (${labels})` : report.words).replace(/(?<![.!?…])$/, ".");
+  const facts = report.status ? `${model}, status ${report.status}` : model;
   const isUnanswered = rule === OTHERWISE && !report.status && !report.labels && mayBeProxied(server.name);
   const advice = remedy.replace("KEY_SETTING", server.keySetting) + (isUnanswered ? PROXY_ADVICE : "");
   const message = `${server.name} ${cause} (${facts}): ${quote} ${advice}`;
-  return new ModelError(kind, code, message, kind === "transient" ? retryAfterMsOf(error, report) : undefined, quote);
+  const retryAfterMs = kind === "transient" ? retryAfterMsOf(error, report) : undefined;
+  return new ModelError(kind, code, message, retryAfterMs, quote, report.status);
 }

@@ -56,7 +56,7 @@ export async function generate(request: GenerationRequest): Promise<Generation> 
       signal.throwIfAborted();
       const error = classifyError(thrown, await exchange.server(), modelNameOf(target));
       noteStatedLimit(target, error);
-      if (refusedOnChat && [404, 405, 501].includes(Number(recordIn(thrown).status))) throw refusedOnChat;
+      if (refusedOnChat && [404, 405, 501].includes(error.status)) throw refusedOnChat;
       const isOnChat = needsResponses(error, exchange);
       if (isOnChat) refusedOnChat = namingResponses(error);
       const fresh = exchange.heard ? [] : lessonsFrom(error, exchange).filter((lesson) => !lessons.includes(lesson));

@@ -130,6 +130,8 @@ export class ModelError extends EverloopError {
     readonly retryAfterMs?: number,
     /** What the provider said, without Everloop's remedy. For a `mistake`, this is what the model needs to hear. */
     readonly providerMessage?: string,
+    /** The HTTP status, or 0. */
+    readonly status: number = 0,
   ) {
     super(code, message);
   }

@@ -1,4 +1,5 @@
 export * from "./crash/index.js";
+export type { CacheRule } from "./model/prompt-cache.js";
 export {
   type CallsOptions,
   calls,

@@ -22,6 +22,7 @@ import { type Piece, readPieces } from "./pieces.js";
 
 export const READ_RESULT = "read_result";
 
+const REJECTED = "[This was left out, because the provider rejected it.]";
 const MESSAGE_SHARE = 0.7;
 const RESULTS_SHARE = 0.3;
 // Even in a huge window, more than this of one result is rarely worth its price at every later step.
@@ -163,7 +164,9 @@ async function show(scope: TurnScope, record: Shown, allowance: number): Promise
 /** `calls` is the number of tool calls in the step that a result belongs to. */
 export async function toEntry(scope: TurnScope, record: PackedRecord, window: number, calls: number): Promise<Entry> {
   const allowance = record.message.role === "tool" ? resultAllowance(window, calls) : window * MESSAGE_SHARE;
-  return { position: record.position, turnId: record.turnId, ...(await show(scope, record, allowance)) };
+  const shown =
+    record.withheld === "text" ? { message: { ...record.message, content: REJECTED, replay: undefined } } : record;
+  return { position: record.position, turnId: record.turnId, ...(await show(scope, shown, allowance)) };
 }
 
 /** The messages that came with the turn as its `context`, with their images and files treated like any others. */

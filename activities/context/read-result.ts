@@ -78,7 +78,7 @@ export function readResultTool(scope: TurnScope, window: number): Tool {
     jsonSchema,
     async run({ id, offset, length = room, search: wanted }) {
       const record = Math.abs(id) < 2 ** 31 ? await scope.read((reader) => findPackedMessage(reader, id)) : undefined;
-      if (!record || record.withheld === "all")
+      if (!record || record.withheld === "all" || record.withheld === "text")
         throw new ToolError(`Nothing has the id ${id}. Use the id from the note.`);
       const passages = (await readPieces(scope, record.message.content)).flatMap(({ text }) => text ?? []);
       const total = passages.reduce((sum, passage) => sum + passage.length, Math.max(0, passages.length - 1));

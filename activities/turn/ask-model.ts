@@ -7,6 +7,7 @@ import { updateStep } from "../../prisma/store/steps.js";
 import { promptAttachmentsOf, withAttachments } from "../context/attachments.js";
 import { tryAgain } from "../step/durable.js";
 import { type ModelAttempt, noteProgress } from "../step/model-attempt.js";
+import { leaveOutUnanswered, restoreUnanswered } from "./unanswered.js";
 
 /** llama.cpp says so with a 500, and OpenRouter with a 404. */
 export const NO_VISION = /(image|multi.?modal).{0,40}not supported|(not|that) support.{0,40}(image|multi.?modal)/i;
@@ -71,16 +72,22 @@ async function ask(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
 }
 
 /** Counts the failure, moves to a fallback model when the attempts are used up, and says when to try again. */
-async function recordFailure(attempt: ModelAttempt, { code, message, retryAfterMs }: ModelError): Promise<Error> {
+async function recordFailure(
+  attempt: ModelAttempt,
+  { code, message, retryAfterMs, status }: ModelError,
+): Promise<Error> {
   const { retry, targets } = attempt.scope.assistant;
   let delayMs = 0;
   await attempt.commit(async (tx, turn, call) => {
     const failures = call.failures + 1;
     const tries = failures % retry.maxAttempts;
     const target = (turn.progress?.target ?? 0) + Number(tries === 0);
-    await updateStep(tx, call, { failures, holder: null });
     const next = targets[target];
+    // Some servers answer 500 to a message that they cannot read. This failure is not counted, so one more try follows.
+    if (!next && status === 500 && (await leaveOutUnanswered(tx, turn))) return updateStep(tx, call, { holder: null });
+    await updateStep(tx, call, { failures, holder: null });
     if (!next) {
+      await restoreUnanswered(tx, turn);
       const error = {
         code,
         message: `${message} It failed ${failures} times. Retry the turn later, or give the assistant fallbacks.`,

@@ -3,35 +3,47 @@ import type { ModelError } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { unmarkRejected } from "../../prisma/store/rejected-attachments.js";
-import { updateStep } from "../../prisma/store/steps.js";
+import { listSteps, updateStep } from "../../prisma/store/steps.js";
+import type { TurnProgress } from "../../prisma/store/turns.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import type { TurnPrompt } from "../context/build-prompt.js";
 import { finishModelCall, type ModelAttempt, noteProgress } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
+import { leaveOutUnanswered, restoreUnanswered } from "./unanswered.js";
 import { withholdOversized, withholdRejected } from "./withhold.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;
+const LARGE_TOKENS = 2000;
+/** Words that point away from the conversation and its length. */
+const ABOUT_SETTINGS =
+  /\b(param(eter)?s?|schemas?|fields?|unsupported|not supported|residency|tool_choice|max_\w*tokens)\b|\btools[[.]/i;
 
 export async function recover(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
   const withheld = error.kind === "overflow" && (await withholdOversized(attempt, error, prompt));
   if (withheld) return withheld;
   const window = Math.floor(Math.min(prompt.window, prompt.tokens) * SHRINK);
-  if (error.kind === "overflow" && window >= SMALLEST_WINDOW) return shrink(attempt, window);
+  if (error.kind === "overflow" && window >= SMALLEST_WINDOW) return askAgain(attempt, { window });
   if (error.kind === "mistake" && mayCorrect(attempt.scope)) return correct(attempt, error);
-  // The same messages would be rejected in every later turn.
-  if (error.kind === "filtered") return commitReply(attempt, { outcome: "refused", response: error.message }, true);
-  return fail(attempt, error, prompt);
+  if (error.kind === "filtered") return refuse(attempt, error);
+  return (await withholdRejected(attempt, error, prompt)) ?? fail(attempt, error, prompt, window);
 }
 
-/** The step is asked again, and now finds that it must compact or clip first. */
-function shrink(attempt: ModelAttempt, window: number): Promise<NextMove> {
+/** With a smaller window, the step finds that it must compact or clip first. */
+function askAgain(attempt: ModelAttempt, progress: TurnProgress = {}): Promise<NextMove> {
   return attempt.commit(async (tx, turn, call) => {
     await updateStep(tx, call, { holder: null });
-    await noteProgress(tx, turn, { window });
+    await noteProgress(tx, turn, progress);
   });
+}
+
+async function refuse(attempt: ModelAttempt, { message }: ModelError): Promise<NextMove> {
+  if (await attempt.scope.write(leaveOutUnanswered)) return askAgain(attempt);
+  await attempt.scope.write(restoreUnanswered);
+  // The same messages would be rejected in every later turn.
+  return commitReply(attempt, { outcome: "refused", response: message }, true);
 }
 
 function correct(attempt: ModelAttempt, error: ModelError): Promise<NextMove> {
@@ -52,14 +64,26 @@ function correct(attempt: ModelAttempt, error: ModelError): Promise<NextMove> {
   });
 }
 
-async function fail(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
-  const { code, message } = error;
-  return (
-    (await withholdRejected(attempt, error, prompt)) ??
-    attempt.commit(async (tx, turn, call) => {
-      // It failed without them too, so they were not the cause.
-      await unmarkRejected(tx, call);
-      await stopTurn(tx, turn, { error: { code, message } });
-    })
-  );
+/** Whether the request is large, and larger than the last that was answered. */
+async function hasGrown({ scope }: ModelAttempt, { tokens, entries }: TurnPrompt): Promise<boolean> {
+  if (tokens < LARGE_TOKENS || scope.turn.progress?.guessedOverflow) return false;
+  const turnId = entries.findLast(({ message }) => message.role === "assistant")?.turnId;
+  const steps = turnId ? await scope.read((reader) => listSteps(reader, [turnId])) : [];
+  return tokens > (steps.findLast(({ usage }) => usage?.promptTokens)?.usage?.promptTokens ?? 0);
+}
+
+/** No list of a provider's wordings is complete, so a rejection that gives no reason is first tried for the usual two. */
+async function fail(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt, window: number): Promise<NextMove> {
+  const { code, message, providerMessage = "" } = error;
+  const isUnexplained = code === "PROVIDER_BAD_REQUEST" && !ABOUT_SETTINGS.test(providerMessage);
+  const mayOverflow = isUnexplained && (await hasGrown(attempt, prompt));
+  return attempt.commit(async (tx, turn, call) => {
+    await updateStep(tx, call, { holder: null });
+    if (isUnexplained && !turn.progress?.guessedOverflow && (await leaveOutUnanswered(tx, turn))) return;
+    // It failed without them too, so they were not the cause.
+    await restoreUnanswered(tx, turn);
+    if (mayOverflow) return noteProgress(tx, turn, { window, guessedOverflow: true });
+    await unmarkRejected(tx, call);
+    await stopTurn(tx, turn, { error: { code, message } });
+  });
 }

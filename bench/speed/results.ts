@@ -1,4 +1,5 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
+import { cache } from "./sections/cache.ts";
 import { idle } from "./sections/idle.ts";
 import { length } from "./sections/length.ts";
 import { start } from "./sections/start.ts";
@@ -7,7 +8,7 @@ import { throughput } from "./sections/throughput.ts";
 import { turn } from "./sections/turn.ts";
 import type { Sizes } from "./sizes.ts";
 
-export const SECTIONS = { turn, throughput, length, streams, idle, start };
+export const SECTIONS = { turn, throughput, length, streams, idle, start, cache };
 export type Section = keyof typeof SECTIONS;
 
 /** One run of one section. */

@@ -48,7 +48,7 @@ export class Rig {
       name,
       folder: join(this.folder, name),
       modelUrl: await this.modelUrl,
-      temporalAddress: temporal && (await this.#temporal(temporal)),
+      temporalAddress: temporal && (await this.temporalAddress(temporal)),
       postgresUrl: database === "postgres" ? await this.#database(name.replaceAll("-", "_")) : undefined,
       contextTokens: sizes.contextTokens,
       variant,
@@ -64,6 +64,12 @@ export class Rig {
     const runners: Runner[] = [];
     for (const name of this.bench.names) runners.push(await this.enter(name));
     return runners;
+  }
+
+  async temporalAddress(kind: "tuned" | "stock"): Promise<string> {
+    this.temporals[kind] ??= await launchTemporal(this.bench.temporalBin, join(this.folder, kind), kind);
+    await untilReady(this.temporals[kind]);
+    return `${LOOPBACK}:${this.temporals[kind].port}`;
   }
 
   async readerOf({ setting }: Runner): Promise<Child<ReaderMethods>> {
@@ -90,12 +96,6 @@ export class Rig {
     const child = new Child<Methods>(this.bench.node, file, this.folder, flags);
     this.#children.push(child as Child<unknown>);
     return child;
-  }
-
-  async #temporal(kind: "tuned" | "stock"): Promise<string> {
-    this.temporals[kind] ??= await launchTemporal(this.bench.temporalBin, join(this.folder, kind), kind);
-    await untilReady(this.temporals[kind]);
-    return `${LOOPBACK}:${this.temporals[kind].port}`;
   }
 
   async #database(name: string): Promise<string> {

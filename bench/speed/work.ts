@@ -1,6 +1,6 @@
 // The work that every contender does. It imports nothing, so that both packages can use it.
 
-export const MODEL = "gpt-4o";
+export const MODEL = "scripted";
 export const SYSTEM_MESSAGE = "You answer questions about cases. Look up the records first.";
 export const TOOL = { name: "lookup", description: "Fetches one record of a case." };
 export const TOOL_CALLS = 3;

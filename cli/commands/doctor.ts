@@ -1,16 +1,17 @@
 import { messageOf } from "../../protocol/errors.js";
 import { EXIT } from "../exit-codes.js";
 import {
-  endpointOf,
   findTemporalBin,
   listWorkers,
+  loadApp,
   MigrationNeededError,
   openDatabase,
   openTemporal,
   resolveSettings,
   type Settings,
 } from "../internals.js";
-import { hasProvider } from "../model-settings.js";
+import { checkModel, targetsIn, type Verdict } from "../model-checks.js";
+import { defaultModel, hasProvider } from "../model-settings.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
 import { printJson, printTable } from "../terminal.js";
 
@@ -19,8 +20,6 @@ interface Finding {
   status: "ok" | "warning" | "failed";
   detail: string;
 }
-
-type Verdict = [status: Finding["status"], detail: string];
 
 function checkNode(): Verdict {
   const [major = 0, minor = 0] = process.versions.node.split(".").map(Number);
@@ -60,11 +59,20 @@ async function checkWorkers({ databaseUrl, taskQueue }: Settings): Promise<Verdi
   return ["ok", `${workers.length} on task queue "${taskQueue}", with ${[...assistants].join(", ")}`];
 }
 
-function checkModel(): Verdict {
-  if (!hasProvider())
-    return ["warning", "Set OPENAI_API_KEY or OPENAI_BASE_URL, unless each assistant has a provider."];
-  const { url, apiKey } = endpointOf();
-  return ["ok", `${url.origin}${url.pathname}, ${apiKey ? "with a key" : "without a key"} (not called)`];
+async function examineModels(app: string | undefined, online: boolean): Promise<Finding[]> {
+  if (app === undefined) {
+    const unset: Verdict = [
+      "warning",
+      'Set OPENAI_API_KEY or OPENAI_BASE_URL, or check an app\'s own models with "everloop doctor app.ts".',
+    ];
+    return [await examine("Model", () => (hasProvider() ? checkModel({ model: defaultModel() }, online) : unset))];
+  }
+  const { assistants } = await loadApp(app);
+  return Promise.all(
+    assistants.flatMap((assistant) =>
+      targetsIn(assistant).map((target) => examine(`Model of ${assistant.name}`, () => checkModel(target, online))),
+    ),
+  );
 }
 
 async function examine(check: string, examination: () => Verdict | Promise<Verdict>): Promise<Finding> {
@@ -77,15 +85,15 @@ async function examine(check: string, examination: () => Verdict | Promise<Verdi
 }
 
 /** Installs nothing, migrates nothing and calls no model. */
-export async function doctor(options: GlobalOptions): Promise<void> {
+export async function doctor(app: string | undefined, options: GlobalOptions & { online?: boolean }): Promise<void> {
   const settings = resolveSettings(settingsFrom(options));
   const findings = await Promise.all([
     examine("Node", checkNode),
     examine("Database", () => checkDatabase(settings)),
     examine("Temporal", () => checkTemporal(settings)),
     examine("Workers", () => checkWorkers(settings)),
-    examine("Model", checkModel),
   ]);
+  findings.push(...(await examineModels(app, options.online === true)));
   if (options.json) printJson(findings);
   else printTable(findings.map(({ check, status, detail }) => [check, status, detail]));
   if (findings.some(({ status }) => status === "failed")) process.exitCode = EXIT.failed;

@@ -38,7 +38,7 @@ const bookFlight = defineTool({
 
 const travel = createAssistant({
   name: "travel",
-  model: process.env.EVERLOOP_MODEL || "gpt-4o",
+  model: process.env.EVERLOOP_MODEL || "gpt-6-luna",
   systemMessage:
     "You plan trips. For each, check the weather, then search flights, then answer briefly. Book only when asked.",
   guardrail: "Don’t discuss politics.",

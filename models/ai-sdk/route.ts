@@ -31,12 +31,16 @@ const LOCAL_ERRORS: Record<string, Fields> = {
 
 /** The SDK's errors hold the whole request, so only the provider's answer is taken from them. */
 function plainError(error: unknown): unknown {
-  const { name, statusCode, responseBody, responseHeaders, cause } = recordIn(error);
+  const { name, statusCode, responseBody, responseHeaders } = recordIn(error);
+  // `fetch` quotes the value, and the package cannot make the headers that would show what to hide.
+  if (error instanceof TypeError && /invalid header value|to a ByteString/.test(error.message)) {
+    return httpError(401, "The key or another header holds a line break or a character that is not ASCII");
+  }
   const local = LOCAL_ERRORS[stringIn(name)];
   if (local)
     return httpError(Number(local.status), {
       ...local,
-      message: `${messageOf(error)} ${cause ? messageOf(cause) : ""}`,
+      message: messageOf(error),
     });
   if (name !== "AI_APICallError" || !(Number(statusCode) >= 300)) return error;
   const body = parseJson(stringIn(responseBody)) ?? (stringIn(responseBody) || messageOf(error));

@@ -17,7 +17,8 @@ import { sizeOfColumns, Table } from "./table.js";
 
 /** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. `person`: staff, in the assistant's place. */
 export type Source = "user" | "model" | "tool" | "everloop" | "edit" | "person";
-export type Withheld = "images" | "all";
+/** With `text`, a note stands in for the content, and the message keeps its place and its calls. */
+export type Withheld = "images" | "text" | "all";
 
 export interface MessageRecord {
   position: number;
@@ -175,7 +176,7 @@ export async function hasMessagesOfOthers(scope: Scope, turnId: string, after: n
 export async function withholdMessages(
   tx: SessionTransaction,
   position: number,
-  withheld: Withheld | null,
+  withheld: "images" | "all" | null,
 ): Promise<void> {
   const which = {
     all: "",
@@ -184,6 +185,31 @@ export async function withholdMessages(
   }[withheld ?? "none"];
   const from = { above: position === BEFORE_ALL ? undefined : position - 1 };
   await messageTable.update(tx, { sessionId: tx.sessionId, position: from }, { withheld }, which);
+  tx.update({ edition: tx.session.edition + 1 });
+}
+
+type Place = Pick<Row, "position" | "withheld">;
+
+/** The last assistant message before `position` that the model sees, and the results and user messages between the two. */
+export async function listSinceLastReply(scope: Scope, position: number): Promise<{ reply?: Place; since: Place[] }> {
+  const { sessionId } = scope;
+  const newest = "AND (withheld IS NULL OR withheld <> 'all') ORDER BY position DESC LIMIT 1";
+  const [reply] = await messageTable.pick(
+    scope,
+    ["position", "withheld"],
+    { sessionId, position: { below: position }, role: "assistant" },
+    newest,
+  );
+  const between = { sessionId, position: { above: reply?.position, below: position }, role: ["user", "tool"] };
+  return { reply, since: await messageTable.pick(scope, ["position", "withheld"], between) };
+}
+
+export async function withholdTexts(
+  tx: SessionTransaction,
+  positions: number[],
+  withheld: "text" | null,
+): Promise<void> {
+  for (const position of positions) await messageTable.update(tx, { sessionId: tx.sessionId, position }, { withheld });
   tx.update({ edition: tx.session.edition + 1 });
 }
 

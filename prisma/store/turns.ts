@@ -46,6 +46,10 @@ export interface TurnProgress {
   recalled?: string;
   /** The context window, once the provider has shown that it is smaller than thought. */
   window?: number;
+  /** Set once a rejection that gave no reason has been tried as an overflow. */
+  guessedOverflow?: true;
+  /** The positions of earlier messages that are withheld to see whether the provider chokes on them. */
+  leftOut?: number[];
   /** Which of the assistant's models is in use: 0, or a fallback. */
   target?: number;
   /** Set when a tool or a hook has ended the turn, so that no model call follows. */

@@ -29,10 +29,10 @@ export const result = (tool_call_id, content = "ok") => ({ role: "tool", tool_ca
 export const afterCalls = ({ message }) => [...HELLO, message, ...message.tool_calls.map(({ id }) => result(id))];
 
 /** One generation against a running server, through the real client. */
-export async function generateAt(server, { model = "m", provider, params, ...request } = {}) {
+export async function generateAt(server, { model = "m", provider, params, providerOptions, ...request } = {}) {
   const streamed = { text: "", reasoning: "" };
   const generation = await generate({
-    target: { model, params, provider: { ...server.provider, ...provider } },
+    target: { model, params, providerOptions, provider: { ...server.provider, ...provider } },
     purpose: "turn",
     messages: HELLO,
     idSeed: "seed",

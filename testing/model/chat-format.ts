@@ -16,6 +16,9 @@ export function chatFormat({ id, model, refusal }: ReplyHead): WireFormat {
   return {
     start: () => [chunk({ role: "assistant", content: "" })],
     reasoning: (reasoning_content) => [chunk({ reasoning_content })],
+    search: ({ sources }) => [
+      chunk({ annotations: sources.map((url_citation) => ({ type: "url_citation", url_citation })) }),
+    ],
     text(piece) {
       text += piece;
       return [chunk({ [field]: piece })];

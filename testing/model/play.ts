@@ -2,10 +2,13 @@ import { randomUUID } from "node:crypto";
 import type { ServerResponse } from "node:http";
 import { setTimeout as sleep } from "node:timers/promises";
 import { chatFormat } from "./chat-format.js";
+import { messagesFormat } from "./messages-format.js";
+import type { CacheUse } from "./prompt-cache.js";
 import { type Answer, type Gate, type Reply, type ScriptedText, says } from "./replies.js";
 import { promptTokensOf, type ScriptedRequest, tokensIn } from "./request.js";
 import { responsesFormat } from "./responses-format.js";
 
+const FORMATS = { chat: chatFormat, responses: responsesFormat, messages: messagesFormat };
 const LONG_TEXT = 10_000;
 const STREAM_HEADERS = { "content-type": "text/event-stream" };
 
@@ -25,10 +28,15 @@ export function sendJson(response: ServerResponse, status: number, body: unknown
   response.end(typeof body === "string" ? body : JSON.stringify(body));
 }
 
-async function playAnswer(answer: Answer, request: ScriptedRequest, response: ServerResponse): Promise<void> {
+async function playAnswer(
+  answer: Answer,
+  request: ScriptedRequest,
+  response: ServerResponse,
+  cacheUse?: CacheUse,
+): Promise<void> {
   const id = randomUUID().replaceAll("-", "").slice(0, 24);
   const head = { id, model: request.model, refusal: answer.ending === "refusal" };
-  const format = request.api === "chat" ? chatFormat(head) : responsesFormat(head);
+  const format = FORMATS[request.api](head);
   const streaming = request.body.stream === true;
   let unsent = "";
   let characters = answer.reasoning?.length ?? 0;
@@ -50,6 +58,7 @@ async function playAnswer(answer: Answer, request: ScriptedRequest, response: Se
   if (answer.after) await pass(answer.after);
   queue(format.start());
   if (answer.reasoning) queue(format.reasoning(answer.reasoning));
+  if (answer.search) queue(format.search(answer.search));
   for (const piece of piecesOf(answer.text)) {
     const gate = typeof piece === "string" ? answer.chunkDelayMs && sleep(answer.chunkDelayMs) : piece;
     if (gate) {
@@ -74,7 +83,11 @@ async function playAnswer(answer: Answer, request: ScriptedRequest, response: Se
     return;
   }
   if (answer.ending !== "cut") {
-    const usage = answer.usage ?? { promptTokens: promptTokensOf(request), completionTokens: tokensIn(characters) };
+    const usage = answer.usage ?? {
+      promptTokens: promptTokensOf(request),
+      ...cacheUse,
+      completionTokens: tokensIn(characters),
+    };
     queue(format.finish(answer.ending === "length", usage || undefined));
     if (!streaming) return sendJson(response, 200, format.whole());
   }
@@ -82,11 +95,16 @@ async function playAnswer(answer: Answer, request: ScriptedRequest, response: Se
   response.end();
 }
 
-export async function play(reply: Reply, request: ScriptedRequest, response: ServerResponse): Promise<void> {
-  if (typeof reply === "string") return playAnswer(says(reply), request, response);
+export async function play(
+  reply: Reply,
+  request: ScriptedRequest,
+  response: ServerResponse,
+  cacheUse?: CacheUse,
+): Promise<void> {
+  if (typeof reply === "string") return playAnswer(says(reply), request, response, cacheUse);
   switch (reply.kind) {
     case "answer":
-      return playAnswer(reply, request, response);
+      return playAnswer(reply, request, response, cacheUse);
     case "failure":
       return sendJson(response, reply.status, reply.body, reply.headers);
     case "raw":

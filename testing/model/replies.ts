@@ -11,11 +11,19 @@ export interface ScriptedUsage {
   promptTokens: number;
   completionTokens: number;
   cachedTokens?: number;
+  cacheWriteTokens?: number;
   reasoningTokens?: number;
+}
+
+export interface ScriptedSearch {
+  query: string;
+  sources: { url: string; title: string }[];
 }
 
 export interface ReplyOptions {
   reasoning?: string;
+  /** A hosted web search before the text, which then cites the sources. Chat Completions sends only the citations. */
+  search?: ScriptedSearch;
   /** Default: a token for every four characters. `false` sends none. */
   usage?: ScriptedUsage | false;
   /** Nothing is sent, not even headers, until this settles. */

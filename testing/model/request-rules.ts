@@ -1,12 +1,15 @@
 import { attachmentsOf, callsOf, type FilePart, type Message, textOf } from "../../conversation/message.js";
 import { isRecord, parseJson } from "../internals.js";
+import { anthropicFault } from "./messages-request.js";
 import { itemsOf, type ScriptedRequest } from "./request.js";
 
 const NAME = /^[A-Za-z0-9_-]{1,64}$/;
-const MAX_CALL_ID_LENGTH = { chat: 40, responses: 64 };
+const MAX_CALL_ID_LENGTH = { chat: 40, responses: 64, messages: 256 };
+const NOT_STRICT = /"\$ref":"#\/(?!\$defs|definitions)|"(enum":\[("[^"\\]*",)*|const":)"[^"\\]*\\["n]/;
 const ROLES = new Set(["system", "developer", "user", "assistant", "tool"]);
 
 const FILE_DATA = {
+  messages: /^(https?:\/\/|data:(application\/pdf|text\/plain);base64,.)/,
   chat: /^data:application\/pdf;base64,./,
   responses: /^(https?:\/\/|data:(text\/[\w.+-]+|application\/(pdf|json|xml|rtf|msword|vnd\.[\w.+-]+));base64,.)/,
 };
@@ -81,18 +84,22 @@ function schemaFault({ body }: ScriptedRequest): string | undefined {
     if (spec.strict === true && !isClosed(schema)) {
       return `The strict schema of ${spec.name} must require every property, and allow no others.`;
     }
+    if (spec.strict === true && NOT_STRICT.test(JSON.stringify(schema))) {
+      return `Invalid schema for response_format '${spec.name}': a reference points to no definition, or a literal holds a quote or a line break.`;
+    }
   }
   return undefined;
 }
 
-function reasoningFault({ api, body }: ScriptedRequest): string | undefined {
+function apiFault({ api, body }: ScriptedRequest): string | undefined {
+  if (api === "messages") return anthropicFault(body);
   if (api === "chat") return undefined;
   const items = itemsOf(body);
   for (const [index, item] of items.entries()) {
     if (item.type !== "reasoning") continue;
     if (!item.encrypted_content) return `Reasoning item ${index} was not stored, and has no encrypted_content.`;
     const next = items[index + 1];
-    if (next?.role !== "assistant" && next?.type !== "function_call" && next?.type !== "reasoning") {
+    if (next?.role !== "assistant" && !next?.type?.endsWith("_call") && next?.type !== "reasoning") {
       return `Reasoning item ${index} lacks the item that followed it.`;
     }
   }
@@ -104,9 +111,10 @@ export function faultOf(request: ScriptedRequest): string | undefined {
   const { model, messages, tools, body } = request;
   if (!model) return "The request names no model.";
   if (messages.length === 0) return "The request has no messages.";
-  if (body.tools && tools.length === 0) return "tools is empty.";
-  if (body.tool_choice && tools.length === 0) return "tool_choice needs tools.";
+  const toolCount = [body.tools ?? []].flat().length;
+  if (body.tools && toolCount === 0) return "tools is empty.";
+  if (body.tool_choice && toolCount === 0) return "tool_choice needs tools.";
   const misnamed = tools.find((tool) => !NAME.test(tool.name));
   if (misnamed) return `The tool name "${misnamed.name}" does not match ${NAME.source}.`;
-  return transcriptFault(request) ?? schemaFault(request) ?? reasoningFault(request);
+  return transcriptFault(request) ?? schemaFault(request) ?? apiFault(request);
 }

@@ -3,12 +3,16 @@ import { type Content, type ContentPart, callsOf, type Message, textOf } from ".
 import type { GenerationRequest, ToolSpec } from "../internals.js";
 import { TOOL_IMAGES_HEADING } from "../internals.js";
 
+import { messagesOfAnthropic } from "./messages-request.js";
+
 export interface ScriptedRequest {
-  api: "chat" | "responses";
+  /** "messages" is Anthropic's. */
+  api: "chat" | "responses" | "messages";
   purpose: GenerationRequest["purpose"];
   model: string;
   /** In Chat Completions form, whichever API was called. */
   messages: Message[];
+  /** Without those that the provider runs. */
   tools: ToolSpec[];
   /** The request as it was sent. */
   body: Record<string, unknown>;
@@ -77,17 +81,33 @@ function isFromUser(message: Message): boolean {
   return message.role === "user" && !textOf(message.content).startsWith(TOOL_IMAGES_HEADING);
 }
 
+type SentTool = ToolSpec & { type?: string; function?: ToolSpec; input_schema?: ToolSpec["parameters"] };
+
+const MESSAGE_READERS: Record<ScriptedRequest["api"], (body: Record<string, unknown>) => Message[]> = {
+  chat: (body) => (body.messages ?? []) as Message[],
+  responses: (body) => messagesOfItems(itemsOf(body)),
+  messages: messagesOfAnthropic,
+};
+
+/** Text goes as a part only to carry a cache breakpoint. A script sees the same message either way. */
+function withPlainText(message: Message): Message {
+  const [only, ...others] = Array.isArray(message.content) ? message.content : [];
+  return only?.type === "text" && others.length === 0 ? { ...message, content: only.text } : message;
+}
+
 export function readRequest(
   api: ScriptedRequest["api"],
   body: Record<string, unknown>,
   headers: IncomingHttpHeaders,
   closed: Promise<void>,
 ): ScriptedRequest {
-  const messages = api === "chat" ? ((body.messages ?? []) as Message[]) : messagesOfItems(itemsOf(body));
-  const tools = ((body.tools ?? []) as (ToolSpec & { function?: ToolSpec })[]).map((tool) => {
-    const { name, description, parameters } = tool.function ?? tool;
-    return { name, description, parameters };
-  });
+  const messages = MESSAGE_READERS[api](body).map(withPlainText);
+  const tools = ((body.tools ?? []) as SentTool[])
+    .filter(({ type = "function" }) => type === "function" || type === "custom")
+    .map((tool) => {
+      const { name, description, parameters } = tool.function ?? tool;
+      return { name, description, parameters: tool.input_schema ?? parameters };
+    });
   const opening = messages.findLastIndex(isFromUser);
   const since = messages.slice(opening + 1);
   return {

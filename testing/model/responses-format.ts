@@ -5,6 +5,7 @@ export function responsesFormat({ id, model, refusal }: ReplyHead): WireFormat {
   const created_at = Math.floor(Date.now() / 1000);
   const message = { id: `msg_${id}`, type: "message", role: "assistant" };
   let response: object = { id: `resp_${id}`, object: "response", created_at, model, status: "in_progress", output: [] };
+  let annotations: object[] = [];
   let sequence = 0;
   let openText: string | undefined;
 
@@ -21,7 +22,9 @@ export function responsesFormat({ id, model, refusal }: ReplyHead): WireFormat {
   }
 
   function partOf(text: string): object {
-    return refusal ? { type: "refusal", refusal: text } : { type: "output_text", text, annotations: [] };
+    return refusal
+      ? { type: "refusal", refusal: text }
+      : { type: "output_text", text, annotations: text ? annotations : [] };
   }
 
   function closeMessage(): object[] {
@@ -45,6 +48,14 @@ export function responsesFormat({ id, model, refusal }: ReplyHead): WireFormat {
         }),
         itemEvent("reasoning_summary_text.delta", { item_id: item.id, summary_index: 0, delta: text }),
         done({ ...item, summary: [{ type: "summary_text", text }], encrypted_content }),
+      ];
+    },
+    search({ query, sources }) {
+      const item = { id: `ws_${id}`, type: "web_search_call" };
+      annotations = sources.map((source) => ({ type: "url_citation", ...source, start_index: 0, end_index: 0 }));
+      return [
+        itemEvent("output_item.added", { item: { ...item, status: "in_progress" } }),
+        done({ ...item, status: "completed", action: { type: "search", query } }),
       ];
     },
     text(delta) {

@@ -3,6 +3,7 @@ import { createServer, type IncomingMessage, type ServerResponse } from "node:ht
 import type { AddressInfo } from "node:net";
 import { messageOf } from "../../protocol/errors.js";
 import { play, sendJson } from "./play.js";
+import { type CacheRule, PromptCache } from "./prompt-cache.js";
 import { fails, type Reply } from "./replies.js";
 import { promptTokensOf, readRequest, type ScriptedRequest } from "./request.js";
 import { faultOf } from "./request-rules.js";
@@ -13,7 +14,7 @@ type Responder = (request: ScriptedRequest) => Reply | Promise<Reply>;
 export type Script = readonly (Reply | Responder)[] | Responder;
 
 export interface ScriptedModelOptions {
-  /** The API that `provider` names. The server speaks both. Default: "chat". */
+  /** The API that `provider` names. The server speaks both, and Anthropic's too. Default: "chat". */
   api?: "chat" | "responses";
   /** Answers requests for a summary of the conversation. */
   summary?: Reply | Responder;
@@ -21,6 +22,8 @@ export interface ScriptedModelOptions {
   memory?: Reply | Responder;
   /** Larger requests are rejected as too long. A token is four characters. */
   contextTokens?: number;
+  /** Keeps a prompt cache by that provider's rule, and reports its reads and writes as usage. */
+  cache?: CacheRule;
   /** `false` leaves the lists of requests empty, for long runs. */
   keepRequests?: boolean;
   /** On 127.0.0.1. Default: any free port. */
@@ -47,6 +50,11 @@ export interface ScriptedModel extends AsyncDisposable {
   close(): Promise<void>;
 }
 
+const APIS = [
+  ["/chat/completions", "chat"],
+  ["/responses", "responses"],
+  ["/messages", "messages"],
+] as const;
 const BACKGROUND_REPLIES = { summary: "A summary of the earlier conversation.", memory: '{"operations":[]}' };
 
 async function readBody(incoming: IncomingMessage): Promise<Record<string, unknown>> {
@@ -59,10 +67,10 @@ async function readBody(incoming: IncomingMessage): Promise<Record<string, unkno
 }
 
 /**
- * Starts a loopback server that speaks Chat Completions and Responses, and answers from `script`.
+ * Starts a loopback server that speaks Chat Completions, Responses and Anthropic's Messages, and answers from `script`.
  * @example
  * await using model = await startScriptedModel([calls("hello", { name: "Ada" }), "I have greeted Ada."]);
- * const greeter = createAssistant({ name: "greeter", model: "gpt-4o", provider: model.provider, tools: [hello] });
+ * const greeter = createAssistant({ name: "greeter", model: "gpt-6-luna", provider: model.provider, tools: [hello] });
  */
 export async function startScriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
   const { api = "chat", contextTokens, keepRequests = true, port = 0 } = options;
@@ -70,6 +78,7 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
   const backgroundRequests: ScriptedRequest[] = [];
   const rejected: RejectedRequest[] = [];
   const arrivals = new EventEmitter<{ request: [ScriptedRequest, number?] }>().setMaxListeners(0);
+  const cache = options.cache && new PromptCache(options.cache);
   let count = 0;
 
   function reject(request: ScriptedRequest, reason: string, code?: string): Reply {
@@ -98,12 +107,14 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
   async function serve(incoming: IncomingMessage, response: ServerResponse): Promise<void> {
     const path = incoming.url?.split("?")[0] ?? "";
     if (path.endsWith("/models")) return sendJson(response, 200, { object: "list", data: [] });
-    const called = path.endsWith("/chat/completions") ? "chat" : path.endsWith("/responses") ? "responses" : undefined;
+    const called = APIS.find(([end]) => path.endsWith(end))?.[1];
     if (!called) return sendJson(response, 404, fails(404, `The scripted model does not serve ${path}.`).body);
     const closed = new Promise<void>((resolve) => response.once("close", resolve));
     const request = readRequest(called, await readBody(incoming), incoming.headers, closed);
-    const reply = choose(request);
-    await play(typeof reply === "function" ? await reply(request) : reply, request, response);
+    const chosen = choose(request);
+    const reply = typeof chosen === "function" ? await chosen(request) : chosen;
+    const isAnswer = typeof reply === "string" || reply.kind === "answer";
+    await play(reply, request, response, isAnswer ? cache?.use(request) : undefined);
   }
 
   const server = createServer({ keepAliveTimeout: 60_000 }, (incoming, response) => {

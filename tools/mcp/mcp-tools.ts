@@ -14,7 +14,7 @@ export interface McpTools extends Array<Tool>, AsyncDisposable {
  * Connects to an MCP server and lists its tools. A lost connection is made again on the next call.
  * @example
  * await using tools = await mcpTools({ name: "tracker", url: "https://mcp.example.com/mcp" });
- * const helper = createAssistant({ name: "helper", model: "gpt-4o", tools });
+ * const helper = createAssistant({ name: "helper", model: "gpt-6-luna", tools });
  * @throws EverloopError `MISSING_DEPENDENCY`, or `INVALID_TOOL` when the server cannot be reached
  */
 export async function mcpTools(options: McpOptions): Promise<McpTools> {

@@ -1,3 +1,4 @@
+import { CACHE_TURNS } from "../cache-work.ts";
 import { ENTRANTS, NAMES, type Name } from "../entrants.ts";
 import type { Results } from "../results.ts";
 import { median } from "../statistics.ts";
@@ -75,6 +76,24 @@ function idleTable({ idle }: Results): string {
   );
 }
 
+function cacheTable({ cache }: Results): string {
+  const percent = (value: number): string => figure(value, "%");
+  return table(
+    [
+      `${CACHE_TURNS} turns, tools and memory on`,
+      "Prompt tokens",
+      "Read from the cache",
+      "Written to it",
+      "Read, memory updates counted",
+    ],
+    Object.entries(cache?.rows ?? {}).map(([name, row]) => [
+      name,
+      figure(row.promptTokens),
+      ...[row.read, row.written, row.readWithUpdates].map(percent),
+    ]),
+  );
+}
+
 function deaths({ turn, throughput, length }: Results): string {
   const lines = Object.entries({ turn, throughput, length }).flatMap(([section, run]) =>
     NAMES.flatMap((name) => {
@@ -100,6 +119,7 @@ export function markdownOf(results: Results): string {
     "Session length": lengthTable(results),
     Streaming: streamsTable(results),
     "Idle sessions": idleTable(results),
+    "Prompt caches": cacheTable(results),
     Deaths: deaths(results),
     "Hardware and versions": conditions(results),
   };

@@ -69,7 +69,12 @@ function loadTargets({ streams, idle, start }: Results): string[][] {
   ];
 }
 
+function cacheTargets({ cache }: Results): string[][] {
+  const worst = cache && Math.min(...Object.values(cache.rows).map(({ read }) => read));
+  return [target("Prompt tokens read from the cache, memory on, worst rule", worst, "≥", 85, percent)];
+}
+
 export function targetsTable(results: Results): string {
-  const rows = [...speedTargets(results), ...lengthTargets(results), ...loadTargets(results)];
+  const rows = [...speedTargets(results), ...lengthTargets(results), ...loadTargets(results), ...cacheTargets(results)];
   return table(["Everloop, memory off", "Target", "Measured", "Measured ÷ target", "Result"], rows);
 }
