@@ -7,8 +7,11 @@ import { model } from "./model.js";
 import { Printer } from "./printer.js";
 import type { Responder } from "./script.js";
 
-const EXAMPLES = ["research", "code", "personal", "team", "objective"];
+const EXAMPLES = ["research", "code", "personal", "team", "objective", "support"];
 const LONGEST_WAIT_FOR_A_REMINDER_MS = 60_000;
+
+/** One with more parts than the user's plays them itself. */
+type Demo = { script: Responder } & ({ messages: string[] } | { play(taskQueue: string): Promise<void> });
 
 async function askAtTerminal(prompt: string): Promise<string> {
   if (!process.stdin.isTTY) return "";
@@ -44,8 +47,11 @@ async function say(session: Session, message: string): Promise<void> {
 }
 
 async function run(name: string, ownMessages: string[]): Promise<void> {
-  const demo: { messages: string[]; script: Responder } = await import(`./${name}/demo.js`);
+  const demo: Demo = await import(`./${name}/demo.js`);
   const live = Boolean(process.env.OPENAI_API_KEY || process.env.OPENAI_BASE_URL);
+  if ("play" in demo && ownMessages.length > 0) {
+    throw new EverloopError("INVALID_ARGUMENT", `The example "${name}" plays its own messages. Leave yours out.`);
+  }
   if (!live && ownMessages.length > 0) {
     throw new EverloopError(
       "MISSING_API_KEY",
@@ -61,10 +67,12 @@ async function run(name: string, ownMessages: string[]): Promise<void> {
     console.log(`The model is ${model}. EVERLOOP_MODEL names another.`);
   }
 
+  // A queue of its own, so that no other worker of yours takes part.
+  const taskQueue = `example-${name}`;
+  if ("play" in demo) return await demo.play(taskQueue);
   const { default: options } = await import(`./${name}/app.js`);
   const id = `${name}-${randomBytes(4).toString("hex")}`;
-  // A queue of its own, so that no other worker of yours takes part.
-  await using app = await startEverloop({ ...options, taskQueue: `example-${name}` });
+  await using app = await startEverloop({ ...options, taskQueue });
   const session = await app.startSession(name, id, {
     env: { timeZone: Intl.DateTimeFormat().resolvedOptions().timeZone },
   });

@@ -33,3 +33,19 @@ export function readLedger(db: Database, sessionId: string): Promise<LedgerEntry
 export async function dropSchema(db: Database, schema: string): Promise<void> {
   await db.write((queries) => sqlOn(queries, db.dialect).execute(`DROP SCHEMA "${schema}" CASCADE`));
 }
+
+/** On PostgreSQL, whose files the kit cannot read. A row's text has its bytes in hexadecimal. */
+export function listTablesHolding(db: Database, texts: string[]): Promise<string[]> {
+  return db.read(async (reader) => {
+    const sql = sqlOn(reader, db.dialect);
+    const tables = await sql.query<{ name: string }>`
+      SELECT table_name::text AS name FROM information_schema.tables WHERE table_schema = current_schema()`;
+    const forms = texts.flatMap((text) => [JSON.stringify(text).slice(1, -1), Buffer.from(text).toString("hex")]);
+    const hasAny = forms.map(() => "strpos(to_json(t)::text, ?) > 0").join(" OR ");
+    const holding: string[] = [];
+    for (const { name } of tables) {
+      if ((await sql.query(`SELECT 1 FROM "${name}" t WHERE ${hasAny} LIMIT 1`, forms)).length > 0) holding.push(name);
+    }
+    return holding;
+  });
+}

@@ -4,6 +4,7 @@ export { idempotencyKeyOf } from "../activities/tools/open-call.js";
 export { returnedBy } from "../activities/tools/run-generator.js";
 export { delegateOf } from "../assistant/as-tool.js";
 export { durationSchema } from "../assistant/define-tool.js";
+export { withSuccessors } from "../assistant/handoff-tool.js";
 export { Client } from "../client/client.js";
 export { Link } from "../client/link.js";
 export { ensureTemporalBin } from "../client/temporal/binary.js";
@@ -18,15 +19,24 @@ export {
   type ProviderOptions,
   type ToolSpec,
 } from "../models/types.js";
-export { addToLedger, createLedger, dropSchema, type LedgerEntry, readLedger } from "../prisma/crash-ledger.js";
+export {
+  addToLedger,
+  createLedger,
+  dropSchema,
+  type LedgerEntry,
+  listTablesHolding,
+  readLedger,
+} from "../prisma/crash-ledger.js";
 export type { Database } from "../prisma/database.js";
 export type { SessionRecord } from "../prisma/records.js";
 export { type SqlTransaction, sqlOn } from "../prisma/sql.js";
+export { isBackgroundResult } from "../prisma/store/background.js";
+export { listDueWork } from "../prisma/store/due-work.js";
 export { listEvents } from "../prisma/store/events.js";
 export { BEFORE_ALL, listMessages, type MessageRecord } from "../prisma/store/messages.js";
-export { readSession } from "../prisma/store/scope.js";
-export { findSession, rootIdOf } from "../prisma/store/sessions.js";
+export { readSession, type Scope } from "../prisma/store/scope.js";
+export { findSession, listDelegates, rootIdOf } from "../prisma/store/sessions.js";
 export { listSteps, MODEL_CALL, type StepPlace, type StepRecord } from "../prisma/store/steps.js";
-export { listTurns, type TurnRecord } from "../prisma/store/turns.js";
+export { listTurns, TASK, type TurnRecord } from "../prisma/store/turns.js";
 export { watchOver } from "../tools/command/process-group.js";
 export { loadApp } from "../worker/load-app.js";

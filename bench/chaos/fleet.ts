@@ -118,9 +118,16 @@ try {
     notes,
     rejected: stage.model.rejected.map(({ request }) => request),
     heard: stage.heard,
+    leaks: [],
   });
   for (const { id, effects: expected } of customers) {
-    const own = { sessions: sessions.filter(({ record }) => record.id === id), notes, rejected: [], heard: [] };
+    const own = {
+      sessions: sessions.filter(({ record }) => record.id === id),
+      notes,
+      rejected: [],
+      heard: [],
+      leaks: [],
+    };
     violations.push(...compareEffects(expected, await effects({ ...run, id }), own));
   }
 

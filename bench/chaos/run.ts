@@ -1,23 +1,32 @@
-// `npm run chaos [-- part… --sample N]`: the crash kit at every boundary, and with every kind of fault.
+// `npm run chaos [-- part… --sample N --only PATTERN]`: the crash kit at every boundary, and with every kind of fault.
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
+import { startPayments } from "../../examples/support/payments.js";
 import { delegation, waitingLoop } from "../../test/crash/research.js";
 import { shop } from "../../test/crash/shop.js";
+import { support } from "../../test/crash/support.js";
 import { seconds, spread } from "./figures.js";
 import { doMischief, withNeighbour } from "./neighbour.js";
 import { requirePostgres } from "./postgres.js";
 
 const LEAST_FAULTS = 200;
 
-const { positionals: chosen, values } = parseArgs({ allowPositionals: true, options: { sample: { type: "string" } } });
-const size = values.sample === undefined ? {} : { sample: Number(values.sample) };
+const { positionals: chosen, values } = parseArgs({
+  allowPositionals: true,
+  options: { sample: { type: "string" }, only: { type: "string" } },
+});
+const narrowed = {
+  ...(values.sample !== undefined && { sample: Number(values.sample) }),
+  ...(values.only !== undefined && { only: new RegExp(values.only) }),
+};
 
 const world = mkdtempSync(join(tmpdir(), "everloop-chaos-"));
 process.once("exit", () => rmSync(world, { recursive: true, force: true }));
 const postgresUrl = (await requirePostgres()).url;
+await using payments = await startPayments();
 const harsher = { faults: ["freeze", "terminate", "restartTemporal"], sample: 30 } satisfies Partial<CrashTestOptions>;
 
 const parts: Record<string, CrashTestOptions> = {
@@ -30,6 +39,15 @@ const parts: Record<string, CrashTestOptions> = {
   fused: { ...shop(world, "fused"), only: "turn 1", postgresUrl },
   delegate: { ...delegation, postgresUrl },
   loop: waitingLoop,
+  "support-sqlite": support(payments),
+  "support-postgres": { ...support(payments), postgresUrl },
+  "support-faults": {
+    ...support(payments),
+    faults: ["freeze", "terminate", "loseTemporal"],
+    only: "background",
+    sample: 9,
+    postgresUrl,
+  },
   "lost-temporal": { ...shop(world), faults: ["loseTemporal"], sample: 12, postgresUrl },
   neighbour: {
     ...withNeighbour(shop(world)),
@@ -49,7 +67,7 @@ async function runPart(name: string): Promise<number> {
   if (!options) throw new Error(`There is no part "${name}". Use any of: ${Object.keys(parts).join(", ")}.`);
   const started = Date.now();
   const concurrency = Math.min(2 * availableParallelism(), 12);
-  const { cases, summary } = await crashTest({ ...options, ...size, concurrency, timeout: "5m", onCase }).catch(
+  const { cases, summary } = await crashTest({ ...options, ...narrowed, concurrency, timeout: "5m", onCase }).catch(
     (error) => {
       if (!(error instanceof CrashTestError)) throw error;
       process.exitCode = 1;
@@ -68,4 +86,4 @@ async function runPart(name: string): Promise<number> {
 let faults = 0;
 for (const name of chosen.length > 0 ? chosen : Object.keys(parts)) faults += await runPart(name);
 console.log(`\n${faults} faults in all.`);
-if (chosen.length === 0 && values.sample === undefined && faults < LEAST_FAULTS) process.exitCode = 1;
+if (chosen.length === 0 && Object.keys(narrowed).length === 0 && faults < LEAST_FAULTS) process.exitCode = 1;

@@ -1,6 +1,7 @@
 // Everloop keeps its promises, so only made-up evidence can show that each check is able to fail.
 import { expect, test } from "vitest";
 import { idempotencyKeyOf } from "../../activities/tools/open-call.js";
+import { backgroundResult } from "../../conversation/background.js";
 import { compareEffects } from "../../testing/crash/effects.js";
 import type { Evidence } from "../../testing/crash/evidence.js";
 import { checkInvariants } from "../../testing/crash/invariants.js";
@@ -63,11 +64,12 @@ function sound() {
       ...events,
     ],
     ledger: [{ idempotencyKey, callback: 0 }],
-    handled: { types: ["turn.finished"], failed: [] },
+    completed: [] as string[],
+    subscribers: [{ name: "crm", types: ["turn.finished"], failed: [] }],
   };
   const notes = [...attemptNotes(1, KILLED), ...attemptNotes(2, WHOLE)];
-  const heard = [4, 4, 5].map((cursor) => ({ sessionId: "s", cursor }));
-  return { session, sessions: [session], notes, rejected: [] as object[], heard };
+  const heard = [4, 4, 5].map((cursor) => ({ subscriber: "crm", sessionId: "s", cursor }));
+  return { session, sessions: [session], notes, rejected: [] as object[], heard, leaks: [] as string[] };
 }
 
 type Sound = ReturnType<typeof sound>;
@@ -76,6 +78,15 @@ function after(change: (evidence: Sound) => unknown) {
   const evidence = sound();
   change(evidence);
   return evidence as unknown as Evidence;
+}
+
+function withBackgroundCall({ session, sessions }: Sound, results: number) {
+  const record = { id: "background-b1", background: true, parentId: "s" };
+  const own = { record, turns: [{ outcome: "completed" }], steps: [{ name: "refund" }] };
+  sessions.push({ ...session, accepted: [], messages: [], events: [], ledger: [], subscribers: [], ...own } as never);
+  const message = { role: "user", content: backgroundResult({ id: "b1", tool: "refund" }, "Paid.") };
+  for (let n = 0; n < results; n++)
+    session.messages.push({ position: 5 + n, turnId: "b", source: "everloop", message });
 }
 
 const orphan = {
@@ -144,8 +155,30 @@ test.each<[string, (evidence: Sound) => unknown, RegExp]>([
     ({ session }) => session.liveEvents.splice(1, 1),
     /^streamed text.*live reader got "PaPaid."/,
   ],
-  ["an event that no handler heard", ({ heard }) => heard.pop(), /^handlers hear.*turn.finished at cursor 5 was never/],
-  ["events heard out of order", ({ heard }) => heard.reverse(), /^handlers hear.*in the order 5, 4/],
+  [
+    "an event that no handler heard",
+    ({ heard }) => heard.pop(),
+    /^subscribers hear.*crm never heard turn.finished at cursor 5/,
+  ],
+  ["events heard out of order", ({ heard }) => heard.reverse(), /^subscribers hear.*in the order 5, 4/],
+  [
+    "an event that only another subscriber heard",
+    ({ heard }) => Object.assign(heard[2], { subscriber: "desk" }),
+    /crm never heard/,
+  ],
+  ["a lost background result", (all) => withBackgroundCall(all, 0), /^each result.*refund arrived 0 times/],
+  ["a doubled background result", (all) => withBackgroundCall(all, 2), /^each result.*refund arrived 2 times/],
+  [
+    "two accepted completions",
+    ({ session }) => session.completed.push(idempotencyKey, idempotencyKey),
+    /^each result.*2 completions/,
+  ],
+  ["a lost completion", ({ session }) => session.completed.push(idempotencyKey), /^each result.*settled 0 times/],
+  [
+    "a secret that outlives its turn",
+    ({ session }) => Object.assign(session.turns[0], { status: "failed", options: { secrets: ["sealed"] } }),
+    /^no secret.*still has/,
+  ],
 ])("%s is caught", (_fault, change, expected) => {
   const violations = checkInvariants(after(change));
   expect(violations.map(({ invariant, detail }) => `${invariant}: ${detail}`)).toEqual([

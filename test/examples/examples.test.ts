@@ -3,6 +3,7 @@ import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { startScriptedModel } from "everloop/testing";
 import { expect, inject, test } from "vitest";
+import { STORY } from "../crash/support.js";
 import { temporaryFolder } from "../support/database.js";
 
 /** What `npm run example` runs once the package is built. */
@@ -41,6 +42,14 @@ test("the objective loop refines until the user confirms", async () => {
   expect(await example(["objective"])).toMatch(
     /by June\. Is that right\?.*by May\. Is that right\?.*Your objective is saved.\n\{"objective":"Run 10 km by May."\}/s,
   );
+});
+
+test("the support desk hands over, waits for staff and a webhook, and lets a person take over", async () => {
+  const output = await example(["support"]);
+
+  expect(output.replace(/^ {2}\[desk].*\n/gm, "")).toContain(STORY);
+  expect(output).toMatch(/\[desk] triage has handed over to billing.*\[desk] To decide: refund/s);
+  expect(output).toContain("The CRM got 12 signed events");
 });
 
 test("with OPENAI_BASE_URL, that model answers the user's own message", async () => {

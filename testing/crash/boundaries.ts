@@ -1,5 +1,5 @@
-import type { Database } from "../internals.js";
-import { findSession, listSteps, MODEL_CALL, readSession, rootIdOf } from "../internals.js";
+import type { Database, Scope, SessionRecord } from "../internals.js";
+import { findSession, listSteps, MODEL_CALL, readSession, rootIdOf, TASK } from "../internals.js";
 import type { Note } from "./notes.js";
 import { placeOf, stepAt } from "./places.js";
 
@@ -21,6 +21,18 @@ const ACTIVITIES: Record<string, string> = {
   closeTurn: "closing the turn",
   recordDecision: "storing a decision",
 };
+
+async function ownerOf(scope: Scope, session: SessionRecord, activity: string): Promise<string> {
+  if (session.background) return `background ${(await listSteps(scope, [TASK]))[0]?.name}`;
+  // A model call first makes the hand-over that a tool has asked for.
+  return (activity === "callModel" && session.handover?.next) || session.assistant;
+}
+
+/** A background call asks no model. The activity that would, finds the call at first and then sends its result. */
+function backgroundStepOf({ attempt: { activity, step } }: Note): string {
+  if (activity === "callModel") return step === 0 ? "starting" : "sending its result";
+  return activity === "runTool" ? "the call" : (ACTIVITIES[activity] ?? activity);
+}
 
 /** Names the boundaries of one run with none of its random ids, so that the next run finds the same names. */
 export class BoundaryNames {
@@ -54,8 +66,10 @@ export class BoundaryNames {
     return readSession(this.db, sessionId, async (scope) => {
       const session = await findSession(scope);
       if (!session || !(await rootIdOf(scope, session)).includes(this.runId)) return undefined;
-      const nth = this.ordinal(`assistant ${session.assistant}`, sessionId);
-      const parts = [nth === 1 ? session.assistant : `${session.assistant} ${nth}`];
+      const owner = await ownerOf(scope, session, activity);
+      const nth = this.ordinal(`assistant ${owner}`, sessionId);
+      const parts = [nth === 1 ? owner : `${owner} ${nth}`];
+      if (session.background) return [...parts, backgroundStepOf(note)].join(", ");
       if (turnId !== undefined) parts.push(`turn ${this.ordinal(`session ${sessionId}`, turnId)}`);
 
       const steps = await listSteps(scope, turnId === undefined ? [] : [turnId]);

@@ -36,8 +36,10 @@ export interface SessionEvidence extends Stored {
   accepted: string[];
   /** What a reader saw while it happened. */
   liveEvents: SessionEvent[];
-  /** The types that the app's handlers hear of it, and the events on which they have given up. */
-  handled: { types: string[]; failed: Delivery[] };
+  /** The ids of its calls for which `completeCall` said `accepted`, once for each time. */
+  completed: string[];
+  /** The types that each subscriber hears of it, and the events on which it has given up. */
+  subscribers: { name: string; types: string[]; failed: Delivery[] }[];
 }
 
 /** All that the invariants are judged on. */
@@ -48,6 +50,8 @@ export interface Evidence {
   /** The requests that the model rejected. */
   rejected: ScriptedRequest[];
   heard: Heard[];
+  /** The places that had a secret in plain text. */
+  leaks: string[];
 }
 
 export function readEvidence(db: Database, id: string): Promise<Stored | undefined> {

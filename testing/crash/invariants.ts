@@ -4,7 +4,7 @@ import { textOf } from "../../conversation/message.js";
 import { preview } from "../../conversation/text.js";
 import { findTranscriptFault } from "../../conversation/transcript.js";
 import type { SessionEvent } from "../../protocol/events.js";
-import { idempotencyKeyOf } from "../internals.js";
+import { idempotencyKeyOf, isBackgroundResult } from "../internals.js";
 import { faultOf } from "../model/request-rules.js";
 import { type Evidence, groupBy, repeatedRuns, type SessionEvidence, storedStepOf, toolNotes } from "./evidence.js";
 import type { Note, Work } from "./notes.js";
@@ -82,11 +82,13 @@ function* atMostOnce({ notes }: Evidence): Iterable<string> {
 
 function* commitsOnce({ notes, sessions }: Evidence): Iterable<string> {
   for (const returns of groupBy(toolNotes(notes, "effect"), ({ work }) => work.idempotencyKey)) {
-    const { attempt, work } = returns[0];
-    const session = sessions.find(({ record }) => record.id === attempt.sessionId);
+    const { work } = returns[0];
     const call = storedStepOf(returns[0], sessions);
-    if (!session || !call) continue;
-    const made = session.ledger.filter(({ idempotencyKey }) => idempotencyKey === work.idempotencyKey);
+    if (!call) continue;
+    // A background call writes under the id of its conversation.
+    const made = sessions
+      .flatMap(({ ledger }) => ledger)
+      .filter(({ idempotencyKey }) => idempotencyKey === work.idempotencyKey);
     // Any one attempt may have won. One that an afterTool hook blocks stores an error along with its writes.
     const allowed = [...returns.map((note) => note.work.commits), ...(call.status === "done" ? [] : [0])];
     if (new Set(made.map(({ callback }) => callback)).size < made.length || !allowed.includes(made.length)) {
@@ -128,17 +130,58 @@ function* streamsMatch({ events, liveEvents, messages }: SessionEvidence): Itera
   }
 }
 
-function* handlersHear({ sessions, heard }: Evidence): Iterable<string> {
-  for (const { record, events, handled } of sessions) {
-    const cursors = new Set(heard.filter(({ sessionId }) => sessionId === record.id).map(({ cursor }) => cursor));
-    for (const { type, cursor } of events) {
-      if (!handled.types.includes(type) || cursors.has(cursor)) continue;
-      const error = handled.failed.find((delivery) => delivery.cursor === cursor)?.error;
-      yield `${type} at cursor ${cursor} was never heard.${error ? ` Its handler failed: ${error}` : ""}`;
+function* backgroundResultsArrive({ sessions }: Evidence): Iterable<string> {
+  for (const { record, turns, steps } of sessions.filter(({ record }) => record.background)) {
+    const parent = sessions.find((session) => session.record.id === record.parentId);
+    const [task, call] = [turns[0], steps[0]];
+    if (!parent || !task || !call) continue;
+    const id = idempotencyKeyOf(record, call);
+    const results = parent.turns.filter(isBackgroundResult);
+    const arrivals = [
+      ...parent.messages
+        .filter(({ source, message }) => source === "everloop" && message.role === "user")
+        .map(({ message }) => message),
+      // One may still wait behind a turn that does.
+      ...results.map(({ input }) => input),
+    ].filter((arrival) => JSON.stringify(arrival).includes(`background call ${id} `)).length;
+    // A call that the model or `close` has cancelled sends nothing, and an edit may remove what has come.
+    const isOwed = task.outcome === "completed" && !parent.events.some(({ type }) => type === "history.edited");
+    if (arrivals > 1 || (arrivals === 0 && isOwed)) yield `The result of ${call.name} arrived ${arrivals} times.`;
+  }
+}
+
+function* completionsArrive({ record, completed, steps, events }: SessionEvidence): Iterable<string> {
+  for (const same of groupBy(completed, String)) {
+    const call = steps.find((step) => idempotencyKeyOf(record, step) === same[0]);
+    const settled = events.filter((event) => event.type === "call.settled" && event.call.id === same[0]).length;
+    if (same.length > 1) yield `${same.length} completions of one call of ${call?.name} were accepted.`;
+    else if (settled !== 1) yield `A call of ${call?.name} was settled ${settled} times.`;
+    else if (!call?.finishedAt) yield `A completion of ${call?.name} was accepted, and the call has no result.`;
+  }
+}
+
+function* subscribersHear({ sessions, heard }: Evidence): Iterable<string> {
+  for (const { record, events, subscribers } of sessions) {
+    for (const { name, types, failed } of subscribers) {
+      const own = heard.filter(({ subscriber, sessionId }) => subscriber === name && sessionId === record.id);
+      const cursors = new Set(own.map(({ cursor }) => cursor));
+      for (const { type, cursor } of events) {
+        if (!types.includes(type) || cursors.has(cursor)) continue;
+        const error = failed.find((delivery) => delivery.cursor === cursor)?.error;
+        yield `${name} never heard ${type} at cursor ${cursor}.${error ? ` It failed: ${error}` : ""}`;
+      }
+      if ([...cursors].some((cursor, index, all) => cursor < (all[index - 1] ?? 0))) {
+        yield `${name} first heard events in the order ${[...cursors].join(", ")}.`;
+      }
     }
-    if ([...cursors].some((cursor, index, all) => cursor < (all[index - 1] ?? 0))) {
-      yield `Events were first heard in the order ${[...cursors].join(", ")}.`;
-    }
+  }
+}
+
+function* secretsStaySealed({ leaks, sessions }: Evidence): Iterable<string> {
+  for (const place of leaks) yield `A secret is in ${place}.`;
+  for (const { id, status, options } of sessions.flatMap(({ turns }) => turns)) {
+    if (options?.secrets && status !== "queued" && status !== "running")
+      yield `The turn ${id} has ended, and still has its secrets.`;
   }
 }
 
@@ -153,7 +196,10 @@ const CHECKS: [Invariant, Check][] = [
   ["ctx.commit writes exactly once", commitsOnce],
   ["valid transcript", validTranscripts],
   ["streamed text is stored text", inEachSession(streamsMatch)],
-  ["handlers hear every event", handlersHear],
+  ["each result arrives once", backgroundResultsArrive],
+  ["each result arrives once", inEachSession(completionsArrive)],
+  ["subscribers hear every event", subscribersHear],
+  ["no secret in plain text", secretsStaySealed],
 ];
 
 export function checkInvariants(evidence: Evidence): Violation[] {

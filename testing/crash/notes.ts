@@ -45,11 +45,14 @@ export type Note = Moment & { attempt: Attempt; at: number };
 export interface WorkerSetup {
   app: string;
   provider: { baseURL: string; api: "chat" | "responses" };
+  /** Where the app's webhooks go. */
+  receiverUrl: string;
   settings: { home: string; databaseUrl: string; temporal: { address: string; namespace: string; tls: false } };
 }
 
-/** An event for which one of the app's handlers has returned. */
+/** An event for which one of the app's handlers has returned, or that a webhook's receiver has got. */
 export interface Heard {
+  subscriber: string;
   sessionId: string;
   cursor: number;
 }

@@ -16,7 +16,9 @@ export type Invariant =
   | "ctx.commit writes exactly once"
   | "valid transcript"
   | "streamed text is stored text"
-  | "handlers hear every event"
+  | "each result arrives once"
+  | "subscribers hear every event"
+  | "no secret in plain text"
   | "same effects"
   | "the scenario passes";
 

@@ -5,6 +5,7 @@ import { BoundaryNames } from "./boundaries.js";
 import { compareEffects } from "./effects.js";
 import { repeatedRuns } from "./evidence.js";
 import { checkInvariants } from "./invariants.js";
+import { findLeaks } from "./leaks.js";
 import type { Note } from "./notes.js";
 import type { CrashSettings } from "./options.js";
 import type { CrashCase, Fault, Violation } from "./report.js";
@@ -30,6 +31,7 @@ export class Run {
   private readonly notes: Note[] = [];
   /** The struck worker's attempts that have not ended. */
   private readonly open = new Set<string>();
+  private readonly leaks = new Set<string>();
   private readonly names: BoundaryNames;
   private readonly witness: Witness;
   private readonly ended = new AbortController();
@@ -88,7 +90,9 @@ export class Run {
     if (this.blow && plan?.fault === "freeze") await this.wakeZombie();
 
     const rejected = stage.model.rejected.splice(0).map(({ request }) => request);
-    const evidence = { sessions: await witness.evidence(), notes, rejected, heard: stage.heard };
+    const sessions = await witness.evidence();
+    await this.lookForSecrets(sessions.map(({ record }) => record.id));
+    const evidence = { sessions, notes, rejected, heard: stage.heard, leaks: [...this.leaks] };
     const violations = checkInvariants(evidence);
     this.effects = ((await settings.effects?.(run)) ?? []).map((effect) => effect.replaceAll(this.id, "<id>"));
     return plan ? [...violations, ...compareEffects(plan.effects, this.effects, evidence)] : violations;
@@ -107,12 +111,19 @@ export class Run {
   }
 
   private async strikeAt(note: Note, fault: Fault): Promise<void> {
-    const takenOver = strike(this.stage, this.worker, fault, note).then(() => this.successor?.start());
+    const takenOver = strike(this.stage, this.worker, fault, note)
+      // Now, since a turn's secrets are removed when it ends.
+      .then(() => this.lookForSecrets([]))
+      .then(() => this.successor?.start());
     this.blow = { note, at: Date.now(), takenOver };
     const woken = new Promise<void>((resolve) => {
       this.letZombieGoOn = resolve;
     });
     await Promise.all([takenOver, woken]);
+  }
+
+  private async lookForSecrets(sessionIds: string[]): Promise<void> {
+    for (const place of await findLeaks(this.stage, this.witness.secrets, sessionIds)) this.leaks.add(place);
   }
 
   private timeRecovery({ attempt }: Note): void {

@@ -9,6 +9,7 @@ import { type ScriptedModel, startScriptedModel } from "../model/scripted-model.
 import type { Heard, WorkerSetup } from "./notes.js";
 import type { CrashRun, CrashSettings } from "./options.js";
 import { PrivateTemporal } from "./private-temporal.js";
+import { startReceiver } from "./receiver.js";
 import { type NoteListener, WorkerProcess } from "./worker-process.js";
 
 export type StageSettings = Pick<
@@ -21,11 +22,14 @@ export class Stage {
   onNote: NoteListener = () => {};
   /** By every worker, in every run. */
   readonly heard: Heard[] = [];
+  /** Holds the files of Temporal and of a SQLite database. */
+  readonly home = mkdtempSync(join(tmpdir(), "everloop-crash-"));
   link!: Link;
   temporal!: PrivateTemporal;
   model!: ScriptedModel;
   private setup!: WorkerSetup;
   private readonly cleanUps: (() => unknown)[] = [];
+  private readonly workers: WorkerProcess[] = [];
   private isClosed = false;
 
   private constructor(private readonly settings: StageSettings) {}
@@ -41,6 +45,10 @@ export class Stage {
     }
   }
 
+  get logs(): string[] {
+    return this.workers.map(({ log }) => log);
+  }
+
   newWorker(): WorkerProcess {
     if (this.isClosed) throw new Error("The stage is closed.");
     const worker = new WorkerProcess(
@@ -49,6 +57,7 @@ export class Stage {
       (note, from) => this.onNote(note, from),
       this.heard,
     );
+    this.workers.push(worker);
     this.cleanUps.push(() => worker.end());
     return worker;
   }
@@ -76,10 +85,12 @@ export class Stage {
 
   private async build(): Promise<void> {
     const { app, model, modelOptions, setUp, faults, postgresUrl } = this.settings;
-    const home = mkdtempSync(join(tmpdir(), "everloop-crash-"));
+    const { home } = this;
     this.cleanUps.push(() => rmSync(home, { recursive: true, force: true, maxRetries: 3 }));
     this.model = await startScriptedModel(model, modelOptions);
     this.cleanUps.push(() => this.model.close());
+    const receiver = await startReceiver(this.heard);
+    this.cleanUps.push(receiver.close);
     const bin = await ensureTemporalBin(process.env.EVERLOOP_TEMPORAL_BIN);
     this.temporal = await PrivateTemporal.prepare(bin, home, faults.includes("restartTemporal"));
     this.cleanUps.push(() => this.temporal.kill());
@@ -91,7 +102,7 @@ export class Stage {
     const temporal = { address: this.temporal.address, namespace: "default", tls: false } as const;
     const settings = { home, databaseUrl, temporal, taskQueue: DEFAULT_TASK_QUEUE, encryptionKeys: [], migrate: true };
     const path = String(app).startsWith("file:") ? fileURLToPath(app) : String(app);
-    this.setup = { app: path, provider: this.model.provider, settings };
+    this.setup = { app: path, provider: this.model.provider, receiverUrl: receiver.url, settings };
 
     this.link = await Link.open({ ...settings, embeddings: false });
     const { db } = this.link;

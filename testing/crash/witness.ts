@@ -1,11 +1,11 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { Delivery, Session } from "../../client/index.js";
+import type { CompletionReceipt, Delivery, Session } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { SessionEvent } from "../../protocol/events.js";
-import { workflowIdOf } from "../../protocol/signals.js";
+import { BACKGROUND_ID_PREFIX, workflowIdOf } from "../../protocol/signals.js";
 import type { Link } from "../internals.js";
-import { Client } from "../internals.js";
+import { Client, findSession, idempotencyKeyOf, listDelegates, listDueWork, readSession } from "../internals.js";
 import { readEvidence, type SessionEvidence } from "./evidence.js";
 
 const POLL_MS = 50;
@@ -16,8 +16,11 @@ interface Followed {
   isErased: boolean;
 }
 
-/** A client that remembers which messages were accepted, and reads each session's events as they happen. */
+/** A client that remembers which messages and completions were accepted, and reads each session's events as they happen. */
 export class Witness extends Client {
+  /** The value of each secret that a message has brought. */
+  readonly secrets: string[] = [];
+  readonly #completed: string[] = [];
   readonly #link: Link;
   readonly #runId: string;
   readonly #sessions = new Map<string, Followed>();
@@ -46,37 +49,88 @@ export class Witness extends Client {
     return this.#watch(await super.importSession(...args));
   }
 
+  override async completeCall(...args: Parameters<Client["completeCall"]>): Promise<CompletionReceipt> {
+    const receipt = await super.completeCall(...args);
+    if (receipt.accepted) this.#completed.push(args[0]);
+    return receipt;
+  }
+
   /** Stops watching. The link stays open for the next run. */
   override async close(): Promise<void> {
     this.#stopped.abort();
   }
 
-  /** Waits until every message has its result, and no step or handler is left to run or to retry. */
+  /** Waits until every message has its result, and no step or delivery is left to run or to retry. */
   async untilQuiet(): Promise<void> {
     await Promise.all(this.#results);
-    for (const id of this.#sessions.keys())
-      while ((await this.#isBusy(id)) || (await this.#backlogOf(id, "pending")).length > 0) await this.#pause();
+    // A session that ends its work may give some to one that has been looked at already.
+    while (await this.#isAnyBusy()) await this.#pause();
   }
 
   async evidence(): Promise<SessionEvidence[]> {
     const all: SessionEvidence[] = [];
-    const types = (await this.outbox.subscribers()).flatMap(({ events }) => events);
     for (const [id, followed] of this.#sessions) {
       const stored = await readEvidence(this.#link.db, id);
       if (!stored) continue;
       const last = stored.events.at(-1)?.cursor ?? 0;
       while (!followed.isErased && (followed.live.at(-1)?.cursor ?? 0) < last) await this.#pause();
       // The read above may hold events that came after the session seemed quiet.
-      while ((await this.#backlogOf(id, "pending")).length > 0) await this.#pause();
-      const handled = { types: stored.record.parentId ? [] : types, failed: await this.#backlogOf(id, "failed") };
-      if (!followed.isErased) all.push({ ...stored, accepted: followed.accepted, liveEvents: followed.live, handled });
+      while (await this.#hasDeliveries(id)) await this.#pause();
+      const subscribers = stored.record.parentId ? [] : await this.#subscribersOf(id, "failed");
+      const own = stored.steps.map((step) => idempotencyKeyOf(stored.record, step));
+      // A receipt has the id of its background call, whose own session holds the result.
+      const completed = this.#completed.filter(
+        (call) => own.includes(call) && (stored.record.background || !this.#sessions.has(BACKGROUND_ID_PREFIX + call)),
+      );
+      if (!followed.isErased)
+        all.push({
+          ...stored,
+          accepted: followed.accepted,
+          liveEvents: followed.live,
+          completed,
+          subscribers: subscribers.map(({ deliveries, ...subscriber }) => ({ ...subscriber, failed: deliveries })),
+        });
     }
     return all;
   }
 
-  async #backlogOf(sessionId: string, status: Delivery["status"]): Promise<Delivery[]> {
-    const [handlers] = await this.outbox.subscribers();
-    return handlers ? this.outbox.backlog(handlers.name, { sessionId, status }) : [];
+  async #subscribersOf(
+    sessionId: string,
+    status: Delivery["status"],
+  ): Promise<{ name: string; types: string[]; deliveries: Delivery[] }[]> {
+    return Promise.all(
+      (await this.outbox.subscribers()).map(async ({ name, events }) => ({
+        name,
+        types: events,
+        deliveries: await this.outbox.backlog(name, { sessionId, status }),
+      })),
+    );
+  }
+
+  async #hasDeliveries(sessionId: string): Promise<boolean> {
+    return (await this.#subscribersOf(sessionId, "pending")).some(({ deliveries }) => deliveries.length > 0);
+  }
+
+  async #isAnyBusy(): Promise<boolean> {
+    for (const id of [...this.#sessions.keys()]) {
+      for (const { sessionId } of await readSession(this.#link.db, id, (scope) => listDelegates(scope))) {
+        if (!this.#sessions.has(sessionId)) await this.getSession(sessionId);
+      }
+    }
+    // Newest first: a background call leaves work for the session that made it.
+    for (const id of [...this.#sessions.keys()].reverse()) {
+      if ((await this.#hasDueWork(id)) || (await this.#isBusy(id)) || (await this.#hasDeliveries(id))) return true;
+    }
+    return false;
+  }
+
+  /** Nobody awaits a background call, so after a termination only the sweep starts its workflow again. */
+  #hasDueWork(sessionId: string): Promise<boolean> {
+    return readSession(this.#link.db, sessionId, async (scope) => {
+      const session = await findSession(scope);
+      const work = session ? await listDueWork(scope, session) : [];
+      return work.some(({ kind, at }) => kind !== "memory" && at <= Date.now());
+    });
   }
 
   #pause(): Promise<void> {
@@ -100,6 +154,7 @@ export class Witness extends Client {
     const [send, fork] = [session.send.bind(session), session.fork.bind(session)];
     session.fork = async (...args) => this.#watch(await fork(...args));
     session.send = async (message, options) => {
+      this.secrets.push(...Object.values(options?.secrets ?? {}));
       const turn = await send(message, options);
       if (!followed.accepted.includes(turn.id)) followed.accepted.push(turn.id);
       // A failure is read from the turn's row later.
@@ -114,7 +169,8 @@ export class Witness extends Client {
     this.#sessions.set(session.id, followed);
     const read = async (): Promise<void> => {
       for await (const event of session.events({ signal: this.#stopped.signal })) {
-        if (event.type === "delegate.started") await this.getSession(event.sessionId);
+        if (event.type === "delegate.started" || event.type === "background.started")
+          await this.getSession(event.sessionId);
         followed.live.push(event);
       }
     };

@@ -12,10 +12,11 @@ export class WorkerProcess {
   /** Rejects if the process ends other than through this class. */
   readonly crashed: Promise<never>;
   readonly loaded: Promise<void>;
+  /** All that it has written to standard error. */
+  log = "";
   private readonly child: ChildProcess;
   private readonly exited: Promise<unknown>;
   private isEnding = false;
-  private log = "";
 
   constructor(setup: WorkerSetup, env: Record<string, string>, onNote: NoteListener, heard: Heard[]) {
     const inherited = Object.entries(process.env).filter(([name]) => !/^(EVERLOOP|TEMPORAL|OTEL)_/.test(name));
@@ -25,12 +26,12 @@ export class WorkerProcess {
       stdio: ["ignore", "ignore", "pipe", "ipc"],
     });
     this.child.stderr?.on("data", (chunk) => {
-      this.log = (this.log + chunk).slice(-LOG_LENGTH);
+      this.log += chunk;
     });
     this.exited = once(this.child, "exit");
     this.crashed = new Promise((_resolve, reject) => {
       this.child.once("close", () => {
-        const message = `The worker for ${setup.app} ended by itself. Its log ends:\n${this.log.trim()}`;
+        const message = `The worker for ${setup.app} ended by itself. Its log ends:\n${this.log.slice(-LOG_LENGTH).trim()}`;
         if (!this.isEnding) reject(new EverloopError("INVALID_SETTINGS", message));
       });
     });
