@@ -23,6 +23,10 @@ function describe(event: EventBody): string | undefined {
       const line = describe(event.event);
       return line && `· ${line}`;
     }
+    case "call.requested":
+      return `${event.call.tool} waits for "everloop complete ${event.call.id}".`;
+    case "assistant.changed":
+      return `${event.from} hands over to ${event.to}.`;
     case "context.compacted":
       return `Summarised ${event.messages} older messages.`;
     case "warning.raised":

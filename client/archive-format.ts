@@ -39,6 +39,11 @@ export const sessionLine = z.object({
   assistant: idSchema,
   userId: idSchema,
   tenantId: idSchema.nullish().transform((id) => id ?? undefined),
+  // Their budgets hold for the copy too, and their names load it.
+  handover: z
+    .object({ earlier: z.array(idSchema).optional() })
+    .nullish()
+    .transform((handover) => (handover?.earlier ? handover : undefined)),
   templateParams: values,
   env: values,
   usage,

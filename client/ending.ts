@@ -1,8 +1,8 @@
-import { closeOpenTurns } from "../prisma/store/closing.js";
+import { closeOpenTurns, closeTurnWithDelegates } from "../prisma/store/closing.js";
 import { eraseSession } from "../prisma/store/erase.js";
 import { requestCancel } from "../prisma/store/queue.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
-import { findCurrentTurn, listOpenTurns } from "../prisma/store/turns.js";
+import { findCurrentTurn, listOpenTurns, TASK } from "../prisma/store/turns.js";
 import { hasCode } from "../protocol/errors.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
@@ -17,9 +17,19 @@ export async function cancelCurrent(session: SessionLink): Promise<void> {
   await session.workflow.signal("cancel", { turnId: turn?.edit ? undefined : turn?.id });
 }
 
+/** The conversation of a background call must hear that it has ended, however that came about. */
+async function cancelIfBackgroundCall(session: SessionLink): Promise<void> {
+  const { link, key } = session;
+  if (!(await session.read(async (_scope, { background }) => background))) return;
+  for (const id of await closeTurnWithDelegates(link.db, { ...key, turnId: TASK }, { outcome: "cancelled" })) {
+    await new SessionWorkflow(link, { id, assistant: "" }).terminate("Its background call was ended.");
+  }
+}
+
 export async function closeSession(session: SessionLink): Promise<void> {
   const { link, key, workflow } = session;
   await link.temporal();
+  await cancelIfBackgroundCall(session);
   const message = `The session "${key.sessionId}" was closed before this message was answered. Send it again, or retry its turn.`;
   await closeOpenTurns(link.db, key, { error: { code: "SESSION_CLOSED", message } });
   for (const delegate of await session.read((scope) => listDelegates(scope))) {
@@ -41,6 +51,7 @@ export async function erase(session: SessionLink): Promise<void> {
   await link.temporal();
   const { code, message } = sessionErased(key.sessionId);
   try {
+    await cancelIfBackgroundCall(session);
     await closeOpenTurns(link.db, key, { error: { code, message } });
     // Or the sweep could start a workflow again, between its runs and its rows being deleted.
     await session.write(async (tx) => tx.update({ closed: true }));

@@ -4,7 +4,7 @@ import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.j
 import { applyHandover, setPaused, updateHandover } from "../prisma/store/handover.js";
 import { requestCancel } from "../prisma/store/queue.js";
 import type { SessionTransaction } from "../prisma/store/session-transaction.js";
-import { listTurnRefs } from "../prisma/store/turns.js";
+import { listOpenTurns, listTurnRefs } from "../prisma/store/turns.js";
 import { listWorkers } from "../prisma/store/workers.js";
 import { EverloopError } from "../protocol/errors.js";
 import { deliverEdit } from "./deliver.js";
@@ -41,7 +41,8 @@ export async function handOff(session: SessionLink, assistant: string | { name: 
   await session.write(async (tx) => {
     refuseDelegate(tx);
     updateHandover(tx, { next });
-    if ((await listTurnRefs(tx, "running")).length === 0) await applyHandover(tx);
+    // A worker may be opening a queued message already, with the assistant that it has read.
+    if ((await listOpenTurns(tx)).every(({ edit }) => edit)) await applyHandover(tx);
   });
 }
 

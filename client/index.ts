@@ -49,5 +49,5 @@ export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js
 export type { ConnectOptions, TemporalOptions } from "./settings.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";
-export type { ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
+export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
 export type { EventOptions, WaitOptions } from "./watch.js";

@@ -24,7 +24,7 @@ import { SessionLink } from "./session-link.js";
 import { queryState } from "./state.js";
 import { Turn, type TurnResult } from "./turn.js";
 import { describeTurns, type TurnInfo } from "./turn-info.js";
-import { type ApproveOptions, decide, type SettleOptions } from "./waits.js";
+import { type ApprovalReceipt, type ApproveOptions, decide, type SettleOptions } from "./waits.js";
 import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
 
 export interface ProcessOptions<Schema extends OutputSchema | undefined = OutputSchema | undefined>
@@ -167,7 +167,7 @@ export class Session extends Handle {
    * }
    * @throws EverloopError `APPROVAL_NOT_FOUND`
    */
-  approve(id: string, options: ApproveOptions = {}): Promise<{ approved: boolean }> {
+  approve(id: string, options: ApproveOptions = {}): Promise<ApprovalReceipt> {
     return decide(this.#link, { ...options, id, approved: true });
   }
 
@@ -177,7 +177,7 @@ export class Session extends Handle {
    * const [approval] = (await session.state()).pendingApprovals;
    * if (approval) await session.deny(approval.id, "The order is too old to refund.");
    */
-  deny(id: string, reason?: string, options: SettleOptions = {}): Promise<{ approved: boolean }> {
+  deny(id: string, reason?: string, options: SettleOptions = {}): Promise<ApprovalReceipt> {
     return decide(this.#link, { ...options, id, approved: false, reason });
   }
 

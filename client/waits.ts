@@ -35,6 +35,13 @@ export interface ApproveOptions extends SettleOptions {
   reason?: string;
 }
 
+/** The decision that stands, which is an earlier one if there was one. */
+export interface ApprovalReceipt {
+  approved: boolean;
+  /** Set when nobody has denied the call, and it is too late to decide. */
+  status?: "expired" | "withdrawn";
+}
+
 export type Completion = { result: unknown; error?: undefined } | { error: string; result?: undefined };
 
 export interface CompletionReceipt {
@@ -98,8 +105,7 @@ async function settle(link: Link, found: WaitRecord, settlement: Settlement): Pr
   return receipt;
 }
 
-/** Resolves to the decision that stands, which is an earlier one if there was one. */
-export function decide(session: SessionLink, given: z.input<typeof decisionSchema>): Promise<{ approved: boolean }> {
+export function decide(session: SessionLink, given: z.input<typeof decisionSchema>): Promise<ApprovalReceipt> {
   return session.inOrder(async () => {
     const { id, approved, reason, input, by, asUser } = validate(
       decisionSchema,
@@ -119,7 +125,8 @@ export function decide(session: SessionLink, given: z.input<typeof decisionSchem
     }
     const answer = input && (await checkedAnswer(session.link, wait, input, "The input"));
     const settlement = { status: approved ? "approved" : "denied", reason, answer, settledBy: asUser ?? by } as const;
-    return { approved: (await settle(session.link, wait, settlement)).status === "approved" };
+    const { status } = await settle(session.link, wait, settlement);
+    return { approved: status === "approved", ...((status === "expired" || status === "withdrawn") && { status }) };
   });
 }
 

@@ -92,7 +92,7 @@ async function promptWithin(scope: TurnScope, system: string, window: number): P
   const entries = [...(await pinnedOpening(scope, window)), ...live];
 
   const tools = [...(await scope.tools())];
-  if (await scope.hasBackgroundTools()) {
+  if (await scope.mayHaveBackgroundCalls()) {
     tools.push(...backgroundTools(scope).filter((builtIn) => !tools.some(({ name }) => name === builtIn.name)));
   }
   if (entries.some((entry) => entry.clipped) && !tools.some(({ name }) => name === READ_RESULT)) {

@@ -4,7 +4,9 @@ import { type Budget, isSpent, withCost } from "../../assistant/budget.js";
 import type { Tool } from "../../assistant/define-tool.js";
 import type { HookContext, HookEvents, HookVerdict } from "../../assistant/hooks.js";
 import { addUsage } from "../../conversation/usage.js";
+import { modelNameOf } from "../../models/types.js";
 import type { SessionRecord } from "../../prisma/records.js";
+import { hasMadeBackgroundCalls } from "../../prisma/store/background.js";
 import { namesOf } from "../../prisma/store/deployment.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
@@ -170,8 +172,11 @@ export class TurnScope {
     return this.chosenTools;
   }
 
-  async hasBackgroundTools(): Promise<boolean> {
-    return this.session.parentId === null && (await this.tools()).some((tool) => tool.background);
+  /** Its own, or those of an assistant that has handed it the session. */
+  async mayHaveBackgroundCalls(): Promise<boolean> {
+    if (this.session.parentId !== null) return false;
+    if ((await this.tools()).some((tool) => tool.background)) return true;
+    return this.session.handover?.earlier !== undefined && this.read(hasMadeBackgroundCalls);
   }
 
   hook<Name extends keyof HookEvents>(name: Name, event: HookEvents[Name]): Promise<HookVerdict<Name>> {
@@ -182,6 +187,16 @@ export class TurnScope {
   private get budgets(): Budget[] {
     const earlier = (this.session.handover?.earlier ?? []).flatMap((name) => this.runtime.assistants.get(name) ?? []);
     return [this.assistant, ...earlier].map(({ budget }) => budget);
+  }
+
+  /** @throws EverloopError `INVALID_ASSISTANT` when a hand-over would escape a limit on cost, for want of a price. */
+  requirePrices(): void {
+    const { budgets, assistant } = this;
+    if (!budgets.some(({ costPerTurn, costPerSession }) => costPerTurn ?? costPerSession)) return;
+    const unpriced = assistant.targets.map(modelNameOf).find((model) => !budgets.some(({ prices }) => prices?.[model]));
+    if (!unpriced) return;
+    const message = `An earlier assistant of this session limits its cost, but "${assistant.name}" has no price for "${unpriced}". Add it to budget.prices, then retry the turn.`;
+    throw new EverloopError("INVALID_ASSISTANT", message);
   }
 
   /** Adds the cost, from this assistant's prices or those of one that delegated to it. */

@@ -1,12 +1,15 @@
 import type { Assistant } from "../../assistant/assistant.js";
+import { textOf } from "../../conversation/message.js";
 import { previewJson } from "../../prisma/store/events.js";
+import { findMessage } from "../../prisma/store/messages.js";
 import { insertFirstTurn } from "../../prisma/store/queue.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { insertSession, readEnv, writeEnv } from "../../prisma/store/sessions.js";
+import { findSession, insertSession, readEnv, writeEnv } from "../../prisma/store/sessions.js";
 import { type CallResult, callRefOf, errorResult, updateStep } from "../../prisma/store/steps.js";
 import { findTurn, isOpen, TASK, type TurnRecord } from "../../prisma/store/turns.js";
 import { listPendingWaits } from "../../prisma/store/waits.js";
 import type { Wait } from "../../protocol/decisions.js";
+import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { CallInput } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";
@@ -17,6 +20,12 @@ function resultOf(turn: TurnRecord | undefined): CallResult {
     return errorResult(`The delegate failed. ${turn?.error?.message ?? "Its session was erased."}`);
   if (turn.outcome === "completed") return { content: turn.response || "(no reply)", isError: false };
   return errorResult(`The delegate stopped early (${turn.outcome}). ${turn.response ?? ""}`.trim());
+}
+
+/** The task as the delegate got it. */
+async function inputOf({ scope }: OpenCall, id: string, turn: TurnRecord | undefined): Promise<Json> {
+  const first = await readSession(scope.runtime.db, id, (child) => findMessage(child, turn?.firstPosition ?? 0));
+  return { task: textOf(first?.message.content ?? (turn?.input?.content as string | undefined) ?? "") };
 }
 
 async function createDelegate(
@@ -39,19 +48,23 @@ async function createDelegate(
   });
 }
 
-/** Starts a delegate's session, or looks how far it is. Its reply becomes the call's result. */
-export async function runDelegate(call: OpenCall, { name }: Assistant, input: CallInput): Promise<Wait | undefined> {
-  const { scope, step } = call;
-  if (scope.session.depth >= LIMITS.delegationDepth) {
-    return call.refuse(`Tasks can be handed on at most ${LIMITS.delegationDepth} times. Do this one yourself.`);
-  }
-  const id = `delegate-${call.key}`;
-  if (!step.delegateId) await createDelegate(call, id, name, input);
-
-  const { turn, waits } = await readSession(scope.runtime.db, id, async (child) => ({
+/** Looks how far a delegate is. Its reply becomes the call's result. */
+export async function awaitDelegate(call: OpenCall, id: string): Promise<Wait | undefined> {
+  const { scope } = call;
+  const { session, turn, waits } = await readSession(scope.runtime.db, id, async (child) => ({
+    session: await findSession(child),
     turn: await findTurn(child, TASK),
     waits: await listPendingWaits(child, scope.rootId),
   }));
-  if (turn && isOpen(turn)) return { id, assistant: name, ...previewWaits(waits) };
-  return call.settle(await call.screened(input.json, resultOf(turn)));
+  if (session && turn && isOpen(turn)) return { id, assistant: session.assistant, ...previewWaits(waits) };
+  return call.settle(await call.screened(await inputOf(call, id, turn), resultOf(turn)));
+}
+
+export async function runDelegate(call: OpenCall, { name }: Assistant, input: CallInput): Promise<Wait | undefined> {
+  if (call.scope.session.depth >= LIMITS.delegationDepth) {
+    return call.refuse(`Tasks can be handed on at most ${LIMITS.delegationDepth} times. Do this one yourself.`);
+  }
+  const id = `delegate-${call.key}`;
+  await createDelegate(call, id, name, input);
+  return awaitDelegate(call, id);
 }

@@ -20,7 +20,7 @@ import type { CallInput } from "./call-input.js";
 import { OpenCall } from "./open-call.js";
 import { park, readWait, waitFor } from "./parking.js";
 import { ToolAttempt } from "./tool-attempt.js";
-import { toCallResult } from "./tool-result.js";
+import { redacted, toCallResult } from "./tool-result.js";
 
 const START_TIMEOUT_MS = 5 * 60_000;
 const FAILURE_LENGTH = 20_000;
@@ -57,41 +57,71 @@ function ensureParked(call: OpenCall, tool: Tool, input: Json): Promise<WaitReco
   });
 }
 
-async function resultOf({ scope }: OpenCall, tool: Tool, { answer }: WaitRecord): Promise<CallResult> {
-  if (!answer) return errorResult(`No result came within ${tool.timeout} ms. The work may still have had some effect.`);
+/** A tool that has been removed meanwhile has no `output` to check. */
+async function resultOf(
+  { scope, step: { name } }: OpenCall,
+  tool: Tool | undefined,
+  wait: WaitRecord,
+): Promise<CallResult> {
+  const { answer, createdAt, expiresAt } = wait;
+  if (!answer)
+    return errorResult(
+      `No result came within ${Number(expiresAt) - Number(createdAt)} ms. The work may still have had some effect.`,
+    );
   const redact = redactorFor({ secrets: scope.secrets });
   if ("error" in answer) return errorResult(redact(answer.error));
   try {
-    const { output, name } = tool;
+    const output = tool?.output;
     const parsed = output
       ? await runUserCode(scope, { kind: "tool", name }, () => parseValue(output, answer.value))
       : answer;
     if ("fault" in parsed) return errorResult(`The work was done, but its result is not valid. ${parsed.fault}.`);
-    const { content, isError } = toCallResult(parsed.value, redact);
-    return { content: typeof content === "string" ? redact(content) : content, isError };
+    return redacted(toCallResult(parsed.value, redact), redact);
   } catch (error) {
     if (!(error instanceof UserCodeError)) throw error;
     return errorResult(`The work was done, but its result could not be checked: ${error.message}`);
   }
 }
 
+/** Gives the call its result if the wait has ended. */
+export async function awaitResult(call: OpenCall, tool: Tool | undefined, wait: WaitRecord): Promise<Wait | undefined> {
+  if (wait.status === "pending") return waitFor(call, wait);
+  const result = await call.screened(wait.input, await resultOf(call, tool, wait));
+  await call.write(async (tx, step) => {
+    await call.store(tx, step, result);
+    // The transcript has it now.
+    await waitTable.update(tx, { id: wait.id }, { answer: null });
+  });
+  return undefined;
+}
+
+/** The wait of a call whose `run` has returned. */
+export async function readStartedWait(call: OpenCall): Promise<WaitRecord | undefined> {
+  const { status, attempts } = call.step;
+  return status === "waiting" && attempts > 0 ? call.write((tx) => readWait(tx, call, "result")) : undefined;
+}
+
+/** Refuses a call. If an earlier attempt has opened its wait, that ends too, and a completion that it has got stands. */
+export async function refuseUnlessCompleted(
+  call: OpenCall,
+  tool: Tool | undefined,
+  reason: string,
+): Promise<Wait | undefined> {
+  const wait = await call.write(async (tx) => {
+    const opened = await readWait(tx, call, "result");
+    if (opened) await settleWait(tx, opened, { status: "withdrawn", answer: { error: reason } });
+    return opened;
+  });
+  return wait ? awaitResult(call, tool, wait) : call.refuse(reason);
+}
+
 export async function runExternal(call: OpenCall, tool: Tool, input: CallInput): Promise<Wait | undefined> {
   let wait = await ensureParked(call, tool, input.json);
-  const isStarted = call.step.status === "waiting" && call.step.attempts > 0;
-  if (wait?.status === "pending" && !isStarted) {
+  // A `run` that was cut off has started the work, so what it wrote through `ctx` is still owed after the completion.
+  if (wait?.status === "pending" || (wait?.status === "completed" && call.step.attempts > 0)) {
     const starting = { ...tool, timeout: Math.min(tool.timeout, START_TIMEOUT_MS) };
     await new ToolAttempt(new StartingCall(call.scope, call.step), starting, input).run();
     wait = await call.write((tx) => readWait(tx, call, "result"));
   }
-  if (!wait) return undefined;
-  if (wait.status === "pending") return waitFor(call, wait);
-
-  const { id } = wait;
-  const result = await call.screened(input.json, await resultOf(call, tool, wait));
-  await call.write(async (tx, step) => {
-    await call.store(tx, step, result);
-    // The transcript has it now.
-    await waitTable.update(tx, { id }, { answer: null });
-  });
-  return undefined;
+  return wait && awaitResult(call, tool, wait);
 }

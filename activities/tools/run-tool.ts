@@ -13,8 +13,8 @@ import { passOnIf, readTurn, TurnScope } from "../step/turn-scope.js";
 import { askApproval, needsApproval, readApproval, refusalOf } from "./approval.js";
 import { cancelBackgroundCall, dispatchOf, runsInBackground, startInBackground } from "./background.js";
 import { approvedInput, type CallInput, readInput } from "./call-input.js";
-import { runDelegate } from "./delegate.js";
-import { runExternal } from "./external.js";
+import { awaitDelegate, runDelegate } from "./delegate.js";
+import { awaitResult, readStartedWait, refuseUnlessCompleted, runExternal } from "./external.js";
 import { fitWait } from "./fit-wait.js";
 import { OpenCall } from "./open-call.js";
 import { waitFor } from "./parking.js";
@@ -47,15 +47,21 @@ async function advance(call: OpenCall): Promise<Wait | Dispatch | undefined> {
   if (approval?.status === "pending") return waitFor(call, approval);
   if (approval && approval.status !== "approved") return call.refuse(refusalOf(approval));
 
-  const tool = await findTool(call);
-  if (!tool) return call.refuse(`The tool "${step.name}" is no longer available. Go on without it.`);
   const edited = approval?.answer && "value" in approval.answer ? approval.answer.value : undefined;
-  const current = await readInput(call, tool, edited);
-  const input = approval && !edited ? await approvedInput(call, tool, current, approval.input) : current;
   const noted = edited
     ? new OpenCall(scope, step, `[Its approver changed this call's arguments to ${JSON.stringify(edited)}.]`)
     : call;
-  if ("refusal" in input) return noted.refuse(input.refusal);
+  // Work that is under way elsewhere is past refusing, whatever a hook or a new version of the tool would now say.
+  if (step.delegateId) return awaitDelegate(noted, step.delegateId);
+  const started = await readStartedWait(call);
+  if (started) return awaitResult(noted, await findTool(call), started);
+
+  const tool = await findTool(call);
+  if (!tool)
+    return refuseUnlessCompleted(call, tool, `The tool "${step.name}" is no longer available. Go on without it.`);
+  const current = await readInput(call, tool, edited);
+  const input = approval && !edited ? await approvedInput(call, tool, current, approval.input) : current;
+  if ("refusal" in input) return refuseUnlessCompleted(noted, tool, input.refusal);
 
   const isNew = !approval && step.attempts === 0;
   if (isNew && runsInBackground(scope, tool)) return startInBackground(call, input.json);

@@ -26,7 +26,7 @@ import { Effects } from "./effects.js";
 import { mayBeAlive, newHolder, whileHolding } from "./holder.js";
 import type { OpenCall } from "./open-call.js";
 import { Progress } from "./progress.js";
-import { finishRun, toCallResult } from "./tool-result.js";
+import { finishRun, redacted, toCallResult } from "./tool-result.js";
 import { CarriedError } from "./user-sql.js";
 
 /** Crashes are rarely a tool's own fault, so it gets this many more of them than failures. */
@@ -171,13 +171,7 @@ export class ToolAttempt {
 
   /** A turn's secrets are stored only sealed, so a service that echoes one must not get it into the transcript. */
   private resultOf(value: unknown, effects: Effects): CallResult {
-    const { content, isError } = toCallResult(value, this.cleaner(effects));
-    const redact = redactorFor({ secrets: this.call.scope.secrets });
-    if (typeof content === "string") return { content: redact(content), isError };
-    return {
-      content: content.map((part) => (part.type === "text" ? { ...part, text: redact(part.text) } : part)),
-      isError,
-    };
+    return redacted(toCallResult(value, this.cleaner(effects)), redactorFor({ secrets: this.call.scope.secrets }));
   }
 
   private async screenAndSettle(result: CallResult): Promise<void> {

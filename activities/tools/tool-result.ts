@@ -127,3 +127,11 @@ export function toCallResult(value: unknown, cleanError: Redact): CallResult {
     return errorResult(cleanError(notKept(error)));
   }
 }
+
+export function redacted({ content, isError }: CallResult, redact: Redact): CallResult {
+  if (typeof content === "string") return { content: redact(content), isError };
+  return {
+    content: content.map((part) => (part.type === "text" ? { ...part, text: redact(part.text) } : part)),
+    isError,
+  };
+}

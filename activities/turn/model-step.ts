@@ -61,6 +61,7 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
     return takeModelStep(runtime, input, signal);
   }
   const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
+  if (!scope.session.paused) scope.requirePrices();
   // Before the message enters the transcript, so that a missing variable leaves nothing behind.
   const system = scope.assistant.systemMessage(scope.session.templateParams);
   const received = await prepareMessages(scope, input.steering ?? []);

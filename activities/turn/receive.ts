@@ -72,7 +72,7 @@ export async function prepareMessages(scope: TurnScope, steering: string[]): Pro
   if (opening?.block !== undefined) return { opening, steers: [] };
   const steers: Screened[] = [];
   // Results join whatever turn is running, so those that arrive together cost one.
-  const results = (await scope.hasBackgroundTools()) ? await scope.read(listQueuedResults) : [];
+  const results = (await scope.mayHaveBackgroundCalls()) ? await scope.read(listQueuedResults) : [];
   const joining = [...results.filter((id) => id !== scope.turn.id), ...steering];
   // A custom loop takes a message only as the answer to its question.
   for (const id of opening && entersLoop(scope) ? [] : joining) {

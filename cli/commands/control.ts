@@ -1,10 +1,10 @@
-import type { ApprovalListOptions, Completion, Session } from "../../client/index.js";
+import type { ApprovalListOptions, ApprovalReceipt, Completion, Session } from "../../client/index.js";
 import { parseExact } from "../../conversation/exact-json.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { PendingApproval } from "../../protocol/state.js";
 import { withClient, withSession } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
-import { print, printJson, printTable } from "../terminal.js";
+import { note, print, printJson, printTable } from "../terminal.js";
 
 /** The named approval, or the only one. One that is already decided is refused, since that decision stands. */
 async function pendingApproval(session: Session, id: string | undefined): Promise<PendingApproval> {
@@ -18,6 +18,15 @@ async function pendingApproval(session: Session, id: string | undefined): Promis
     waiting
       ? `No call waits under "${id}". Name one of: ${waiting}.`
       : `No call in "${session.id}" waits for approval.`,
+  );
+}
+
+function requireStanding({ approved, status }: ApprovalReceipt, wanted: "approved" | "denied"): void {
+  const standing = status ?? (approved ? "approved" : "denied");
+  if (standing === wanted) return;
+  throw new EverloopError(
+    "APPROVAL_NOT_FOUND",
+    `The approval no longer waits: it is ${standing}. Nothing was changed.`,
   );
 }
 
@@ -39,9 +48,7 @@ export function approve(
     const approval = await pendingApproval(session, id);
     const input =
       options.input === undefined ? undefined : (parseJson(options.input, "--input") as Record<string, unknown>);
-    const { approved } = await session.approve(approval.id, { by: options.by, input });
-    if (!approved)
-      throw new EverloopError("APPROVAL_NOT_FOUND", "It expired or was decided just now, and does not run.");
+    requireStanding(await session.approve(approval.id, { by: options.by, input }), "approved");
     print(`Approved ${approval.tool} ${JSON.stringify(input ?? approval.input)}`);
   });
 }
@@ -53,7 +60,7 @@ export function deny(
 ): Promise<void> {
   return withSession(sessionId, options, async (session) => {
     const approval = await pendingApproval(session, id);
-    await session.deny(approval.id, options.reason, { by: options.by });
+    requireStanding(await session.deny(approval.id, options.reason, { by: options.by }), "denied");
     print(`Denied ${approval.tool} ${JSON.stringify(approval.input)}`);
   });
 }
@@ -63,10 +70,19 @@ export function approvals(options: GlobalOptions & ApprovalListOptions & { tenan
   return withClient(options, async (client) => {
     const found = await client.listApprovals({ status, tenantId, limit, after });
     if (options.json) return printJson(found);
-    if (found.length === 0) return print(`No approval is ${status}.`);
-    printTable(
-      found.map(({ sessionId, id, tool, input, by }) => [sessionId, id, tool, by ?? "", JSON.stringify(input)]),
-    );
+    if (found.length === 0) return note(`No approval is ${status}.`);
+    printTable([
+      ["SESSION", "APPROVAL", "TOOL", "BY", "INPUT"],
+      // What ran, which is not the model's input if its approver changed that.
+      ...found.map((row) => [
+        row.sessionId,
+        row.id,
+        row.tool,
+        row.by ?? "",
+        JSON.stringify(row.editedInput ?? row.input),
+      ]),
+    ]);
+    if (found.length === limit) note("There may be more. Pass the last approval as --after.");
   });
 }
 

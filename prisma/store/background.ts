@@ -7,6 +7,7 @@ import { findMessage } from "./messages.js";
 import { enqueue, queueDue } from "./queue.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
+import { sessionTable } from "./sessions.js";
 import { listSteps, stepTable } from "./steps.js";
 import { TASK, type TurnRecord, turnTable } from "./turns.js";
 
@@ -24,6 +25,12 @@ export async function listBackgroundCalls(scope: Scope): Promise<BackgroundCall[
     tool: name,
     sessionId,
   }));
+}
+
+export async function hasMadeBackgroundCalls(scope: Scope): Promise<boolean> {
+  return (
+    (await sessionTable.pick(scope, ["id"], { parentId: scope.sessionId, background: true }, "LIMIT 1")).length > 0
+  );
 }
 
 /** Sends the call's result to the session that made it. Call it in the transaction that ends the call's turn. */

@@ -1,7 +1,7 @@
 // Ending turns from outside, together with the work below them.
 import type { Closing, TurnKey } from "../../protocol/decisions.js";
 import type { Database } from "../database.js";
-import { sendResultToParent } from "./background.js";
+import { isBackgroundResult, sendResultToParent } from "./background.js";
 import { moveToTranscript, stopTurn } from "./ending.js";
 import { readSession } from "./scope.js";
 import { writeSession } from "./session-transaction.js";
@@ -20,7 +20,9 @@ export async function closeTurnWithDelegates(
 ): Promise<string[]> {
   await writeSession(db, key, async (tx) => {
     const turn = await findTurn(tx, key.turnId);
-    const content = asStarted && turn?.status === "queued" ? turn.input?.content : undefined;
+    // A result has passed its hook already, and nobody would send it again.
+    const isKept = turn?.status === "queued" && (asStarted || ("outcome" in closing && isBackgroundResult(turn)));
+    const content = isKept ? turn.input?.content : undefined;
     if (turn && content !== undefined && !(await findTurnInTheWay(tx, turn)))
       await moveToTranscript(tx, turn, turn, { content });
     const owesResult = tx.session.background && turn?.status === "running";

@@ -3,6 +3,7 @@ import type { Closing } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
 import type { Outcome } from "../../protocol/state.js";
 import { foldDeltas, resetDeltas } from "./deltas.js";
+import { applyHandover } from "./handover.js";
 import { appendMessage, type Withheld } from "./messages.js";
 import type { PackedContent } from "./packed-content.js";
 import type { SessionTransaction } from "./session-transaction.js";
@@ -23,6 +24,8 @@ export async function endTurn(
   turn: TurnRecord,
   end: Reply | { error: Failure },
 ): Promise<void> {
+  // No step is left at which a hand-over could take effect.
+  if (turn.status === "running") await applyHandover(tx, turn);
   const ended = { finishedAt: new Date(), cancelRequested: false };
   if (turn.kind === "message" && turn.status !== "scheduled") tx.update({ lastTurnId: turn.id });
   if ("error" in end) {

@@ -64,7 +64,6 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     parentTurnId: null,
     depth: 0,
     background: false,
-    handover: null,
     paused: false,
     createdAt: now,
     updatedAt: now,
@@ -73,6 +72,7 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     idChosenByUser: false,
     ...fields,
     tenantId: fields.tenantId ?? null,
+    handover: fields.handover ?? null,
   };
   // On PostgreSQL, losing a race with a plain insert would abort the whole transaction.
   const inserted = await sessionTable.insert(scope, [session], "ON CONFLICT DO NOTHING RETURNING id");

@@ -9,6 +9,7 @@ import type { SessionTransaction } from "./session-transaction.js";
 import { findSession, listDelegates } from "./sessions.js";
 import { callRefOf, type StepRecord } from "./steps.js";
 import { type Reach, Table } from "./table.js";
+import { findTurn, TASK } from "./turns.js";
 
 export interface WaitRecord extends Omit<Row, "kind" | "status" | "settler" | "input" | "answerSchema" | "answer"> {
   kind: "approval" | "result";
@@ -108,9 +109,20 @@ export async function expireIfDue(tx: SessionTransaction, wait: WaitRecord): Pro
     await record(tx, wait, { status: "expired", reason: wait.kind === "approval" ? "Nobody decided in time." : null });
 }
 
+const WITHDRAWN: Settlement = { status: "withdrawn", reason: "The turn ended." };
+
+/** Whether a cancel has reached this turn or one that waits for it. Its workflow may not have closed it yet. */
+async function isBeingCancelled(scope: Scope, turnId: string): Promise<boolean> {
+  if ((await findTurn(scope, turnId))?.cancelRequested) return true;
+  const { parentId, parentTurnId, background } = (await findSession(scope)) ?? {};
+  if (!parentId || !parentTurnId || background || turnId !== TASK) return false;
+  return isBeingCancelled({ queries: scope.queries, dialect: scope.dialect, sessionId: parentId }, parentTurnId);
+}
+
 /** Changes the row, and `wait` with it. Resolves to false when an earlier settlement or the deadline stands. */
 export async function settleWait(tx: SessionTransaction, wait: WaitRecord, settlement: Settlement): Promise<boolean> {
   await expireIfDue(tx, wait);
+  if (wait.status === "pending" && (await isBeingCancelled(tx, wait.turnId))) await record(tx, wait, WITHDRAWN);
   if (wait.status !== "pending") return false;
   await record(tx, wait, settlement);
   return true;
@@ -118,7 +130,7 @@ export async function settleWait(tx: SessionTransaction, wait: WaitRecord, settl
 
 export async function withdrawWaits(tx: SessionTransaction, rootId: string): Promise<void> {
   const pending = await waitTable.select(tx, { rootId, status: "pending", sessionId: tx.sessionId });
-  for (const wait of pending) await record(tx, wait, { status: "withdrawn", reason: "The turn ended." });
+  for (const wait of pending) await record(tx, wait, WITHDRAWN);
 }
 
 export interface ApprovalFilter {

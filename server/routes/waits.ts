@@ -46,7 +46,10 @@ export const waitRoutes: Route[] = [
           .describe("Runs in place of the call's. For operators only."),
         by,
       }),
-      returns: z.object({ approved: z.boolean().describe("The decision that stands, which is the first.") }),
+      returns: z.object({
+        approved: z.boolean().describe("The decision that stands, which is the first."),
+        status: z.enum(["expired", "withdrawn"]).optional().describe("Set when it is too late to decide."),
+      }),
     },
     async ({ caller, params, body: { approved, reason, input, by } }) => {
       const session = await caller.session(params.id);

@@ -70,7 +70,7 @@ test("cancel aborts running tools, and gives every call a result", async () => {
 
   expect((await turn.result()).outcome).toBe("cancelled");
   await aborted;
-  expect(await session.approve(approval.id)).toEqual({ approved: false });
+  expect(await session.approve(approval.id)).toEqual({ approved: false, status: "withdrawn" });
   expect((await session.getHistory()).slice(2).map(({ content }) => content)).toEqual([
     "done",
     expect.stringContaining("outcome is unknown"),
