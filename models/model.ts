@@ -7,6 +7,8 @@ import type { Usage } from "../protocol/usage.js";
 /**
  * A model of your own, for `model`, `fallbacks` or `memory.model`.
  * @example
+ * import { createAssistant, type Model } from "everloop";
+ *
  * const parrot: Model = {
  *   name: "parrot",
  *   async generate({ messages, onDelta }) {

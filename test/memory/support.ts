@@ -3,6 +3,7 @@ import { onTestFinished } from "vitest";
 import { createMemoryService, type EmbeddingOptions } from "../../memory/index.js";
 import { type Database, openDatabase } from "../../prisma/database.js";
 import { sqlOn } from "../../prisma/sql.js";
+import { insertSession } from "../../prisma/store/sessions.js";
 import { type dialects, freshDatabaseUrl } from "../support/database.js";
 
 export async function open(url: string) {
@@ -26,16 +27,11 @@ export async function setUp(dialect: (typeof dialects)[number], embeddings: Embe
 }
 
 export async function addSessions(db: Database, ...ids: string[]) {
-  const texts = {
-    incarnation: "1",
-    assistant: "a",
-    userId: "ada",
-    templateParams: "{}",
-    usage: "{}",
-    memoryUsage: "{}",
-  };
-  const rest = { cursor: 0, nextPosition: 0, edition: 0, depth: 0, createdAt: new Date(), updatedAt: new Date() };
-  await db.write((tx) => tx.session.createMany({ data: ids.map((id) => ({ id, ...texts, ...rest })) }));
+  for (const id of ids) {
+    await db.write((queries) =>
+      insertSession({ queries, dialect: db.dialect, sessionId: id }, { id, assistant: "a", userId: "ada" }),
+    );
+  }
 }
 
 export const contents = (entries: { content: string }[]) => entries.map(({ content }) => content);

@@ -28,7 +28,11 @@ test("a turn falls back from OpenAI to Claude between two steps, and Claude's ke
       fails(529, `Busy, ${KEY}`),
       says("Found.", { usage }),
     ],
-    everloop: { log: (entry) => logged.push(entry), rateLimits: { "claude-sonnet-5": { concurrentRequests: 1 } } },
+    everloop: {
+      logLevel: "debug",
+      onLog: (entry) => logged.push(entry),
+      rateLimits: { "claude-sonnet-5": { concurrentRequests: 1 } },
+    },
     assistants: (provider) => [
       createAssistant({
         name: "helper",
