@@ -101,7 +101,8 @@ async function promptWithin(scope: TurnScope, system: string, window: number): P
   const head: StoredMessage[] = system ? [{ role: "system", content: system }] : [];
   head.push(...(await readKeptInstructions(scope, window)).messages);
   if (session.summary !== null) head.push({ role: "user", content: `${SUMMARY_INTRO}\n\n${session.summary}` });
-  const asides: StoredMessage[] = turn.progress?.recalled ? [{ role: "user", content: turn.progress.recalled }] : [];
+  const { recalled, withoutMemories } = turn.progress ?? {};
+  const asides: StoredMessage[] = recalled && !withoutMemories ? [{ role: "user", content: recalled }] : [];
   asides.push(...(await showContext(scope, window)));
 
   const fixedTokens = sum([...head, ...asides].map(weighMessage)) + sum(tools.map(weighTool));

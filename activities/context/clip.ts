@@ -2,6 +2,7 @@
 import {
   attachmentsOf,
   type ContentPart,
+  callsOf,
   type FilePart,
   mediaTypeOf,
   type StoredMessage,
@@ -161,11 +162,21 @@ async function show(scope: TurnScope, record: Shown, allowance: number): Promise
   };
 }
 
+/** A call keeps its id and name, so that its result still answers it. */
+function withoutText({ message }: PackedRecord): Shown {
+  const calls = callsOf(message as StoredMessage).map((call) => ({
+    ...call,
+    function: { ...call.function, arguments: "{}" },
+  }));
+  return {
+    message: { ...message, content: REJECTED, replay: undefined, ...(calls.length > 0 && { tool_calls: calls }) },
+  };
+}
+
 /** `calls` is the number of tool calls in the step that a result belongs to. */
 export async function toEntry(scope: TurnScope, record: PackedRecord, window: number, calls: number): Promise<Entry> {
   const allowance = record.message.role === "tool" ? resultAllowance(window, calls) : window * MESSAGE_SHARE;
-  const shown =
-    record.withheld === "text" ? { message: { ...record.message, content: REJECTED, replay: undefined } } : record;
+  const shown = record.withheld === "text" ? withoutText(record) : record;
   return { position: record.position, turnId: record.turnId, ...(await show(scope, shown, allowance)) };
 }
 

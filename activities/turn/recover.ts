@@ -13,6 +13,7 @@ import { appendFeedback, commitReply } from "./commit-generation.js";
 import { mayCorrect } from "./judge.js";
 import { leaveOutUnanswered, restoreUnanswered } from "./unanswered.js";
 import { withholdOversized, withholdRejected } from "./withhold.js";
+import { withholdRejectedTexts } from "./withhold-texts.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;
@@ -27,7 +28,7 @@ export async function recover(attempt: ModelAttempt, error: ModelError, prompt: 
   const window = Math.floor(Math.min(prompt.window, prompt.tokens) * SHRINK);
   if (error.kind === "overflow" && window >= SMALLEST_WINDOW) return askAgain(attempt, { window });
   if (error.kind === "mistake" && mayCorrect(attempt.scope)) return correct(attempt, error);
-  if (error.kind === "filtered") return refuse(attempt, error);
+  if (error.kind === "filtered") return refuse(attempt, error, prompt);
   return (await withholdRejected(attempt, error, prompt)) ?? fail(attempt, error, prompt, window);
 }
 
@@ -39,11 +40,12 @@ function askAgain(attempt: ModelAttempt, progress: TurnProgress = {}): Promise<N
   });
 }
 
-async function refuse(attempt: ModelAttempt, { message }: ModelError): Promise<NextMove> {
+async function refuse(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt): Promise<NextMove> {
   if (await attempt.scope.write(leaveOutUnanswered)) return askAgain(attempt);
   await attempt.scope.write(restoreUnanswered);
+  const next = await withholdRejectedTexts(attempt, error, prompt);
   // The same messages would be rejected in every later turn.
-  return commitReply(attempt, { outcome: "refused", response: message }, true);
+  return next ?? commitReply(attempt, { outcome: "refused", response: error.message }, true);
 }
 
 function correct(attempt: ModelAttempt, error: ModelError): Promise<NextMove> {
@@ -72,17 +74,19 @@ async function hasGrown({ scope }: ModelAttempt, { tokens, entries }: TurnPrompt
   return tokens > (steps.findLast(({ usage }) => usage?.promptTokens)?.usage?.promptTokens ?? 0);
 }
 
-/** No list of a provider's wordings is complete, so a rejection that gives no reason is first tried for the usual two. */
+/** No list of a provider's wordings is complete, so a rejection that gives no reason is first tried for the usual ones. */
 async function fail(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt, window: number): Promise<NextMove> {
+  const { scope } = attempt;
   const { code, message, providerMessage = "" } = error;
   const isUnexplained = code === "PROVIDER_BAD_REQUEST" && !ABOUT_SETTINGS.test(providerMessage);
-  const mayOverflow = isUnexplained && (await hasGrown(attempt, prompt));
+  const mayLeaveOut = isUnexplained && !scope.turn.progress?.guessedOverflow;
+  if (mayLeaveOut && (await scope.write(leaveOutUnanswered))) return askAgain(attempt);
+  await scope.write(restoreUnanswered);
+  if (isUnexplained && (await hasGrown(attempt, prompt))) return askAgain(attempt, { window, guessedOverflow: true });
+  const next = isUnexplained ? await withholdRejectedTexts(attempt, error, prompt) : undefined;
+  if (next) return next;
   return attempt.commit(async (tx, turn, call) => {
     await updateStep(tx, call, { holder: null });
-    if (isUnexplained && !turn.progress?.guessedOverflow && (await leaveOutUnanswered(tx, turn))) return;
-    // It failed without them too, so they were not the cause.
-    await restoreUnanswered(tx, turn);
-    if (mayOverflow) return noteProgress(tx, turn, { window, guessedOverflow: true });
     await unmarkRejected(tx, call);
     await stopTurn(tx, turn, { error: { code, message } });
   });

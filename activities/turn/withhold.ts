@@ -1,10 +1,9 @@
 // A broken or expired image or file would fail every later turn too. It is found, and kept from that model.
 import { urlOf } from "../../conversation/message.js";
-import { addUsage } from "../../conversation/usage.js";
 import { type ModelError, modelNameOf } from "../../models/types.js";
 import { markRejected } from "../../prisma/store/rejected-attachments.js";
 import { updateStep } from "../../prisma/store/steps.js";
-import { NO_USAGE, type Usage } from "../../protocol/usage.js";
+import type { Usage } from "../../protocol/usage.js";
 import {
   digestOfAttachment,
   nameOf,
@@ -15,13 +14,11 @@ import {
 import type { TurnPrompt } from "../context/build-prompt.js";
 import type { ModelAttempt } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
-import { askModel, NO_VISION } from "./ask-model.js";
+import { NO_VISION } from "./ask-model.js";
+import { CulpritSearch, type SuspectRules } from "./culprit-search.js";
 
 const ABOUT_ATTACHMENTS =
   /image|(?<![a-z])files?(?![a-z])|pdf|document|media|mime|download|multi.?modal|content.{0,12}type|message format/i;
-/** After this many, whatever is still in doubt is withheld. */
-const MOST_PROBES = 24;
-const PROBE = "Reply with the word OK.";
 
 /** An overflow with less than this attached is taken for one of the text. */
 const HEAVY_BYTES = 2 ** 20;
@@ -40,33 +37,12 @@ function suspectsOf({ scope }: ModelAttempt, said: string, { messages, entries }
   return [...new Map(suspects.map((part) => [digestOfAttachment(part), part])).values()];
 }
 
-/** Providers rarely say which it was, so halves are sent by themselves until it shows. */
-class Search {
-  usage: Usage = NO_USAGE;
-  private probes = 0;
-
-  constructor(private readonly attempt: ModelAttempt) {}
-
-  async culpritsAmong(suspects: PromptAttachment[]): Promise<PromptAttachment[]> {
-    if (suspects.length === 1 || this.probes >= MOST_PROBES) return suspects;
-    const middle = Math.floor(suspects.length / 2);
-    const culprits: PromptAttachment[] = [];
-    for (const half of [suspects.slice(0, middle), suspects.slice(middle)]) {
-      if (await this.isRefused(half)) culprits.push(...(await this.culpritsAmong(half)));
-    }
-    // Each half is taken by itself, so together they are too many, and the older give way.
-    return culprits.length > 0 ? culprits : suspects.slice(0, middle);
-  }
-
-  async isRefused(parts: PromptAttachment[]): Promise<boolean> {
-    this.probes++;
-    const content = [{ type: "text", text: PROBE } as const, ...parts];
-    const answer = await askModel(this.attempt, { purpose: "turn", messages: [{ role: "user", content }] });
-    if (answer.type === "rejected") return isRefusal(answer.error) || answer.error.kind === "overflow";
-    if (answer.generation) this.usage = addUsage(this.usage, answer.generation.usage);
-    return false;
-  }
-}
+const ATTACHMENTS: SuspectRules<PromptAttachment> = {
+  partsOf: (suspects) => suspects,
+  isRefusal: (error) => isRefusal(error) || error.kind === "overflow",
+  // Together they are too many, and the older give way.
+  whenBothPass: (older) => older,
+};
 
 /** Has the step asked again without what the provider rejected. Resolves to `undefined` when nothing is in doubt. */
 export async function withholdRejected(
@@ -78,7 +54,7 @@ export async function withholdRejected(
   const suspects = isRefusal(error) ? suspectsOf(attempt, said, prompt) : [];
   if (suspects.length === 0) return undefined;
   const named = suspects.filter((part) => !part.blob && said.includes(urlOf(part)));
-  const search = new Search(attempt);
+  const search = new CulpritSearch(attempt, ATTACHMENTS);
   return withhold(attempt, await search.culpritsAmong(named.length > 0 ? named : suspects), search.usage, said);
 }
 
@@ -94,7 +70,7 @@ export async function withholdOversized(
   const suspects = attempt.scope.turn.progress?.window ? [] : suspectsOf(attempt, "", prompt);
   const bytes = suspects.reduce((sum, { blob }) => sum + (blob?.size ?? 0), 0);
   if (bytes < HEAVY_BYTES && !suspects.some((part) => part.type === "file")) return undefined;
-  const search = new Search(attempt);
+  const search = new CulpritSearch(attempt, ATTACHMENTS);
   if (await search.isRefused(suspects)) {
     return withhold(
       attempt,

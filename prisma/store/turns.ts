@@ -50,6 +50,10 @@ export interface TurnProgress {
   guessedOverflow?: true;
   /** The positions of earlier messages that are withheld to see whether the provider chokes on them. */
   leftOut?: number[];
+  /** The same for `recalled`. */
+  withoutMemories?: true;
+  /** Set once earlier texts that the provider rejects have been found and withheld. */
+  searchedTexts?: true;
   /** Which of the assistant's models is in use: 0, or a fallback. */
   target?: number;
   /** Set when a tool or a hook has ended the turn, so that no model call follows. */

@@ -1,6 +1,7 @@
 import { calls, fails } from "everloop/testing";
 import { expect, test } from "vitest";
-import { startApp, tool, uniqueId } from "../support/app.js";
+import { eventOf, startApp, tool, uniqueId } from "../support/app.js";
+import { calling, result, storedCall } from "./support.js";
 
 const LONG = "Some words about the sea. ".repeat(150);
 const sizeOf = ({ body }) => JSON.stringify(body).length / 4;
@@ -95,4 +96,56 @@ test("messages that were not the cause are shown again", async () => {
   await session.processMessage("three");
 
   expect(sentIn(app)).toMatch(/one.*two.*three/);
+});
+
+const rejecting = (rejection) => (request) => (JSON.stringify(request.messages).includes("poison") ? rejection : "OK.");
+const REJECTIONS = [
+  ["refused", fails(400, "Blocked.", { code: "content_filter" })],
+  ["PROVIDER_BAD_REQUEST", fails(400, "Bad input.")],
+];
+
+test.each(REJECTIONS)("a memory that would end every turn as %s is left out of the request", async (_, rejection) => {
+  const app = await startApp({ model: rejecting(rejection), assistant: { memory: { extract: false } } });
+  const session = await app.session();
+  await session.memory.add("User studies poison");
+
+  expect([await outcomeOf(session, "hi"), await outcomeOf(session, "hi")]).toEqual(["completed", "completed"]);
+  expect((await eventOf(session, "warning.raised")).message).toContain("without the recalled memories");
+});
+
+test.each(REJECTIONS)(
+  "an older message or call that ends a turn as %s is found, and only that is left out",
+  async (outcome, rejection) => {
+    const app = await startApp({ model: rejecting(rejection) });
+    const session = await app.session();
+    await session.setHistory([
+      { role: "user", content: "I am Ada." },
+      { role: "assistant", content: "About poison." },
+      { role: "user", content: "Look it up." },
+      calling(storedCall("a", "look", '{"for":"poison"}')),
+      result("a", "A frog."),
+      { role: "assistant", content: "Found." },
+    ]);
+
+    expect([await outcomeOf(session, "hi"), await outcomeOf(session, "hi")]).toEqual([outcome, "completed"]);
+    expect(sentIn(app)).toMatch(/I am Ada.*left out.*Look it up.*left out.*A frog.*Found/);
+
+    // Bad messages of the turn's own cost the history nothing.
+    for (const text of ["poison", "poison"]) expect(await outcomeOf(session, text)).toBe(outcome);
+    expect([await outcomeOf(session, "hi"), app.model.rejected]).toEqual(["completed", []]);
+    expect(sentIn(app)).toMatch(/I am Ada.*Found.*OK/);
+  },
+);
+
+test("a summary that trips the provider's filter loses only that line", async () => {
+  const app = await startApp({
+    model: rejecting(REJECTIONS[0][1]),
+    summary: "Ada is here.\nShe asked about poison.\nShe likes the sea.",
+    assistant: { contextTokens: 2000 },
+  });
+  const session = await app.session();
+  await session.setHistory(["user", "assistant", "user", "assistant"].map((role) => ({ role, content: LONG })));
+
+  expect([await outcomeOf(session, "hi"), await outcomeOf(session, "hi")]).toEqual(["refused", "completed"]);
+  expect(sentIn(app)).toContain("Ada is here.\\nShe likes the sea.");
 });
