@@ -62,7 +62,8 @@ export type EventBody =
   | { type: "loop.advanced"; loop: string; step: number; state: Json }
   | { type: "reminder.scheduled"; messageId: string; dueAt: string }
   | { type: "memory.recalled"; memories: { id: string; content: string }[] }
-  | { type: "memory.updated"; added: number; updated: number; retired: number; usage: Usage }
+  /** `dropped` counts what the model proposed and the user's words did not support. Events of 0.1.0 lack it. */
+  | { type: "memory.updated"; added: number; updated: number; retired: number; dropped?: number; usage: Usage }
   | { type: "memory.failed"; error: Failure; usage: Usage }
   | { type: "warning.raised"; message: string };
 

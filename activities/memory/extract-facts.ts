@@ -3,14 +3,21 @@ import { type MemoryOptions, memoryTargetOf } from "../../assistant/memory-optio
 import { weighText } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
 import { deriveId } from "../../memory/changes.js";
-import { type FactChange, withoutRepeats } from "../../memory/learning.js";
+import { withoutRepeats } from "../../memory/learning.js";
 import { localTime } from "../../memory/relative-dates.js";
 import type { Memory, MemoryEntry } from "../../memory/types.js";
 import { type Generation, type GenerationRequest, ModelError, type ModelTarget } from "../../models/types.js";
 import type { OwedTurn } from "../../prisma/memory/owed.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
-import { type Evidence, OPERATIONS_SCHEMA, promptFor, readChanges, unusable } from "./extraction-prompt.js";
+import {
+  type Evidence,
+  type Findings,
+  OPERATIONS_SCHEMA,
+  promptFor,
+  readChanges,
+  unusable,
+} from "./extraction-prompt.js";
 
 export interface MemoryConfig {
   /** The assistant's model. */
@@ -57,7 +64,7 @@ export class Extraction {
   ) {}
 
   /** @throws ModelError once the retries are used up */
-  async findChanges(): Promise<FactChange[]> {
+  async findChanges(): Promise<Findings> {
     const { memory, turn } = this;
     const newest = await memory.list({ filter: FACTS, limit: MAX_KNOWN_FACTS + 1 });
     if (newest.length <= MAX_KNOWN_FACTS && withinBudget(newest).length === newest.length) {
@@ -66,19 +73,19 @@ export class Extraction {
 
     const related = await memory.search(turn.userText, { filter: FACTS, limit: RELATED_FACTS });
     const shown = withinBudget(distinct([...related, ...newest]));
-    const changes = await this.ask(shown);
+    const found = await this.ask(shown);
     // "I moved to Berlin" shares no word with "User lives in Paris", but the fact drawn from it does.
     const rivals: MemoryEntry[] = [];
-    for (const change of changes) {
+    for (const change of found.changes) {
       if (change.action !== "add") continue;
       const query = change.content.replace(/^(the )?user\b/i, "");
       rivals.push(...(await memory.search(query, { filter: FACTS, limit: RIVALS_PER_FACT })));
     }
     const withRivals = distinct([...shown, ...rivals]);
-    return withRivals.length === shown.length ? changes : this.ask(withRivals);
+    return withRivals.length === shown.length ? found : this.ask(withRivals);
   }
 
-  private async ask(knownFacts: MemoryEntry[]): Promise<FactChange[]> {
+  private async ask(knownFacts: MemoryEntry[]): Promise<Findings> {
     const { turn, assistantQuestion } = this;
     // A weak model can write without end, and the user's later turns wait for this one.
     const overdue = AbortSignal.timeout(LIMITS.extractionMs);
@@ -104,7 +111,8 @@ export class Extraction {
         });
         this.usage = addUsage(this.usage, usage);
         if (finish === "refusal") throw unusable("it refused");
-        return withoutRepeats(readChanges(message.content ?? "", evidence), knownFacts);
+        const { changes, dropped } = readChanges(message.content ?? "", evidence);
+        return { changes: withoutRepeats(changes, knownFacts), dropped };
       } catch (error) {
         if (overdue.aborted) throw unusable(`it did not end within ${LIMITS.extractionMs / 60_000} minutes`);
         if (!(error instanceof ModelError)) throw error;

@@ -19,6 +19,11 @@ export interface Evidence {
   userMessage: string;
 }
 
+export interface Findings {
+  changes: FactChange[];
+  dropped: number;
+}
+
 const MAX_FACT_LENGTH = 1000;
 
 const INSTRUCTIONS = `You keep an assistant's long-term memory of one user. You get a JSON object with the facts known so far and the user's latest message. Reply with the operations that bring the facts up to date.
@@ -103,11 +108,12 @@ function parseOperations(reply: string): z.output<typeof operationsSchema>["oper
 }
 
 /**
- * The changes that a reply asks for, without those that the user's words do not support.
+ * The changes that a reply asks for, and how many were dropped because the user's words do not support them.
  * @throws ModelError of kind `mistake`
  */
-export function readChanges(reply: string, { knownFacts, userMessage, assistantQuestion }: Evidence): FactChange[] {
-  return parseOperations(reply)
+export function readChanges(reply: string, { knownFacts, userMessage, assistantQuestion }: Evidence): Findings {
+  const operations = parseOperations(reply);
+  const changes = operations
     .filter(({ quote }) => wasQuoted(quote ?? userMessage, userMessage))
     .map(({ action, id, content }): FactChange => {
       const text = (): string => {
@@ -120,4 +126,5 @@ export function readChanges(reply: string, { knownFacts, userMessage, assistantQ
       return action === "update" ? { action, fact, content: text() } : { action, fact };
     })
     .flatMap((change) => supportedPart(change, userMessage, assistantQuestion) ?? []);
+  return { changes, dropped: operations.length - changes.length };
 }

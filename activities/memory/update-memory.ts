@@ -49,11 +49,11 @@ async function learnFrom(
   if (turn.crashes >= MAX_CRASHES) return failed(CRASHED);
   try {
     const extracts = config.options.extract !== false && turn.userText.trim() !== "";
-    const changes = extracts ? await extraction.findChanges() : [];
+    const { changes, dropped } = extracts ? await extraction.findChanges() : { changes: [], dropped: 0 };
     const count = (...actions: FactChange["action"][]): number =>
       changes.filter(({ action }) => actions.includes(action)).length;
     const counts = { added: count("add"), updated: count("update"), retired: count("retire", "forget") };
-    return { event: { type: "memory.updated", ...counts, usage: extraction.usage }, changes };
+    return { event: { type: "memory.updated", ...counts, dropped, usage: extraction.usage }, changes };
   } catch (error) {
     if (signal.aborted) throw new Overtaken();
     if (isDatabaseOutage(error)) throw error;

@@ -164,3 +164,34 @@ test("extraction and recall go by the user's own calendar", async () => {
   expect(evidenceOf(app.model.backgroundRequests[0] as ScriptedRequest)).toMatchObject({ date });
   expect(lastPrompt(app.model)).toContain(date);
 });
+
+test("turns that sessions record are ranked exactly like the same turns from addConversation", async () => {
+  const advice = (topic: string) =>
+    `Here is advice on ${topic}. ${`Take care of ${topic}, and plan ahead. `.repeat(20)}`;
+  const conversations = [
+    { "My puppy is called Rex. Which food suits him?": advice("puppy food"), "Thanks, and toys?": advice("toys") },
+    { "I drive an old car. Is a puppy safe in it?": "How old is the car?", "Twelve years.": advice("an old car") },
+  ];
+  const replies = Object.assign({}, ...conversations);
+  const app = await startApp({
+    assistant: { memory: { extract: false } },
+    everloop: { embeddings: { embed: (texts) => byTopic(texts) } },
+    model: ({ userText }) => replies[userText],
+  });
+  for (const [index, conversation] of conversations.entries()) {
+    const session = await app.session(ada);
+    for (const text of Object.keys(conversation)) await tell(session, text);
+    const turns = Object.entries(conversation).flatMap(([question, reply]) => [
+      { speaker: "user", text: question },
+      { speaker: "assistant", text: reply },
+    ]);
+    await app.client.memory("imported").addConversation(`chat-${index}`, turns);
+  }
+
+  for (const query of ["puppy food", "How old is my vehicle?", "What did you recommend about toys?"]) {
+    const ranking = async (userId: string) =>
+      (await app.client.memory(userId).search(query)).map(({ content, score }) => [content, score]);
+    expect((await ranking("ada")).length).toBeGreaterThan(2);
+    expect(await ranking("ada")).toEqual(await ranking("imported"));
+  }
+});

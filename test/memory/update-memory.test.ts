@@ -134,8 +134,10 @@ test("a repeated fact and one that the user never said are left out", async () =
 
 test("a true quote gets no invented fact in, and erases none", async () => {
   const quote = "My driving test is tomorrow";
-  const { memory, owe, settle, facts } = await setUpWith("sqlite", () =>
+  const { memory, events, owe, settle, facts } = await setUpWith("sqlite", () =>
     operations(
+      ...["User", "User is 45", "...", "Der Nutzer mag Tee"].map((content) => ({ quote, action: "add", content })),
+      { quote, action: "update", id: 1, content: "User lives" },
       { quote, action: "add", content: "User prefers metric units" },
       { quote, action: "update", id: 1, content: "User is allergic to peanuts" },
       { quote: "", action: "retire", id: 1 },
@@ -150,6 +152,25 @@ test("a true quote gets no invented fact in, and erases none", async () => {
   await settle();
   expect(await facts()).toEqual(["User lives in Paris", "User's driving test is on 2025-05-09"]);
   expect(await memory.history(cat.id)).toMatchObject([{ status: "retired" }]);
+  expect(events).toMatchObject([{ added: 1, retired: 1, dropped: 9 }]);
+});
+
+test("a true fact is kept in any language, however few of its words the user said", async () => {
+  const said = {
+    "I'm 34": "User is 34 years old",
+    "Ich heiße Anna": "Der Name des Nutzers ist Anna",
+    "Me llamo Ana": "El nombre del usuario es Ana",
+    "Mieszkam w Krakowie": "Miejsce zamieszkania użytkownika to Kraków",
+    "Sono vegetariana": "User is vegetarian",
+    我叫李明: "用户的名字是李明",
+    我吃素: "用户是素食者",
+  };
+  const { owe, settle, facts } = await setUpWith("sqlite", ({ userMessage: quote }) =>
+    operations({ quote, action: "add", content: said[quote] }),
+  );
+  for (const message of Object.keys(said)) await owe(message);
+  await settle();
+  expect(await facts()).toEqual(Object.values(said));
 });
 
 test("an extraction that never ends is given up, and the next turn goes on", async () => {

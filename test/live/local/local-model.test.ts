@@ -6,6 +6,7 @@ import { z } from "zod";
 import { findTranscriptFault } from "../../../conversation/transcript.js";
 import { askForWindow } from "../../../models/openai/server-facts.js";
 import { start } from "../../cli/command.js";
+import { contents } from "../../memory/support.js";
 import { collect, eventOf, startApp, startKillableApp, streamedText } from "../../support/app.js";
 import { temporaryFolder } from "../../support/database.js";
 import { searchFlights } from "./assistant.js";
@@ -143,6 +144,38 @@ test("a real overflow of a window that was stated wrongly is followed by a compa
   expect(of("context.compacted")).toContainEqual(expect.objectContaining({ fallback: false }));
   expect(of("model.finished")[0].usage.promptTokens).toBeLessThan(2048);
   expect((await session.getHistory()).slice(0, -2)).toEqual(history);
+});
+
+test("a weak model's extraction stores nothing that the user did not say, and holds up no turn", async ({
+  annotate,
+}) => {
+  const known = ["User lives in Paris", "User has a cat"];
+  const messages = [
+    "I am allergic to peanuts.",
+    "What is the capital of Peru?",
+    "I moved to Berlin last week.",
+    "Thanks!",
+    "My sister Mia is a pilot.",
+    "Tell me a joke.",
+  ];
+  const session = await sessionOn(LLAMA_CPP, { memory: true, params: { max_tokens: 8 } });
+  for (const fact of known) await session.memory.add(fact);
+
+  const updates: object[] = [];
+  for (const message of messages) {
+    const { id } = await session.processMessage(message);
+    for await (const event of session.events()) {
+      if (event.turnId !== id || !/^memory\.(updated|failed)/.test(event.type)) continue;
+      updates.push({ ...event, usage: undefined });
+      break;
+    }
+  }
+
+  const facts = contents(await session.memory.list({ filter: { kind: "fact" } }));
+  await annotate(JSON.stringify({ updates, facts }, null, 1));
+  const said = /allerg|peanut|capital|peru|move|berlin|week|thank|sister|mia|pilot|tell|joke/i;
+  expect(facts.filter((fact) => !known.includes(fact) && !said.test(fact))).toEqual([]);
+  expect(contents(await session.memory.list())).toEqual(expect.arrayContaining(messages));
 });
 
 test("each server tells the window that it runs with", async () => {
