@@ -1,5 +1,5 @@
-import { setTimeout as delay } from "node:timers/promises";
 import { NativeConnection, Worker } from "@temporalio/worker";
+import pTimeout from "p-timeout";
 import { Client } from "../client/client.js";
 import { Link } from "../client/link.js";
 import { validate } from "../conversation/validate.js";
@@ -64,7 +64,9 @@ export class Everloop extends Client {
     this.monitorUrl = monitorUrl;
     this.#drain = drain;
     // The client stays open, or the program's pending waits would reject and end it with a stack trace.
-    this.#ignoreSigterm = drainOnSigterm(() => Promise.race([drain(), delay(drainTimeout + LAST_WORDS_MS)]));
+    this.#ignoreSigterm = drainOnSigterm(() =>
+      pTimeout(drain(), { milliseconds: drainTimeout + LAST_WORDS_MS, message: false }),
+    );
   }
 
   /** Lets running steps finish, then lets go of everything, so that the process can exit. Sessions go on elsewhere. */

@@ -1,5 +1,6 @@
 // The one way in which a step runs the application's code: tools, hooks, rules and schemas.
 
+import pTimeout from "p-timeout";
 import type { Assistant } from "../../assistant/assistant.js";
 import type { HookContext } from "../../assistant/hooks.js";
 import type { Env } from "../../assistant/tool-context.js";
@@ -9,7 +10,6 @@ import { type ErrorCode, EverloopError, messageOf } from "../../protocol/errors.
 import { LIMITS } from "../../protocol/limits.js";
 import type { Origin, Runtime } from "./runtime.js";
 import { catchStrays } from "./stray-errors.js";
-import { untilAborted } from "./until-aborted.js";
 
 const LOGGED_CAUSES = 5;
 const LONGEST_SECRET = 16_000;
@@ -120,7 +120,8 @@ export async function runUserCode<T>(
   const timer = setTimeout(() => stop(new TimedOut(`It timed out after ${timeoutMs} ms`)), timeoutMs);
   outer.addEventListener("abort", abort);
   try {
-    return await untilAborted(signal, () => catchStrays(strays, () => work(signal)));
+    const running = catchStrays(strays, async () => work(signal));
+    return await pTimeout(running, { milliseconds: Infinity, signal });
   } catch (thrown) {
     throw signal.aborted ? signal.reason : explain(thrown);
   } finally {

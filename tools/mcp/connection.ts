@@ -9,6 +9,7 @@ import {
   type Transport,
 } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
+import pTimeout from "p-timeout";
 import { ToolError } from "../../assistant/index.js";
 import { messageOf } from "../../protocol/errors.js";
 import { lastOf } from "../command/progress-lines.js";
@@ -69,7 +70,7 @@ export class McpConnection {
     const client = this.client ?? (await this.connecting?.catch(() => undefined));
     if (client?.transport instanceof StreamableHTTPClientTransport) {
       // A courtesy to the server, which must not hold up a shutdown.
-      await Promise.race([client.transport.terminateSession().catch(() => {}), delay(1000, 0, { ref: false })]);
+      await pTimeout(client.transport.terminateSession(), { milliseconds: 1000 }).catch(() => {});
     }
     await client?.close();
   }

@@ -1,5 +1,5 @@
+import pTimeout from "p-timeout";
 import { catchStrays } from "../../activities/step/stray-errors.js";
-import { untilAborted } from "../../activities/step/until-aborted.js";
 import { redactCredentials, redactorFor } from "../../conversation/secrets.js";
 import { cleanText, preview } from "../../conversation/text.js";
 import type { Database } from "../../prisma/database.js";
@@ -60,8 +60,8 @@ export async function attemptDelivery(
   const deadline = setTimeout(() => abort(new Error(`No answer came within ${timeout} ms.`)), timeout);
   stopped.addEventListener("abort", stop);
   try {
-    const send = (): Promise<void> => subscriber.send(event, { attempt: claim.failures + 1, signal });
-    await untilAborted(signal, () => catchStrays(strays, send));
+    const send = async (): Promise<void> => subscriber.send(event, { attempt: claim.failures + 1, signal });
+    await pTimeout(catchStrays(strays, send), { milliseconds: Infinity, signal });
     return { type: "done" };
   } catch (error) {
     return stopped.aborted ? { type: "released" } : failure(error, claim, retry);
