@@ -33,7 +33,7 @@ const BY_KEY = { case_sensitive: FALSE, attribute: NONE };
 
 function required(item: Value, path: Value): Value {
   const value = attributeOf(item, path);
-  if (isMissing(value)) throw new Error(`An item has no value for "${str(path)}"`);
+  if (isMissing(value) && !isNone(path)) throw new Error(`An item has no value for "${str(path)}"`);
   return value;
 }
 
@@ -89,7 +89,13 @@ const FILTERS: Record<string, Operation> = {
     const terms = [start, ...itemsOf(value).map((item) => required(item, attribute))];
     return (terms.some(isFloat) ? float : integer)(terms.reduce((total, term) => total + numberOf(term), 0));
   }),
-  sort: taking({ reverse: FALSE, ...BY_KEY }, (value, args) => list(sorted(itemsOf(value), args, args.reverse))),
+  sort: taking({ reverse: FALSE, ...BY_KEY }, (value, args) => {
+    const items = itemsOf(value);
+    // An optional field that no item has leaves their order as it is.
+    const hasKeys =
+      items.some((item) => !isMissing(attributeOf(item, args.attribute))) || str(args.attribute).includes(",");
+    return list(hasKeys ? sorted(items, args, args.reverse) : [...items]);
+  }),
   min: taking(BY_KEY, (value, by) => sorted(itemsOf(value), by)[0] ?? UNDEFINED),
   max: taking(BY_KEY, (value, by) => sorted(itemsOf(value), by, flag(true))[0] ?? UNDEFINED),
   dictsort: taking({ case_sensitive: FALSE, by: text("key"), reverse: FALSE }, (value, args) =>

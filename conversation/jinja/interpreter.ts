@@ -1,10 +1,10 @@
 // The library runs statements and scopes. Expressions get Jinja2's meaning here, and a missing value is an error.
-import { Interpreter } from "@huggingface/jinja";
+import { Environment, Interpreter } from "@huggingface/jinja";
 import { messageOf } from "../../protocol/errors.js";
 import { findFilter } from "./filters.js";
 import { formatWithPercent } from "./formatting.js";
 import { findMethod } from "./methods.js";
-import { type Node, TEST_PREFIX } from "./syntax.js";
+import { type Node, TEST_PREFIX, WITH_BLOCK } from "./syntax.js";
 import { passes } from "./tests.js";
 import {
   contains,
@@ -32,6 +32,7 @@ const BaseInterpreter: new (
   evaluate(node: Node | undefined, environment: unknown): Value;
   evaluateArguments(args: Node[], environment: unknown): [Value[], Keywords];
   applyFilter(operand: Value, filter: Node, environment: unknown): Value;
+  evaluateBlock(body: Node[], environment: unknown): Value;
   run(program: Node): Value;
 } = Interpreter;
 
@@ -115,6 +116,7 @@ export class JinjaInterpreter extends BaseInterpreter {
     const { type, operator, callee } = node;
     if (type === "Evaluated") return node.value as Value;
     if (type === "Print") return text(str(this.evaluate(node.operand, environment)));
+    if (type === "FilterStatement" && filterNameOf(node.filter) === WITH_BLOCK) return this.inScope(node, environment);
     if (type === "BinaryExpression" && operator && operator.value !== "and" && operator.value !== "or") {
       const [left, right] = [this.evaluate(node.left, environment), this.evaluate(node.right, environment)];
       const rest = { ...node, left: evaluated(left), right: evaluated(right) };
@@ -127,6 +129,14 @@ export class JinjaInterpreter extends BaseInterpreter {
     const found = super.evaluate({ ...callee, object: evaluated(owner) }, environment);
     if (isMissing(found)) throw new Error(`There is no method "${name}" that a template can call`);
     return super.evaluate({ ...node, callee: evaluated(found) }, environment);
+  }
+
+  private inScope({ filter, body = [] }: Node, environment: unknown): Value {
+    const [unnamed, variables] = this.evaluateArguments(filter?.args ?? [], environment);
+    if (unnamed.length > 0) throw new Error("Give each value a name of its own, as in {% with a = 1, b = 2 %}");
+    const scope = new Environment(environment);
+    for (const [name, value] of variables) scope.setVariable(name, value);
+    return this.evaluateBlock(body, scope);
   }
 
   private apply(name: string, operation: Operation, value: Value, { args = [] }: Node, environment: unknown): Value {

@@ -31,6 +31,9 @@ interface Token {
 /** A test becomes a filter whose name starts so, because the parser allows a test no argument. */
 export const TEST_PREFIX = /^is (not )?/;
 
+/** A `with` block becomes a filter block of this name, which no template can spell. */
+export const WITH_BLOCK = "with block";
+
 // Comments are matched too, so that a raw tag inside one stays a comment.
 const RAW_BLOCK = /\{#[\s\S]*?#\}|\{%(-?)\s*raw\s*(-?)%\}([\s\S]*?)\{%(-?)\s*endraw\s*(-?)%\}/g;
 const KEYWORDS = ["and", "or", "else", "if", "is", "in", "not"];
@@ -64,12 +67,30 @@ function withTestsAsFilters(tokens: Token[]): Token[] {
   return result;
 }
 
+function withScopesAsFilters(tokens: Token[]): Token[] {
+  const word = (value: string): Token => ({ type: "Identifier", value });
+  let isOpen = false;
+  return tokens.flatMap((token, at) => {
+    if (isOpen && token.type === "CloseStatement") {
+      isOpen = false;
+      return [{ type: "CloseParen", value: ")" }, token];
+    }
+    if (tokens[at - 1]?.type !== "OpenStatement") return token;
+    isOpen = token.value === "with";
+    if (isOpen) return [word("filter"), word(WITH_BLOCK), { type: "OpenParen", value: "(" }];
+    return token.value === "endwith" ? word("endfilter") : token;
+  });
+}
+
 /** Wraps each printed expression in a `Print` node. The library would print it as JavaScript does. */
 function markPrinted(node: Node): void {
   for (const block of [node.body, node.alternate, node.defaultBlock]) {
     for (const [at, child] of block?.entries() ?? []) {
       markPrinted(child);
-      if (!STATEMENTS.includes(child.type)) (block as Node[])[at] = { type: "Print", operand: child };
+      if (STATEMENTS.includes(child.type)) continue;
+      // The library looks for a macro's use of `caller`, `varargs` and `kwargs` only in nodes of its own classes.
+      const print: Node = Object.create(Object.getPrototypeOf(child));
+      (block as Node[])[at] = Object.assign(print, { type: "Print", operand: child });
     }
   }
 }
@@ -81,7 +102,7 @@ export function parseTemplate(source: string): Node {
     .replace(/\r\n?/g, "\n")
     .replaceAll("{%+", "{%")
     .replaceAll("+%}", "%}");
-  const program: Node = parse(withTestsAsFilters(tokenize(withRawAsText(clean))));
+  const program: Node = parse(withScopesAsFilters(withTestsAsFilters(tokenize(withRawAsText(clean)))));
   markPrinted(program);
   return program;
 }
