@@ -18,6 +18,20 @@ const PLACEHOLDER = /'[^']*'|"[^"]*"|--[^\n]*|\/\*[\s\S]*?(?:\*\/|$)|\$\$[\s\S]*
 const CONNECTION_CONTROL =
   /^(BEGIN|START|COMMIT|END|ABORT|ROLLBACK(?!( \w+)? TO\b)|SET(?! (LOCAL|CONSTRAINTS)\b)|PRAGMA (\w+\.)?query_only)\b/i;
 
+const NOISE = String.raw`(\s+(WORK|TRANSACTION))?[\s;]*$`;
+/** What those statements are meant to do, kept within the transaction that is open already. */
+const WITHIN_TRANSACTION: [statement: RegExp, contained: string][] = [
+  [new RegExp(`^(BEGIN|START)${NOISE}`, "i"), "SAVEPOINT everloop_tool"],
+  [new RegExp(`^(COMMIT|END)${NOISE}`, "i"), "RELEASE SAVEPOINT everloop_tool"],
+  [new RegExp(`^(ROLLBACK|ABORT)${NOISE}`, "i"), "ROLLBACK TO SAVEPOINT everloop_tool"],
+  [
+    /^SET\s+(SESSION\s+)?(?=\S)(?!(LOCAL|CONSTRAINTS|SESSION|AUTHORIZATION|CHARACTERISTICS|TRANSACTION)\b)/i,
+    "SET LOCAL ",
+  ],
+];
+/** Everloop's own statements depend on these. */
+const OWN_SETTINGS = ["role", "search_path", "TimeZone", "DateStyle", "statement_timeout"];
+
 /** Lets one statement run on both databases, whichever placeholder style it uses. */
 function bind(dialect: Dialect, [sql, ...rest]: Statement): [string, ...SqlValue[]] {
   const given = rest.flat();
@@ -60,7 +74,7 @@ function refuseConnectionControl([sql]: Statement): void {
   const [control] = CONNECTION_CONTROL.exec(words.trim()) ?? [];
   if (!control) return;
   throw new Error(
-    `A tool cannot use ${control}, since other sessions share the connection. ctx.commit is a transaction already, in which SAVEPOINT and SET LOCAL work`,
+    `A tool cannot use ${control}, since other sessions share the connection. In ctx.commit, a plain BEGIN, COMMIT, ROLLBACK or SET works as a statement of its own`,
   );
 }
 
@@ -79,7 +93,24 @@ export function userSqlOn(queries: Queries, dialect: Dialect): SqlTransaction {
   };
 }
 
-/** For the rest of the transaction. SQLite's driver cannot interrupt a statement. */
-export async function limitStatementTime(tx: Queries, dialect: Dialect, ms: number | "DEFAULT"): Promise<void> {
-  if (dialect === "postgresql") await tx.$executeRawUnsafe(`SET LOCAL statement_timeout = ${ms}`);
+/** A tool's own transaction becomes a savepoint, and its settings last until the open transaction ends. */
+export function withinTransaction(statement: Statement): Statement {
+  const [sql, ...values] = statement;
+  const text = typeof sql === "string" ? sql.trim() : sql.length === 1 ? sql.join("").trim() : "";
+  const rule = WITHIN_TRANSACTION.find(([pattern]) => pattern.test(text));
+  return rule ? [text.replace(...rule), values.flat()] : statement;
+}
+
+/**
+ * Limits the time of each statement that follows in the transaction; SQLite's driver cannot interrupt one. Resolves to a
+ * function that lifts the limit, and undoes the settings of a tool that would mislead Everloop's own statements.
+ */
+export async function lendTransaction(tx: Queries, dialect: Dialect, ms: number): Promise<() => Promise<unknown>> {
+  if (dialect !== "postgresql") return async () => {};
+  const current = OWN_SETTINGS.map((name) => `current_setting('${name}')`);
+  const [row] = await tx.$queryRawUnsafe<{ settings: string[] }[]>(
+    `SELECT ARRAY[${current.join(", ")}] AS settings, set_config('statement_timeout', '${ms}', true)`,
+  );
+  const restored = OWN_SETTINGS.map((name, index) => `set_config('${name}', $${index + 1}, true)`);
+  return async () => await tx.$executeRawUnsafe(`SELECT ${restored.join(", ")}`, ...(row?.settings ?? []));
 }

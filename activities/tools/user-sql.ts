@@ -2,7 +2,7 @@
 import pLimit, { type LimitFunction } from "p-limit";
 import type { Database } from "../../prisma/database.js";
 import { looksLikeOutage } from "../../prisma/drivers/database-errors.js";
-import { limitStatementTime, type SqlTransaction, userSqlOn } from "../../prisma/sql.js";
+import { lendTransaction, type SqlTransaction, userSqlOn, withinTransaction } from "../../prisma/sql.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
@@ -44,7 +44,7 @@ export function userQuery(db: Database, userId: string, signal: AbortSignal): Sq
     const query = (): Promise<Row[]> =>
       // On PostgreSQL only a transaction can have a time limit of its own.
       db[db.dialect === "postgresql" ? "write" : "read"](async (queries) => {
-        await limitStatementTime(queries, db.dialect, LIMITS.queryMs);
+        await lendTransaction(queries, db.dialect, LIMITS.queryMs);
         return userSqlOn(queries, db.dialect)
           .query<Row>(...statement)
           .catch((error) => {
@@ -78,7 +78,7 @@ export class UserWrites {
    */
   async run({ queries, dialect }: SessionTransaction): Promise<unknown> {
     if (this.callbacks.length === 0) return undefined;
-    await limitStatementTime(queries, dialect, LIMITS.commitMs);
+    const takeBack = await lendTransaction(queries, dialect, LIMITS.commitMs);
     const sql = userSqlOn(queries, dialect);
     const started: Promise<unknown>[] = [];
     let isOver = false;
@@ -90,8 +90,8 @@ export class UserWrites {
       return statement;
     };
     const tx: SqlTransaction = {
-      query: (...statement) => track(() => sql.query(...statement)),
-      execute: (...statement) => track(() => sql.execute(...statement)),
+      query: (...statement) => track(() => sql.query(...withinTransaction(statement))),
+      execute: (...statement) => track(() => sql.execute(...withinTransaction(statement))),
     };
     // The tool has acted by now, so a stopping worker lets it store that.
     const code = { ...this.code, timeoutMs: LIMITS.commitMs, signal: new AbortController().signal };
@@ -113,7 +113,7 @@ export class UserWrites {
       const tooSlow = `A ctx.commit callback held the database for ${LIMITS.commitMs / 1000} s. It may use only its tx`;
       throw new CarriedError(error instanceof TimedOut ? new UserCodeError(tooSlow) : error);
     }
-    await limitStatementTime(queries, dialect, "DEFAULT");
+    await takeBack();
     return returned;
   }
 }

@@ -13,11 +13,16 @@ const BAD = {
     commit: [raise("40001"), raise("53100"), "SELECT pg_terminate_backend(pg_backend_pid())"],
   },
 };
-const EVERYWHERE = ['SELECT * FROM "SSL_orders"', 'SELECT * FROM "Connection terminated"', "/* x */ commit", "BEGIN"];
+const EVERYWHERE = [
+  'SELECT * FROM "SSL_orders"',
+  'SELECT * FROM "Connection terminated"',
+  "/* x */ commit",
+  "BEGIN; COMMIT",
+];
 
 test.for(dialects)("a tool's SQL error is its own failure, whatever it looks like, on %s", async (dialect) => {
   const runs = [
-    ...[...EVERYWHERE, ...BAD[dialect].query].map((sql) => (ctx) => ctx.query(sql)),
+    ...[...EVERYWHERE, "BEGIN", "SET TIME ZONE 9", ...BAD[dialect].query].map((sql) => (ctx) => ctx.query(sql)),
     ...[...EVERYWHERE, ...BAD[dialect].commit].map((sql) => (ctx) => ctx.commit((tx) => tx.execute(sql))),
     () => connect({ databaseUrl: `file:${import.meta.filename}/other.db` }),
   ];
@@ -35,6 +40,46 @@ test.for(dialects)("a tool's SQL error is its own failure, whatever it looks lik
   expect(started).toHaveLength(tools.length);
   expect(app.model.requests[1]?.toolResults).toEqual(tools.map(() => expect.stringMatching(/^Error: The tool failed/)));
   expect(app.model.requests[1]?.toolResults.at(-1)).toContain("other.db cannot be used");
+});
+
+test.for(dialects)("a tool's own transaction and settings stay within its ctx.commit, on %s", async (dialect) => {
+  const SETTINGS = ["SET search_path TO public", "set session time zone 'Asia/Tokyo'", "SET ROLE pg_monitor"];
+  const isPostgres = dialect === "postgresql";
+  const write = tool("write", (_input, { commit }) =>
+    commit(async (tx) => {
+      await tx.execute("CREATE TABLE notes (text TEXT)");
+      for (const [text, end] of Object.entries({ dropped: "ROLLBACK", kept: "commit;" })) {
+        await tx.execute`BEGIN`;
+        await tx.execute`INSERT INTO notes VALUES (${text})`;
+        await tx.execute(end);
+      }
+      if (!isPostgres) return "Asia/Tokyo";
+      for (const setting of SETTINGS) await tx.execute(setting);
+      return (await tx.query("SELECT current_setting('TimeZone') AS zone"))[0].zone;
+    }),
+  );
+  const undone = tool(
+    "undone",
+    (_input, { commit }) =>
+      commit(async (tx) => {
+        for (const sql of ["BEGIN", "INSERT INTO notes VALUES ('undone')", "COMMIT"]) await tx.execute(sql);
+        throw new Error("Too late");
+      }),
+    { maxAttempts: 1 },
+  );
+  const read = tool("read", (_input, { query }) => query("SELECT text FROM notes"));
+  const app = await startApp({
+    dialect,
+    model: [calls("write"), calls("undone"), calls("read"), "Done."],
+    assistant: { tools: [write, undone, read] },
+    everloop: { logLevel: "error" },
+  });
+  const session = await app.session();
+
+  await session.processMessage("Go");
+
+  const results = (await session.getHistory()).filter(({ role }) => role === "tool").map(({ content }) => content);
+  expect(results).toEqual(["Asia/Tokyo", "Error: The tool failed: Too late", '[{"text":"kept"}]']);
 });
 
 test.for(dialects)("afterTool sees a ctx.commit value outside the transaction, on %s", async (dialect) => {
