@@ -1,6 +1,5 @@
 // Settling a parked call from outside: deciding its approval, or giving its result.
 import { z } from "zod";
-import { toJson } from "../conversation/to-json.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import { readSession } from "../prisma/store/scope.js";
 import { writeSession } from "../prisma/store/session-transaction.js";
@@ -17,6 +16,7 @@ import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { WaitStatus } from "../protocol/state.js";
+import { toJson } from "../protocol/to-json.js";
 import type { Link } from "./link.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";

@@ -2,6 +2,7 @@
 import { unescape as percentDecode } from "node:querystring";
 import mime from "mime";
 import { EverloopError } from "../protocol/errors.js";
+import { decodeIfText } from "./decode-text.js";
 import type { Attachment } from "./message.js";
 
 export const MEDIA_TYPE = /^[\w.+-]{1,127}\/[\w.+*-]{1,127}$/;
@@ -79,4 +80,9 @@ export function toAttachment({ name, mediaType = "", data }: LabelledFile): Atta
   if (type.startsWith("image/")) return { type: "image_url", image_url: { url } };
   const filename = givenName || `file.${mime.getExtension(type) ?? "bin"}`;
   return { type: "file", file: { filename, file_data: url, ...(isLink && { media_type: type }) } };
+}
+
+/** Bytes in a tool's result. */
+export function toTextOrAttachment(file: LabelledFile & { data: Uint8Array }): string | Attachment {
+  return (typeBySignature(file.data) ? undefined : decodeIfText(file.data)) ?? toAttachment(file);
 }

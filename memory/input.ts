@@ -2,6 +2,7 @@ import { z } from "zod";
 import { cleanJson, cleanText } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
 import { LIMITS } from "../protocol/limits.js";
+import { toJson } from "../protocol/to-json.js";
 import { isTimeZone } from "./relative-dates.js";
 import type { MemoryMetadata } from "./types.js";
 
@@ -17,9 +18,9 @@ const metadata = z
   .record(z.string(), z.unknown())
   .transform((value, context) => {
     try {
-      return cleanJson(value);
+      return cleanJson(toJson(value));
     } catch {
-      context.addIssue("Use values that JSON can hold, with no cycle and no bigint");
+      context.addIssue("Use values that JSON can hold, with no cycle");
       return z.NEVER;
     }
   })

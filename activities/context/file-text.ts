@@ -1,5 +1,5 @@
-import { isUtf8 } from "node:buffer";
 import { LRUCache } from "lru-cache";
+import { isPlainText } from "../../conversation/decode-text.js";
 import { extractPages, formatOf } from "../../conversation/documents.js";
 import { bytesOfDataUrl } from "../../conversation/files.js";
 import { type FilePart, mediaTypeOf, urlOf } from "../../conversation/message.js";
@@ -20,7 +20,7 @@ async function extract(scope: TurnScope, blob: BlobPart, part: FilePart): Promis
   const stored = await scope.read((reader) => bytesOfBlob(reader, blob));
   const bytes = blob.encoding === "base64" ? stored : bytesOfDataUrl(urlOf(part) + stored.toString());
   // Source code and logs have too many names and types to list.
-  const format = formatOf({ name: part.file.filename, mediaType: mediaTypeOf(part) }) ?? (isUtf8(bytes) && "text");
+  const format = formatOf({ name: part.file.filename, mediaType: mediaTypeOf(part) }) ?? (isPlainText(bytes) && "text");
   if (!format) return { reason: "it is a kind of file that you cannot be shown" };
   try {
     const pages = await extractPages(bytes, format);

@@ -1,11 +1,8 @@
 // The parts of a tool's result whose content is still to come: promises, responses, blobs and streams.
-import { isUtf8 } from "node:buffer";
 import { setImmediate as nextTick } from "node:timers/promises";
-import { decodeText } from "../../conversation/decode-text.js";
-import { bytesIn, hasFields, toJson } from "../../conversation/to-json.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
+import { bytesIn, hasFields, toJson } from "../../protocol/to-json.js";
 
-const TEXT_TYPE = /^text\/|[/+](json|xml)\b/;
 /** What a read counts for at least, so that an endless run of empty ones is refused too. */
 const LEAST_BYTES = 16;
 const READS_PER_TICK = 1000;
@@ -72,8 +69,7 @@ export class PendingReader {
 
   private async fileOf(stream: AsyncIterable<unknown>, mediaType: string, name?: string): Promise<unknown> {
     const data = await this.collect(stream);
-    if (!(data instanceof Uint8Array)) return "";
-    return TEXT_TYPE.test(mediaType) && !isUtf8(data) ? decodeText(data) : new FileBytes(data, mediaType, name);
+    return data instanceof Uint8Array ? new FileBytes(data, mediaType, name) : "";
   }
 
   /** Chunks of bytes or of text are joined. Anything else is a list. */

@@ -1,7 +1,7 @@
 // A tool that is an async generator. Its yields are its progress.
 import { setImmediate as nextTick } from "node:timers/promises";
 import type { ToolContext } from "../../assistant/tool-context.js";
-import { bytesIn, toJson } from "../../conversation/to-json.js";
+import { bytesIn, toJson } from "../../protocol/to-json.js";
 
 function isAsyncGenerator(value: unknown): value is AsyncGenerator<unknown, unknown> {
   return Object.prototype.toString.call(value) === "[object AsyncGenerator]";

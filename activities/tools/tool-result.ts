@@ -1,17 +1,16 @@
 // What a tool returned, as the content of a message.
 
-import { isUtf8 } from "node:buffer";
 import { z } from "zod";
 import type { ToolContext } from "../../assistant/tool-context.js";
-import { toAttachment, typeBySignature } from "../../conversation/files.js";
+import { toTextOrAttachment } from "../../conversation/files.js";
 import { type Attachment, bytesOf, type Content } from "../../conversation/message.js";
 import type { Redact } from "../../conversation/secrets.js";
-import { bytesIn, toJson } from "../../conversation/to-json.js";
 import { contentPartSchema } from "../../conversation/transcript.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
 import { type CallResult, errorResult } from "../../prisma/store/steps.js";
 import { messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
+import { bytesIn, toJson } from "../../protocol/to-json.js";
 import { FileBytes, isPending, isResponse, PendingReader } from "./read-pending.js";
 import { returnedBy } from "./run-generator.js";
 
@@ -21,10 +20,8 @@ function textOrAttachment(value: unknown): string | Attachment | undefined {
   const bytes = bytesIn(value);
   const file = value instanceof FileBytes ? value : bytes && new FileBytes(bytes);
   if (!file) return undefined;
-  const { data } = file;
-  refuseIfTooLarge(data.length, "The result");
-  const isText = !typeBySignature(data) && isUtf8(data) && !data.some((byte) => byte < 9);
-  return isText ? new TextDecoder().decode(data) : toAttachment(file);
+  refuseIfTooLarge(file.data.length, "The result");
+  return toTextOrAttachment(file);
 }
 
 /** The value as it is, if a message can hold it so. */

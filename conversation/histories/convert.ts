@@ -20,8 +20,16 @@ const UNREAD_FIELDS = ["toolCalls", "toolInvocations", "experimental_attachments
 /** In a message with no content, any other field may be where its words are. */
 const KNOWN_FIELD = /^(role|type|name|id|status|metadata|created_?at|reasoning.*|provider.*)$/i;
 
+const WORDS_FIELD = /^(text|message|body|value|output)$/i;
+
 function holdsSomething(value: unknown): boolean {
   return Array.isArray(value) ? value.length > 0 : Boolean(value);
+}
+
+/** Beside a `content` of "", a time or an id is only an application's own note on an empty message. */
+function mayHoldWords({ content }: Fields, field: string, value: unknown): boolean {
+  if (KNOWN_FIELD.test(field) || !holdsSomething(value) || value instanceof Date) return false;
+  return typeof value === "string" ? content !== "" || WORDS_FIELD.test(field) : typeof value === "object";
 }
 
 function toolCall({ id, name, input }: Call): Fields {
@@ -109,7 +117,7 @@ function fromMessage(item: Fields, index: number, previous: Message | undefined)
     (field) => holdsSomething(item[field]) && !(hasParts && field === "toolInvocations"),
   );
   if (unread) throw unconvertible(`the field "${unread}"`, "Put what it holds into content or tool_calls");
-  const unknown = Object.keys(item).find((field) => !KNOWN_FIELD.test(field) && holdsSomething(item[field]));
+  const unknown = Object.keys(item).find((field) => mayHoldWords(item, field, item[field]));
   const isBlank =
     role !== "tool" && ![content, parts, item.tool_calls, item.function_call, item.refusal].some(holdsSomething);
   if (unknown && isBlank) {

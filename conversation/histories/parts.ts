@@ -1,9 +1,9 @@
 // The content parts of Chat Completions, Responses, Anthropic and the AI SDK. Their names barely overlap, so one reader takes all.
 import { z } from "zod";
 import { messageOf } from "../../protocol/errors.js";
+import { toJson } from "../../protocol/to-json.js";
 import { bytesOfDataUrl, toAttachment } from "../files.js";
 import { type Attachment, attachmentsOf, type ContentPart, type ToolMessage, textOf } from "../message.js";
-import { toJson } from "../to-json.js";
 import { describeIssues } from "../validate.js";
 
 export type Fields = Record<string, unknown>;

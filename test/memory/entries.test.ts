@@ -23,6 +23,13 @@ describe.each(dialects)("on %s", (dialect) => {
     expect([await memory.get(added.id), await memory.history(added.id)]).toEqual([undefined, []]);
   });
 
+  test("metadata keeps what a Map or a Set holds", async () => {
+    const { memory } = await setUp(dialect);
+    const { id } = await memory.add("User cooks", { metadata: { dishes: new Map([["soup", new Set([1])]]) } });
+
+    expect((await memory.get(id))?.metadata).toEqual({ dishes: { soup: [1] } });
+  });
+
   test("no call reaches another user's memory, also by id", async () => {
     const { service, memory } = await setUp(dialect);
     const { id } = await memory.add("The safe's code is 4711");

@@ -4,6 +4,7 @@ import { besideWorker } from "../fixtures/loops/beside-worker.js";
 import { interview, strategies } from "../fixtures/loops/interview.js";
 import { readsFiles } from "../fixtures/loops/reads-files.js";
 import { reminding } from "../fixtures/loops/reminding.js";
+import { tally } from "../fixtures/loops/tally.js";
 import { collect, eventOf, startApp, streamedText, tool } from "../support/app.js";
 
 test("a loop asks, waits with no workflow at all, runs strategies and the tool loop once each, and starts afresh", async () => {
@@ -77,4 +78,17 @@ test("a reminder that falls due while a loop asks is not taken for the answer", 
   await eventOf(session, "turn.finished", ({ response }) => response === "Time to stretch.");
 
   expect((await session.processMessage("Ada")).response).toBe("Hello, Ada.");
+});
+
+test("a loop's state and result keep what a Map or a Set holds, and a value with no JSON form is named", async () => {
+  const app = await startApp({ assistant: { loop: tally } });
+  const session = await app.session();
+  const state = { seen: ["a"], counts: { a: "18446744073709551616" } };
+
+  expect((await session.processMessage("Go")).output).toEqual({ ...state, ratio: "NaN" });
+  expect((await session.loopState())?.state).toEqual(state);
+  await expect(session.processMessage("opaque")).rejects.toMatchObject({
+    code: "LOOP_FAILED",
+    message: expect.stringContaining('"cache" is a WeakMap'),
+  });
 });

@@ -88,6 +88,11 @@ test.each([
     [calling(null, call("c1")), result("c1", "")].map((message) => ({ ...message, savedAt: "Monday" })),
     [calling(null, call("c1")), result("c1", "")],
   ],
+  [
+    "an empty reply with an application's own fields",
+    [{ ...assistant(""), model: "gpt-4o", tokens: 3, savedAt: new Date() }],
+    [assistant("")],
+  ],
   ["text beside parts that have none", [{ ...ui({ type: "step-start" }), content: "Hi" }], [assistant("Hi")]],
   [
     "an output that is a Map",

@@ -8,6 +8,7 @@ import { expect, onTestFinished, test } from "vitest";
 import { z } from "zod";
 import { mendInputSchema } from "../../conversation/schema/mend-schema.js";
 import { startApp, thenEcho } from "../support/app.js";
+import { pdfOf } from "../support/pdf.js";
 import { call, named, toolError } from "./call.js";
 
 /** A stdio server that lists `tools`, answers a call with its own `result` argument, and ignores all else. */
@@ -65,6 +66,38 @@ test("whatever a server returns reaches the model, and one that ignores pings ke
     expect(await call(tools[0], { result })).toBe(expected);
   }
   expect(await call(tools[0], {})).toBe(pid);
+});
+
+test("a file in a result is stored as a file, and reaches the model", async () => {
+  await using tools = await mcpTools(carelessServer([{ name: "get", inputSchema: { type: "object" } }]));
+  const embedded = (uri: string, bytes: Uint8Array | string, mimeType?: string) => ({
+    type: "resource",
+    resource: { uri, mimeType, blob: Buffer.from(bytes).toString("base64") },
+  });
+  const pdf = pdfOf("The total is 42 euros.");
+  const content = [
+    embedded("file:///bills/May%20bill.pdf?v=2", pdf),
+    embedded("notes://1", "Grüße", "text/plain"),
+    { type: "audio", mimeType: "audio/wav", data: "AAE=" },
+    { type: "image", mimeType: "image/tiff", data: "AAE=" },
+  ];
+  const app = await startApp({
+    model: thenEcho(calls("s_get", { result: { content } })),
+    assistant: { tools: [...tools] },
+  });
+  const session = await app.session();
+
+  const { response } = await session.processMessage("Go");
+
+  expect(response).toMatch(/Grüße.*audio.wav.*cannot read it/s);
+  expect(JSON.stringify(app.model.requests[1]?.messages)).toContain(Buffer.from(pdf).toString("base64"));
+  const file = (filename: string, file_data: string) => ({ type: "file", file: { filename, file_data } });
+  expect((await session.getHistory())[2]?.content).toEqual([
+    file("May bill.pdf", `data:application/pdf;base64,${Buffer.from(pdf).toString("base64")}`),
+    { type: "text", text: "notes://1:\nGrüße" },
+    file("file.wav", "data:audio/wav;base64,AAE="),
+    file("image", "data:image/tiff;base64,AAE="),
+  ]);
 });
 
 const string = { type: "string" };

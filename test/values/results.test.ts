@@ -89,6 +89,11 @@ test.each([
     [{ type: "file", file: { filename: "a.zip", file_data: "data:application/zip;base64,AAE=" } }],
   ],
   ["a Response, digit for digit", new Response('{"id":4102938475610293847}'), '{"id":4102938475610293847}'],
+  [
+    "a Response in a legacy encoding, byte for byte",
+    new Response(Buffer.from("Größe", "latin1"), { headers: { "content-type": "text/plain" } }),
+    [{ type: "file", file: { filename: "file.txt", file_data: "data:text/plain;base64,R3L232U=" } }],
+  ],
   ["an empty Response", new Response(null, { status: 204 }), '{"status":204,"body":""}'],
   ["a character split over a stream", Readable.from([Buffer.of(0xc3), Buffer.of(0xbc)]), "ü"],
   ["a stream of text", new Response("ab").body?.pipeThrough(new TextDecoderStream()), "ab"],

@@ -1,7 +1,10 @@
+import { unescape as percentDecode } from "node:querystring";
 import { isDeepStrictEqual } from "node:util";
 import { z } from "zod";
 import { ToolError } from "../../assistant/index.js";
-import { type Content, type ContentPart, textOf } from "../../conversation/message.js";
+import { toAttachment, toTextOrAttachment } from "../../conversation/files.js";
+import { type Content, type ContentPart, mediaTypeOf, textOf, urlOf } from "../../conversation/message.js";
+import { LIMITS } from "../../protocol/limits.js";
 import type { Redact } from "../internals.js";
 import type { ToolResult } from "./lenient-client.js";
 
@@ -16,10 +19,14 @@ function withRoundingNamed(_key: string, value: unknown): unknown {
   return mayBeRounded ? `about ${value.toExponential(12)} (past 2^53, so its exact digits could not be read)` : value;
 }
 
-function binaryPart(base64: string, mimeType?: string | null): ContentPart {
-  const type = mimeType ?? "application/octet-stream";
-  if (SHOWABLE_IMAGE.test(type)) return { type: "image_url", image_url: { url: `data:${type};base64,${base64}` } };
-  return textPart(`[${Buffer.byteLength(base64, "base64")} bytes of ${type}, which cannot be shown]`);
+function binaryPart(base64: string, mimeType?: string | null, uri?: string | null): ContentPart {
+  const name = percentDecode(uri?.split(/[?#]/)[0]?.split("/").at(-1) ?? "").slice(-LIMITS.fileNameLength);
+  const file = { name, mediaType: mimeType ?? undefined, data: Buffer.from(base64, "base64") };
+  // An SVG image is text too, but it is meant to be seen.
+  const part = mimeType?.startsWith("image/") ? toAttachment(file) : toTextOrAttachment(file);
+  if (typeof part === "string") return textPart(uri ? `${uri}:\n${part}` : part);
+  if (part.type === "file" || SHOWABLE_IMAGE.test(mediaTypeOf(part))) return part;
+  return { type: "file", file: { filename: name || "image", file_data: urlOf(part) } };
 }
 
 const [string, optional] = [z.string(), z.string().nullish()];
@@ -35,8 +42,8 @@ const partSchema: z.ZodType<ContentPart> = z.union([
     .object({ resource: z.object({ uri: string, text: string }) })
     .transform(({ resource }) => textPart(`${resource.uri}:\n${resource.text}`)),
   z
-    .object({ resource: z.object({ blob: string, mimeType: optional }) })
-    .transform(({ resource }) => binaryPart(resource.blob, resource.mimeType)),
+    .object({ resource: z.object({ blob: string, mimeType: optional, uri: optional }) })
+    .transform(({ resource }) => binaryPart(resource.blob, resource.mimeType, resource.uri)),
   z.unknown().transform((block) => textPart(JSON.stringify(block, withRoundingNamed))),
 ]);
 

@@ -1,5 +1,5 @@
 import { msToNumber } from "@temporalio/common/time";
-import { sleep } from "@temporalio/workflow";
+import { patched, sleep } from "@temporalio/workflow";
 import { reviveChoice, type StoredChoice } from "../../protocol/choice.js";
 import type {
   LoopCheckpoint,
@@ -12,6 +12,7 @@ import type {
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
+import { toJson } from "../../protocol/to-json.js";
 import { run } from "../activities.js";
 import type { LiveSession } from "../live-session.js";
 import { Done, findLoop, type Loop, type LoopContext } from "./define-loop.js";
@@ -37,6 +38,11 @@ function loopFailed(name: string, cause: string): EverloopError {
   return new EverloopError("LOOP_FAILED", `The loop "${name}" failed: ${cause.slice(0, 2000)}`);
 }
 
+/** A value of the loop's code as JSON. The patch: release 0.1.0 stored `{}` for a Map, and failed at a bigint. */
+function asStored<T>(value: T): T {
+  return patched("faithful-loop-values") ? (toJson(value) as T) : JSON.parse(JSON.stringify(value));
+}
+
 /**
  * One run of `step`. `ask` and `runTurn` end it without returning; their answer goes into the journal, and the
  * next run reads it from there. So a waiting loop is only rows in the database.
@@ -57,7 +63,7 @@ class StepRun {
     return new Promise((resolve, reject) => {
       [this.exit, this.fail] = [resolve, reject];
       const step = async (): Promise<unknown> => {
-        const state = this.checkpoint.step === 0 ? JSON.parse(JSON.stringify(loop.initial)) : this.checkpoint.state;
+        const state = this.checkpoint.step === 0 ? asStored(loop.initial) : (this.checkpoint.state as Json);
         const next = await loop.step(state, this.context());
         if (next === undefined) throw new Error("step returned nothing. Return the next state, or done(result).");
         return this.call(
@@ -81,7 +87,8 @@ class StepRun {
   }
 
   /** Calls run one at a time, in the order in which they were made, which is their order in the journal. */
-  private call<T>(operation: LoopOperation): Promise<T> {
+  private call<T>(given: LoopOperation): Promise<T> {
+    const operation = asStored(given);
     if (new TextEncoder().encode(JSON.stringify(operation)).length > LIMITS.loopValueBytes) {
       throw new Error(`a value is over ${LIMITS.loopValueBytes / 1024} KB. Keep large data in a tool's own storage.`);
     }

@@ -1,17 +1,25 @@
 // Any value as JSON that says the same. JSON.stringify alone writes {} for a Map or an Error, and null for NaN.
-import { types } from "node:util";
-import { messageOf } from "../protocol/errors.js";
-import type { Json } from "../protocol/json.js";
+import { messageOf } from "./errors.js";
+import type { Json } from "./json.js";
 
 /** Gives the JSON that stands for an object, or `undefined` to leave it to the usual rules. */
 export type Substitute = (value: object) => Json | undefined;
 
 const MOST_ITEMS = 5_000_000;
 
+/** By tag, since a value may come from another realm, and a workflow cannot use `node:util`. */
+function tagOf(value: unknown): string {
+  return Object.prototype.toString.call(value).slice("[object ".length, -1);
+}
+
+function is<T>(value: unknown, ...tags: string[]): value is T {
+  return tags.includes(tagOf(value));
+}
+
 export function bytesIn(value: unknown): Uint8Array | undefined {
-  if (types.isAnyArrayBuffer(value)) return new Uint8Array(value);
-  if (types.isDataView(value)) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
-  return types.isUint8Array(value) ? value : undefined;
+  if (is<ArrayBuffer>(value, "ArrayBuffer", "SharedArrayBuffer")) return new Uint8Array(value);
+  if (is<DataView>(value, "DataView")) return new Uint8Array(value.buffer, value.byteOffset, value.byteLength);
+  return is<Uint8Array>(value, "Uint8Array") ? value : undefined;
 }
 
 /** Whether JSON.stringify would find any data in it. */
@@ -51,16 +59,16 @@ function fromOpaque(value: object, key: string): unknown {
 
 function simplified(value: object, key: string): unknown {
   // Before toJSON, since an HTTP client's error has one that gives the request's headers.
-  if (types.isNativeError(value) || value instanceof Error) return fromError(value);
-  if (types.isDate(value)) return value.toJSON() ?? String(value);
+  if (is<Error>(value, "Error") || value instanceof Error) return fromError(value);
+  if (is<Date>(value, "Date")) return value.toJSON() ?? String(value);
   if ("toJSON" in value && typeof value.toJSON === "function") return value.toJSON(key);
-  if (types.isTypedArray(value)) return [...value];
+  if (ArrayBuffer.isView(value) && Symbol.iterator in value) return [...(value as Uint8Array)];
   if (Array.isArray(value) || (isPlain(value) && !(Symbol.iterator in value))) return value;
-  if (types.isMap(value)) return fromMap(value);
-  if (types.isBoxedPrimitive(value)) return value.valueOf();
+  if (is<Map<unknown, unknown>>(value, "Map")) return fromMap(value);
+  if (/^(String|Number|Boolean|BigInt|Symbol)$/.test(tagOf(value))) return value.valueOf();
   const bytes = bytesIn(value);
   if (bytes) return [...bytes];
-  if (hasFields(value) && !types.isSet(value)) return value;
+  if (hasFields(value) && !is<Set<unknown>>(value, "Set")) return value;
   return Symbol.iterator in value ? listOf(value as Iterable<unknown>) : fromOpaque(value, key);
 }
 
