@@ -34,6 +34,18 @@ export interface ToolContext {
    * callback's value is the result.
    */
   commit(write: (tx: SqlTransaction) => unknown): void;
+  /**
+   * Saves how far the tool is, as JSON, for its next attempt on any worker. What it has asked for through `commit`,
+   * `env` and `schedule` so far is stored in the same transaction, and stays even if the tool fails later.
+   * @example
+   * for (let page = Number(ctx.lastCheckpoint ?? 1); page <= 10; page++) {
+   *   ctx.commit((tx) => tx.execute`INSERT INTO pages (number) VALUES (${page})`);
+   *   await ctx.checkpoint(page + 1);
+   * }
+   */
+  checkpoint(value: unknown): Promise<void>;
+  /** What an earlier attempt of this call gave `checkpoint` last, or `undefined`. */
+  readonly lastCheckpoint: unknown;
   /** Reads Everloop's database now, for example a table that earlier calls wrote through `commit`. */
   query: SqlTransaction["query"];
   /** Ends the turn with this reply once the step's tools are done, with no further model call. */

@@ -99,6 +99,9 @@ export const LIMITS = {
   progressReportLength: 4000,
   /** One call's uses of each of `ctx.commit`, `ctx.env.set` and `ctx.unschedule`. */
   callWrites: 10_000,
+  /** One `ctx.checkpoint` value as JSON, and those that a tool has not awaited. */
+  checkpointBytes: 1024 * 1024,
+  unsavedCheckpoints: 1000,
   /** One call's uses of `ctx.schedule`. */
   callReminders: 1000,
   /** A user takes more of a worker's slots, or of a rate limit, until they hold this many times what is free. */

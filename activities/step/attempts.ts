@@ -1,6 +1,9 @@
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { findStep, type StepPlace, type StepRecord, updateStep } from "../../prisma/store/steps.js";
+import { tryAgain } from "./durable.js";
 import type { TurnScope } from "./turn-scope.js";
+
+export const superseded = (): Error => tryAgain("Another attempt has taken over this call.", "SUPERSEDED");
 
 /** How often the step's attempts have died without a word, counting one that still holds it. */
 export function crashesOf(step: StepRecord): number {

@@ -1,4 +1,5 @@
-// What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result.
+// What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result,
+// or its next checkpoint.
 
 import { z } from "zod";
 import type { Assistant } from "../../assistant/assistant.js";
@@ -17,6 +18,7 @@ import { LIMITS } from "../../protocol/limits.js";
 import { toJson } from "../../protocol/to-json.js";
 import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
+import type { Checkpoints } from "./checkpoints.js";
 import type { OpenCall } from "./open-call.js";
 import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
 
@@ -55,81 +57,19 @@ function checkedSuccessor({ runtime, session, turn }: TurnScope, name: string): 
   return successor.name;
 }
 
-export class Effects {
+/** What one transaction is to store. */
+class Pending {
   readonly env = new Map<string, Json>();
-  private readonly writes: UserWrites;
-  private readonly reminders = new Map<string, z.infer<typeof reminderSchema>>();
-  private readonly unscheduled: string[] = [];
-  private reply: string | undefined;
-  private successor: string | undefined;
+  readonly writes: UserWrites;
+  readonly reminders = new Map<string, z.infer<typeof reminderSchema>>();
+  readonly unscheduled: string[] = [];
+  reply: string | undefined;
+  successor: string | undefined;
   private readonly uses = new Map<keyof typeof USES, number>();
-  private bytes = 0;
+  bytes = 0;
 
-  constructor(private readonly call: OpenCall) {
-    this.writes = new UserWrites(call.scope, { kind: "tool", name: call.step.name, newEnv: this.env });
-  }
-
-  get hasWrites(): boolean {
-    return this.writes.callbacks.length > 0;
-  }
-
-  context(run: Pick<ToolContext, "attempt" | "signal" | "progress">): ToolContext {
-    const { scope, key } = this.call;
-    const { db, memory } = scope.runtime;
-    const { sessionId, userId, turnId } = scope.context;
-    return {
-      ...run,
-      idempotencyKey: key,
-      callId: key,
-      turnId,
-      sessionId,
-      userId,
-      secrets: scope.secrets,
-      memory: memory.forUser(userId, {
-        sessionId: scope.rootId,
-        turnId,
-        idempotencyKey: key,
-        timeZone: scope.env.get("timeZone"),
-      }),
-      env: {
-        get: <T>(name: string) => (this.env.has(name) ? (this.env.get(name) as T) : scope.env.get<T>(name)),
-        set: (name, value) => {
-          const text = JSON.stringify(toJson(value));
-          // A value that replaces another takes its place in the count.
-          if (this.env.has(name)) this.bytes -= Buffer.byteLength(JSON.stringify(this.env.get(name)));
-          else this.countUse("env.set");
-          this.countBytes(text);
-          this.env.set(checked(idSchema, name, "The env key"), JSON.parse(text));
-        },
-      },
-      commit: (write) => {
-        this.countUse("commit");
-        this.writes.callbacks.push(write);
-      },
-      query: userQuery(db, userId, run.signal),
-      endTurn: (reply) => {
-        if (scope.session.background) throw new ToolError("A background call has no turn to end. Return its result");
-        refuseIfTooLarge(Buffer.byteLength(String(reply)), "The reply");
-        this.reply = String(reply);
-      },
-      handOff: (name) => {
-        this.successor = checkedSuccessor(scope, name);
-      },
-      schedule: (reminder) => {
-        if (scope.parent && !scope.session.background)
-          throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
-        const id = `reminder-${digestOf(key, this.reminders.size).slice(0, 12)}`;
-        const valid = checked(reminderSchema, reminder, "The scheduled message");
-        this.countUse("schedule");
-        this.countBytes(valid.text);
-        this.reminders.set(id, valid);
-        return id;
-      },
-      unschedule: (id) => {
-        this.countUse("unschedule");
-        this.unscheduled.push(checked(idSchema, id, "The scheduled message's id"));
-      },
-    };
+  constructor(private readonly call: OpenCall, newEnv: ReadonlyMap<string, Json>) {
+    this.writes = new UserWrites(call.scope, { kind: "tool", name: call.step.name, newEnv });
   }
 
   /** Resolves to what the last `commit` callback returned. */
@@ -168,7 +108,7 @@ export class Effects {
     throw new CarriedError(new ToolError(`The tool ran, but nothing of it was stored. ${ENV_FULL}`));
   }
 
-  private countUse(member: keyof typeof USES): void {
+  countUse(member: keyof typeof USES): void {
     const uses = (this.uses.get(member) ?? 0) + 1;
     if (uses > USES[member]) {
       throw new ToolError(
@@ -178,9 +118,96 @@ export class Effects {
     this.uses.set(member, uses);
   }
 
-  private countBytes(text: string): void {
+  countBytes(text: string): void {
     this.bytes += Buffer.byteLength(text);
     if (this.bytes <= LIMITS.contentBytes) return;
     throw new ToolError(`One call can store at most ${MEGABYTES} MB through ctx.env and ctx.schedule. Store less.`);
+  }
+}
+
+export class Effects {
+  /** All that this attempt has set, stored or not. */
+  readonly env = new Map<string, Json>();
+  private pending: Pending;
+
+  constructor(private readonly call: OpenCall, private readonly checkpoints: Checkpoints) {
+    this.pending = new Pending(call, this.env);
+  }
+
+  get hasWrites(): boolean {
+    return this.pending.writes.callbacks.length > 0;
+  }
+
+  context(run: Pick<ToolContext, "attempt" | "signal" | "progress">): ToolContext {
+    const { scope, key } = this.call;
+    const { db, memory } = scope.runtime;
+    const { sessionId, userId, turnId } = scope.context;
+    return {
+      ...run,
+      idempotencyKey: key,
+      callId: key,
+      turnId,
+      sessionId,
+      userId,
+      secrets: scope.secrets,
+      memory: memory.forUser(userId, {
+        sessionId: scope.rootId,
+        turnId,
+        idempotencyKey: key,
+        timeZone: scope.env.get("timeZone"),
+      }),
+      env: {
+        get: <T>(name: string) => (this.env.has(name) ? (this.env.get(name) as T) : scope.env.get<T>(name)),
+        set: (name, value) => {
+          const text = JSON.stringify(toJson(value));
+          // A value that replaces another takes its place in the count.
+          if (this.pending.env.has(name)) this.pending.bytes -= Buffer.byteLength(JSON.stringify(this.env.get(name)));
+          else this.pending.countUse("env.set");
+          this.pending.countBytes(text);
+          this.env.set(checked(idSchema, name, "The env key"), JSON.parse(text));
+          this.pending.env.set(name, this.env.get(name) as Json);
+        },
+      },
+      commit: (write) => {
+        this.pending.countUse("commit");
+        this.pending.writes.callbacks.push(write);
+      },
+      lastCheckpoint: this.checkpoints.inherited,
+      checkpoint: (value) => this.checkpoints.save(value, () => this.takePending()),
+      query: userQuery(db, userId, run.signal),
+      endTurn: (reply) => {
+        if (scope.session.background) throw new ToolError("A background call has no turn to end. Return its result");
+        refuseIfTooLarge(Buffer.byteLength(String(reply)), "The reply");
+        this.pending.reply = String(reply);
+      },
+      handOff: (name) => {
+        this.pending.successor = checkedSuccessor(scope, name);
+      },
+      schedule: (reminder) => {
+        if (scope.parent && !scope.session.background)
+          throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
+        const id = `reminder-${digestOf(key, this.checkpoints.number, this.pending.reminders.size).slice(0, 12)}`;
+        const valid = checked(reminderSchema, reminder, "The scheduled message");
+        this.pending.countUse("schedule");
+        this.pending.countBytes(valid.text);
+        this.pending.reminders.set(id, valid);
+        return id;
+      },
+      unschedule: (id) => {
+        this.pending.countUse("unschedule");
+        this.pending.unscheduled.push(checked(idSchema, id, "The scheduled message's id"));
+      },
+    };
+  }
+
+  /** Resolves to what the last `commit` callback returned. */
+  apply(tx: SessionTransaction): Promise<unknown> {
+    return this.pending.apply(tx);
+  }
+
+  private takePending(): Pending["apply"] {
+    const taken = this.pending;
+    this.pending = new Pending(this.call, this.env);
+    return (tx) => taken.apply(tx);
   }
 }

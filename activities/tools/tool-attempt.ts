@@ -17,17 +17,18 @@ import {
 } from "../../prisma/store/steps.js";
 import { hasCode, messageOf } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
-import { crashesOf, releaseStep, takeStep } from "../step/attempts.js";
+import { crashesOf, releaseStep, superseded, takeStep } from "../step/attempts.js";
 import { tryAgain } from "../step/durable.js";
 import { runUnrepeatable } from "../step/running-steps.js";
 import { cleanerFor, isToolError, runUserCode, TimedOut } from "../step/user-code.js";
 import type { CallInput } from "./call-input.js";
+import { Checkpoints } from "./checkpoints.js";
 import { Effects } from "./effects.js";
 import { mayBeAlive, newHolder, whileHolding } from "./holder.js";
 import type { OpenCall } from "./open-call.js";
 import { Progress } from "./progress.js";
 import { finishRun, redacted, toCallResult } from "./tool-result.js";
-import { CarriedError } from "./user-sql.js";
+import { rethrowCarried } from "./user-sql.js";
 
 /** Crashes are rarely a tool's own fault, so it gets this many more of them than failures. */
 const SPARE_CRASHES = 5;
@@ -37,13 +38,12 @@ const LOOK_MS = 250;
 const UNKNOWN =
   "Its outcome is unknown: it may or may not have taken effect. Check, or ask the user, before calling it again.";
 
-const superseded = (): Error => tryAgain("Another attempt has taken over this call.", "SUPERSEDED");
-
 /** One try at running a tool, from its "started" mark to its result. */
 export class ToolAttempt {
   private readonly holder: string;
   private readonly progress: Progress;
-  private number = 0;
+  /** The row as this attempt took it. */
+  private taken: StepRecord;
 
   constructor(
     private readonly call: OpenCall,
@@ -52,6 +52,7 @@ export class ToolAttempt {
   ) {
     this.holder = newHolder(call.scope.runtime);
     this.progress = new Progress(call, this.holder);
+    this.taken = call.step;
   }
 
   async run(): Promise<void> {
@@ -78,7 +79,7 @@ export class ToolAttempt {
   private async attempt(): Promise<void> {
     const step = await this.begin();
     if (!step) return;
-    this.number = step.attempts;
+    this.taken = step;
     try {
       if (step.unscreened) await this.screenAndSettle(step.unscreened);
       else if (this.tool.atMostOnce && step.attempts > 1)
@@ -115,7 +116,8 @@ export class ToolAttempt {
 
   private invoke(work: Tool["run"], effects: Effects): Promise<unknown> {
     const { scope, step } = this.call;
-    const { tool, input, number: attempt } = this;
+    const { tool, input } = this;
+    const attempt = this.taken.attempts;
     const code = { kind: "tool", name: tool.name, timeoutMs: tool.timeout, newEnv: effects.env } as const;
     return scope.runtime.runTool({ origin: scope, step, attempt, input: input.json }, () =>
       runUserCode(scope, code, (signal) => {
@@ -127,20 +129,22 @@ export class ToolAttempt {
 
   /** With `optional`, a function that returns nothing commits nothing. Resolves to whether there was a result. */
   private async runAndCommit(work: Tool["run"], optional = false): Promise<boolean> {
-    const effects = new Effects(this.call);
+    const checkpoints = new Checkpoints(this.call, this.holder, this.taken);
+    const effects = new Effects(this.call, checkpoints);
     // Packed at once, and the value let go: many large ones that waited for the database would exhaust the heap.
     const result = await this.invoke(work, effects).then((value) =>
       value === undefined && (optional || effects.hasWrites) ? undefined : packResult(this.resultOf(value, effects)),
-    );
+    ).finally(() => checkpoints.finish());
     if (optional && !result) return false;
     const known = result && (await this.call.screened(this.input.json, result));
 
     await this.progress.stop();
     const unscreened = await this.call
-      .write((tx, step) => this.commit(tx, step, effects, known))
-      .catch((error) => {
-        throw error instanceof CarriedError ? error.cause : error;
-      });
+      .write((tx, step) => {
+        if (checkpoints.isOvertaken(step)) throw superseded();
+        return this.commit(tx, step, effects, known);
+      })
+      .catch(rethrowCarried);
     if (unscreened) await this.screenAndSettle(unscreened);
     return true;
   }

@@ -37,6 +37,11 @@ export class CarriedError extends EverloopError {
   }
 }
 
+/** For an error that has left the database's code. */
+export function rethrowCarried(error: unknown): never {
+  throw error instanceof CarriedError ? error.cause : error;
+}
+
 /** `ctx.query`. */
 export function userQuery(db: Database, userId: string, signal: AbortSignal): SqlTransaction["query"] {
   return <Row>(...statement: Parameters<SqlTransaction["query"]>): Promise<Row[]> => {

@@ -11,15 +11,17 @@ import { Table } from "./table.js";
 /** The `callIndex` of a step's model call. Its tool calls count from 0. */
 export const MODEL_CALL = -1;
 
-export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened"> {
+export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened" | "checkpoint"> {
   status: "open" | "waiting" | "done" | "failed";
   usage: Usage | null;
   unscreened: CallResult | null;
+  /** Numbered from 1. The value is kept as text, so that it comes back exactly. */
+  checkpoint: { number: number; json: string } | null;
 }
 
 export type StepPlace = Pick<StepRecord, "turnId" | "step" | "callIndex">;
 
-export const stepTable = new Table<StepRecord, Row>("steps", ["usage", "unscreened"], { callIndex: "position" });
+export const stepTable = new Table<StepRecord, Row>("steps", ["usage", "unscreened", "checkpoint"], { callIndex: "position" });
 
 export function isSettled(step: StepRecord): boolean {
   return step.status === "done" || step.status === "failed";
@@ -38,6 +40,7 @@ export function newStep(fields: Pick<StepRecord, "sessionId" | "name"> & StepPla
     usage: null,
     delegateId: null,
     unscreened: null,
+    checkpoint: null,
     startedAt: null,
     finishedAt: null,
     ...fields,
@@ -100,7 +103,7 @@ export async function settleCall(tx: SessionTransaction, call: StepRecord, resul
   const { content, isError } = result;
   const ref = callRefOf(call);
   const finishedAt = new Date();
-  await updateStep(tx, call, { status: isError ? "failed" : "done", holder: null, unscreened: null, finishedAt });
+  await updateStep(tx, call, { status: isError ? "failed" : "done", holder: null, unscreened: null, checkpoint: null, finishedAt });
   await insertMessages(tx, [
     {
       position: call.messagePosition ?? tx.reserve(1),

@@ -6,6 +6,7 @@ import { placeOf, stepAt } from "./places.js";
 const PHASES: Partial<Record<Note["phase"], string>> = {
   before: "before it",
   during: "during it",
+  checkpointed: "after a checkpoint",
   effect: "after its effect",
   committing: "inside its commit",
   after: "after its commit",

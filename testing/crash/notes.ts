@@ -37,7 +37,7 @@ export interface ToolWork {
 export type Work = ModelWork | ToolWork;
 
 export type Moment =
-  { phase: "before" | "after" | "failed" } | { phase: "during" | "effect" | "committing"; work: Work };
+  { phase: "before" | "after" | "failed" } | { phase: "during" | "effect" | "committing" | "checkpointed"; work: Work };
 
 /** The attempt waits until the kit has answered, so no note is lost in a kill. `at` is in epoch milliseconds. */
 export type Note = Moment & { attempt: Attempt; at: number };

@@ -11,7 +11,13 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
     const reach = currentReach();
     const { idempotencyKey, sessionId } = ctx;
     const work = { kind, tool: tool.name, idempotencyKey, atMostOnce: tool.atMostOnce === true };
-    let commits = 0;
+    // An attempt that goes on from a checkpoint also goes on numbering its writes from there.
+    let { commits, value: lastCheckpoint } = (ctx.lastCheckpoint ?? { commits: 0 }) as { commits: number; value?: unknown };
+    const checkpoint: ToolContext["checkpoint"] = (value) => {
+      const saved = ctx.checkpoint({ commits, value }).then(() => reach?.({ phase: "checkpointed", work }));
+      saved.catch(() => {});
+      return saved;
+    };
     const commit: ToolContext["commit"] = (write) => {
       const callback = commits++;
       ctx.commit(async (tx) => {
@@ -22,7 +28,7 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
       });
     };
     await reach?.({ phase: "during", work });
-    const result = await returnedBy(await original.call(tool, input, { ...ctx, commit }), ctx);
+    const result = await returnedBy(await original.call(tool, input, { ...ctx, commit, checkpoint, lastCheckpoint }), ctx);
     await reach?.({ phase: "effect", work: { ...work, commits } });
     return result;
   };

@@ -1,0 +1,1 @@
+ALTER TABLE steps ADD COLUMN checkpoint TEXT;
