@@ -29,6 +29,8 @@ export interface Activities {
   admitDue: Activity<typeof admitDue>;
   closeTurn: Activity<typeof closeTurn>;
   recordDecision: Activity<typeof recordDecision>;
+  /** A name that no worker of an application has yet, since a clash would keep that worker from starting. */
+  runEverloopSchedule(input: { scheduleId: string }): Promise<void>;
 }
 
 export function createActivities(runtime: Runtime): Activities {
@@ -67,5 +69,6 @@ export function createActivities(runtime: Runtime): Activities {
     admitDue: bookkeeping(admitDue),
     closeTurn: bookkeeping(closeTurn),
     recordDecision: bookkeeping(recordDecision),
+    runEverloopSchedule: bookkeeping(({ runSchedule }, { scheduleId }) => runSchedule(scheduleId)),
   };
 }

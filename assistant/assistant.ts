@@ -1,11 +1,12 @@
 import { z } from "zod";
+import { durationSchema } from "../conversation/duration.js";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
 import { type ModelChoice, type ModelTarget, modelNameOf } from "../models/types.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Loop, StandardStrategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";
-import { type Duration, durationSchema, type Tool } from "./define-tool.js";
+import type { Duration, Tool } from "./define-tool.js";
 import { type Hooks, hooksSchema } from "./hooks.js";
 import { type MemoryOptions, memoryOptionsSchema, memoryTargetOf } from "./memory-options.js";
 import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./strategies.js";

@@ -1,5 +1,5 @@
-import { type Duration, msToNumber } from "@temporalio/common/time";
 import { z } from "zod";
+import { type Duration, durationSchema } from "../conversation/duration.js";
 import { isStandardSchema, type StandardSchema, toJsonSchema } from "../conversation/schema/json-schema.js";
 import { mendInputSchema } from "../conversation/schema/mend-schema.js";
 import { asZod } from "../conversation/schema/parse-value.js";
@@ -84,17 +84,6 @@ const LOCAL_TIMEOUT_MS = 5000;
 export const NO_DEADLINE_MS = 50 * 365 * 24 * 3600_000;
 // Node fires a longer timer at once.
 const LONGEST_TIMER_MS = 2 ** 31 - 1;
-
-export const durationSchema: z.ZodType<number> = z.union([z.number(), z.string()]).transform((value, ctx) => {
-  try {
-    const ms = msToNumber(value as Duration);
-    if (ms > 0) return ms;
-  } catch {
-    // Reported below, with the forms that work.
-  }
-  ctx.addIssue('Use a positive number of milliseconds, or text such as "30s"');
-  return z.NEVER;
-});
 
 export const timeoutSchema: z.ZodType<number> = durationSchema.refine(
   (ms) => ms <= LONGEST_TIMER_MS,

@@ -169,6 +169,25 @@ command(outbox, "unsubscribe <subscriber>", "stop keeping what no running worker
   .option("-y, --yes", "confirm it")
   .action(run(deliveries, "unsubscribe"));
 
+const schedules = command(program, "schedules", "list, set, pause and trigger schedules");
+const scheduling = () => import("./commands/schedules.js");
+withJson(schedules, "list", "list them, with each one's next and last run")
+  .option("-u, --user <id>", "only this user's")
+  .option("-s, --session <id>", "only those into this session")
+  .action(run(scheduling, "list"));
+withJson(schedules, "set <schedule> <cron> <text>", "create one, or replace its definition")
+  .requiredOption("-a, --assistant <name>", "who answers")
+  .option("-z, --time-zone <name>", "an IANA name (default: UTC)")
+  .option("-s, --session <id>", "the session that gets every run (default: a new one for each)")
+  .option("-u, --user <id>", "whose memory the runs use")
+  .addOption(new Option("--overlap <policy>", "while the last run goes on (default: skip)").choices(["skip", "allow"]))
+  .option("--max-delay <duration>", "skip a run that would start later than this, such as 2h")
+  .action(run(scheduling, "set"));
+withJson(schedules, "pause <schedule>", "start no more runs").action(run(scheduling, "pause"));
+withJson(schedules, "resume <schedule>", "go on with the next occurrence").action(run(scheduling, "resume"));
+withJson(schedules, "trigger <schedule>", "start a run now").action(run(scheduling, "trigger"));
+command(schedules, "delete <schedule>", "end it; its sessions stay").action(run(scheduling, "remove"));
+
 program.commandsGroup("Maintain:");
 command(program, "export <session> [file]", "write a session as JSON Lines").action(run(transfer, "exportSession"));
 command(program, "import <file>", 'make a session from an export ("-" reads input)')

@@ -1,5 +1,3 @@
-import { z } from "zod";
-import { toTemplateData } from "../conversation/jinja/template-data.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import { namesOf } from "../prisma/store/deployment.js";
@@ -8,39 +6,18 @@ import { findSession } from "../prisma/store/sessions.js";
 import { createOrLoadSession } from "../prisma/store/starting.js";
 import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
 import { EverloopError } from "../protocol/errors.js";
-import type { Json } from "../protocol/json.js";
 import { workflowIdOf } from "../protocol/signals.js";
 import { type ApprovalInfo, type ApprovalListOptions, describeApprovals } from "./approval-list.js";
 import { writeArchive } from "./archive.js";
 import { fromLines, type Lines } from "./archive-format.js";
 import { type ClientOptions, clientOptionsSchema, Link } from "./link.js";
 import { Outbox } from "./outbox.js";
+import * as schedules from "./schedules.js";
 import { Session } from "./session.js";
 import { type ListOptions, type SessionSummary, summarizeSessions } from "./session-info.js";
 import { SessionWorkflow } from "./session-workflow.js";
+import { type StartOptions, startSchema } from "./start-options.js";
 import { type Completion, type CompletionReceipt, completeCall, type SettleOptions } from "./waits.js";
-
-export interface StartOptions {
-  /** Whose memory the session uses. Default: the session's id. */
-  userId?: string;
-  /** Set it when an end user picked the id. `startSession` then hands that session only to a caller who names its user. */
-  idChosenByUser?: boolean;
-  /** The organisation that it belongs to. `listApprovals` can filter by it. */
-  tenantId?: string;
-  /** Laid over the assistant's, and stored as JSON. A date becomes its ISO 8601 text. */
-  templateParams?: Record<string, unknown>;
-  /** Laid over the assistant's, and stored, so keep keys out of it. */
-  env?: Record<string, Json>;
-}
-
-const values = z.record(z.string(), z.json("Expected JSON")).optional();
-const startSchema = z.strictObject({
-  userId: idSchema.optional(),
-  tenantId: idSchema.optional(),
-  idChosenByUser: z.boolean().optional(),
-  templateParams: z.preprocess(toTemplateData, values).optional(),
-  env: z.record(idSchema, z.json("Expected JSON")).optional(),
-});
 
 function sessionIdOf(id: string): string {
   return validate(idSchema, id, "INVALID_SESSION_ID", "The session id");
@@ -146,6 +123,61 @@ export class Client implements AsyncDisposable {
    */
   async importSession(lines: Lines, { id }: { id?: string } = {}): Promise<Session> {
     return new Session(this.#link, await writeArchive(this.#link.db, fromLines(lines), id == null ? {} : { id }));
+  }
+
+  /**
+   * Sends a message at every occurrence of `cron`. Calling it again replaces the definition, so it is safe at every
+   * start of your program: a pause stays, and so does an occurrence that is overdue.
+   * @example
+   * await client.schedule("briefing", { cron: "0 7 * * MON-FRI", timeZone: "Europe/Paris", assistant, text: "Brief me." });
+   * @throws EverloopError `INVALID_ARGUMENT`, or `SESSION_CONFLICT` as `startSession` does
+   */
+  async schedule(id: string, options: schedules.ScheduleOptions): Promise<schedules.ScheduleInfo> {
+    return schedules.putSchedule(this.#link, id, options, (...start) => this.startSession(...start));
+  }
+
+  /**
+   * Ends a schedule, and resolves to whether there was one. Its sessions stay, and a run that has started goes on.
+   * @example
+   * await client.unschedule("briefing");
+   */
+  async unschedule(id: string): Promise<boolean> {
+    return schedules.endSchedules(this.#link, { id });
+  }
+
+  /**
+   * Schedules and repeating reminders, by id.
+   * @example
+   * for (const { id, nextAt, lastRun } of await client.listSchedules()) console.log(id, nextAt, lastRun?.status);
+   */
+  async listSchedules(options: schedules.ScheduleListOptions = {}): Promise<schedules.ScheduleInfo[]> {
+    return schedules.listSchedules(this.#link, options);
+  }
+
+  /** @throws EverloopError `SCHEDULE_NOT_FOUND` */
+  async getSchedule(id: string): Promise<schedules.ScheduleInfo> {
+    return schedules.getSchedule(this.#link, id);
+  }
+
+  /** No run starts once this has resolved. @throws EverloopError `SCHEDULE_NOT_FOUND` */
+  async pauseSchedule(id: string): Promise<schedules.ScheduleInfo> {
+    return schedules.setPaused(this.#link, id, true);
+  }
+
+  /** Goes on with the next occurrence from now. @throws EverloopError `SCHEDULE_NOT_FOUND` */
+  async resumeSchedule(id: string): Promise<schedules.ScheduleInfo> {
+    return schedules.setPaused(this.#link, id, false);
+  }
+
+  /**
+   * Starts a run now, even if the schedule is paused or its last run goes on.
+   * @example
+   * const { sessionId, turnId } = await client.triggerSchedule("briefing");
+   * console.log((await (await client.getSession(sessionId)).turn(turnId).result()).response);
+   * @throws EverloopError `SCHEDULE_NOT_FOUND`
+   */
+  async triggerSchedule(id: string): Promise<{ sessionId: string; turnId: string }> {
+    return schedules.triggerSchedule(this.#link, id);
   }
 
   /**

@@ -1,11 +1,13 @@
 import { closeOpenTurns, closeTurnWithDelegates } from "../prisma/store/closing.js";
 import { eraseSession } from "../prisma/store/erase.js";
 import { requestCancel } from "../prisma/store/queue.js";
+import { deleteSchedules } from "../prisma/store/schedules.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
 import { findCurrentTurn, listOpenTurns, TASK } from "../prisma/store/turns.js";
 import { hasCode } from "../protocol/errors.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
+import { refreshCopies } from "./temporal-schedules.js";
 
 /** Names the turn, because the workflow may still take one whose reply is stored for the running one. */
 export async function cancelCurrent(session: SessionLink): Promise<void> {
@@ -52,6 +54,8 @@ export async function erase(session: SessionLink): Promise<void> {
   const { code, message } = sessionErased(key.sessionId);
   try {
     await cancelIfBackgroundCall(session);
+    // First, or a run could start its workflow again.
+    await refreshCopies(link, await session.write((tx) => deleteSchedules(tx, { sessionId: key.sessionId })));
     await closeOpenTurns(link.db, key, { error: { code, message } });
     // Or the sweep could start a workflow again, between its runs and its rows being deleted.
     await session.write(async (tx) => tx.update({ closed: true }));

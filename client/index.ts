@@ -32,21 +32,24 @@ export type {
   RetryNotice,
   SessionState,
   Settler,
+  SkipReason,
   Source,
   WaitStatus,
 } from "../protocol/state.js";
 export type { Usage } from "../protocol/usage.js";
 export type { ApprovalInfo, ApprovalListOptions } from "./approval-list.js";
-export { type Client, connect, type StartOptions } from "./client.js";
+export { type Client, connect } from "./client.js";
 export type { FileInput } from "./file-input.js";
 export type { ActorOptions } from "./handover.js";
 export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";
 export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";
 export type { BacklogOptions, Delivery, DeliveryFilter, Outbox, SubscriberInfo } from "./outbox.js";
+export type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from "./schedules.js";
 export type { LoopState, ProcessOptions, Session } from "./session.js";
 export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js";
 export type { ConnectOptions, TemporalOptions } from "./settings.js";
+export type { StartOptions } from "./start-options.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";
 export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";

@@ -39,6 +39,8 @@ const KEYS: Record<Model, string[]> = {
   event: ["sessionId", "cursor"],
   subscription: ["subscriber", "type"],
   delivery: ["subscriber", "id"],
+  schedule: ["id"],
+  staleSchedule: ["taskQueue", "id"],
   session: ["id"],
 };
 const MODELS = Object.keys(KEYS) as Model[];

@@ -104,6 +104,11 @@ export const LIMITS = {
   unsavedCheckpoints: 1000,
   /** One call's uses of `ctx.schedule`. */
   callReminders: 1000,
+  /** The schedules into one session, past which its tools can add no repeating reminder. */
+  sessionSchedules: 100,
+  /** It leaves room in a session's id for the time of a run. */
+  scheduleIdBytes: 170,
+  scheduleTextLength: 100_000,
   /** A user takes more of a worker's slots, or of a rate limit, until they hold this many times what is free. */
   heldPerFree: 9,
   /** The defaults for an HTTP caller who is confined to a user, and for all other callers together. */

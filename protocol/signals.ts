@@ -12,6 +12,13 @@ export function workflowIdOf(sessionId: string): string {
   return WORKFLOW_ID_PREFIX + sessionId;
 }
 
+export const SCHEDULE_WORKFLOW_TYPE = "everloopSchedule";
+
+/** With the task queue, so that deployments in one namespace can use the same ids. */
+export function temporalScheduleIdOf(taskQueue: string, scheduleId: string): string {
+  return `everloop/${taskQueue}/${scheduleId}`;
+}
+
 const MARK_PREFIX = "everloop-deployment:";
 
 /** The key in a workflow's memo, and the end of a worker's identity. A key, because memo values may be encrypted. */

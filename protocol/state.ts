@@ -95,3 +95,7 @@ export interface SessionState {
   usage: Usage;
   lastTurn: LastTurn | null;
 }
+
+/** Why an occurrence of a schedule got no run. */
+export const SKIP_REASONS = ["overlap", "missed", "closed", "queue_full"] as const;
+export type SkipReason = (typeof SKIP_REASONS)[number];

@@ -11,11 +11,14 @@ import type {
   ListOptions,
   Memory,
   Outbox,
+  ScheduleInfo,
+  ScheduleListOptions,
   SendOptions,
   Session,
   SessionSummary,
   WorkerInfo,
 } from "../client/index.js";
+import { scheduleNotFound } from "../client/schedules.js";
 import { secretsSchema } from "../client/secret-box.js";
 import { randomId } from "../conversation/ids.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
@@ -114,6 +117,29 @@ export class Caller {
 
   async completeCall(id: string, completion: Completion, by: string | undefined): Promise<CompletionReceipt> {
     return this.client.completeCall(id, completion, { by, asUser: this.userId });
+  }
+
+  async listSchedules(options: ScheduleListOptions): Promise<ScheduleInfo[]> {
+    return this.client.listSchedules({ ...options, userId: this.own(options.userId) });
+  }
+
+  /** Another user's schedule is answered exactly like one that does not exist. */
+  async schedule(id: string): Promise<ScheduleInfo> {
+    const schedule = await this.client.getSchedule(id);
+    if (this.userId !== undefined && schedule.userId !== this.userId) throw scheduleNotFound(id);
+    return schedule;
+  }
+
+  /** For making schedules and starting their runs, which would be a way around a caller's limits. */
+  scheduler(): Pick<Client, "schedule" | "triggerSchedule"> {
+    if (this.userId === undefined) return this.client;
+    throw new EverloopError("FORBIDDEN", "Only an operator can make or trigger a schedule. Use the server's token.");
+  }
+
+  /** For stopping and resuming one schedule. A user may do that to their reminders, but not to the application's. */
+  async keeperOf(id: string): Promise<Pick<Client, "pauseSchedule" | "resumeSchedule" | "unschedule">> {
+    if ((await this.schedule(id)).reminder || this.userId === undefined) return this.client;
+    throw new EverloopError("FORBIDDEN", "Only an operator can change this schedule. Use the server's token.");
   }
 
   memory(userId: string): Memory {

@@ -14,6 +14,7 @@ import { eventRoutes } from "./routes/events.js";
 import { handoverRoutes } from "./routes/handover.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { outboxRoutes } from "./routes/outbox.js";
+import { scheduleRoutes } from "./routes/schedules.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
 import { waitRoutes } from "./routes/waits.js";
@@ -52,6 +53,7 @@ const ROUTES = [
   ...eventRoutes,
   ...memoryRoutes,
   ...outboxRoutes,
+  ...scheduleRoutes,
   agUiRoute,
 ];
 

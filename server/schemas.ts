@@ -3,13 +3,14 @@ import { z } from "zod";
 import type * as client from "../client/index.js";
 import { contentPartSchema } from "../conversation/transcript.js";
 import { ERROR_CODES } from "../protocol/errors.js";
-import { APPROVAL_STATUSES, MODES } from "../protocol/state.js";
+import { APPROVAL_STATUSES, MODES, SKIP_REASONS } from "../protocol/state.js";
 
 const text = z.string();
 const count = z.int();
 const time = z.iso.datetime();
 const json = z.unknown() as z.ZodType<client.Json>;
 const outcome = z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded", "paused"]);
+const turnStatus = z.enum(["scheduled", "queued", "running", "joined", "finished", "failed"]);
 
 export const Content: z.ZodType<client.Content> = z.union([text, z.array(contentPartSchema)]);
 
@@ -90,7 +91,7 @@ export const Turn: z.ZodType<client.TurnInfo> = z.object({
   sequence: count,
   kind: z.enum(["message", "edit"]),
   mode: z.enum(MODES),
-  status: z.enum(["scheduled", "queued", "running", "joined", "finished", "failed"]),
+  status: turnStatus,
   message: Content.nullable(),
   joinedTurnId: text.optional(),
   outcome: outcome.optional(),
@@ -182,6 +183,34 @@ export const Status = z.object({
   workers: count.describe("How many workers have reported in the last 20 s."),
   assistants: z.array(z.object({ name: text, tools: z.array(text) })),
   userId: text.optional().describe("The user to whom the caller is confined."),
+});
+
+export const Schedule: z.ZodType<client.ScheduleInfo> = z.object({
+  id: text,
+  cron: text,
+  timeZone: text,
+  assistant: text,
+  text,
+  sessionId: text.optional(),
+  userId: text.optional(),
+  tenantId: text.optional(),
+  overlap: z.enum(["skip", "allow"]),
+  maxDelay: z.number().optional().describe("In milliseconds."),
+  reminder: z.boolean().describe("Whether a tool has set it, as a repeating reminder."),
+  paused: z.boolean(),
+  nextAt: time.optional(),
+  lastRun: z
+    .object({
+      at: time,
+      sessionId: text,
+      turnId: text,
+      status: turnStatus,
+      outcome: outcome.optional(),
+      error: Failure.optional(),
+    })
+    .optional(),
+  lastSkip: z.object({ at: time, reason: z.enum(SKIP_REASONS) }).optional(),
+  createdAt: time,
 });
 
 export const Subscriber: z.ZodType<client.SubscriberInfo> = z.object({

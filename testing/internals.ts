@@ -3,13 +3,13 @@
 export { idempotencyKeyOf } from "../activities/tools/open-call.js";
 export { returnedBy } from "../activities/tools/run-generator.js";
 export { delegateOf } from "../assistant/as-tool.js";
-export { durationSchema } from "../assistant/define-tool.js";
 export { withSuccessors } from "../assistant/handoff-tool.js";
 export { Client } from "../client/client.js";
 export { Link } from "../client/link.js";
 export { ensureTemporalBin } from "../client/temporal/binary.js";
 export { type DevServer, isRunning, kill, launch, untilReady } from "../client/temporal/dev-server.js";
 export { freePort, LOOPBACK } from "../client/temporal/ports.js";
+export { durationSchema } from "../conversation/duration.js";
 export { isRecord, parseJson } from "../models/loose-json.js";
 export { TOOL_IMAGES_HEADING } from "../models/transcript.js";
 export {

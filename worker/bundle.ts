@@ -54,7 +54,10 @@ export async function bundleWith(loops: Loop[]): Promise<string> {
   const folder = mkdtempSync(join(tmpdir(), "everloop-bundle-"));
   const entry = join(folder, "workflows.mjs");
   const imports = files.map((file) => `import ${JSON.stringify(file)};`);
-  writeFileSync(entry, [...imports, `export { session } from ${JSON.stringify(workflows)};`].join("\n"));
+  writeFileSync(
+    entry,
+    [...imports, `export { session, everloopSchedule } from ${JSON.stringify(workflows)};`].join("\n"),
+  );
 
   const complaints: string[] = [];
   const refused = new Set<string>();

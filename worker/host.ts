@@ -19,6 +19,7 @@ import type { WorkerSettings } from "./options.js";
 import { EndSubscriptions } from "./outbox/end-subscriptions.js";
 import { Subscribers } from "./outbox/index.js";
 import { RateLimiter } from "./rate-limits.js";
+import { RunSchedules } from "./sweep/run-schedules.js";
 import { Sweep } from "./sweep/sweep.js";
 import { WakeSessions } from "./sweep/wake-sessions.js";
 import { Telemetry } from "./telemetry/index.js";
@@ -44,6 +45,7 @@ export class Host {
   private readonly telemetry: Telemetry;
   private readonly limiter: RateLimiter;
   private readonly subscribers: Subscribers;
+  private readonly schedules: RunSchedules;
   private readonly stopped = new AbortController();
   private sweep: Sweep | undefined;
   private reporter: NodeJS.Timeout | undefined;
@@ -65,6 +67,7 @@ export class Host {
     this.telemetry = new Telemetry(db, settings, new Set(names));
     this.limiter = new RateLimiter(rateLimits);
     this.subscribers = new Subscribers(link, settings);
+    this.schedules = new RunSchedules(link, this.telemetry.log);
     this.runtime = {
       db,
       memory,
@@ -79,6 +82,7 @@ export class Host {
       warn: (event, fields) => this.telemetry.log.write("warn", event, fields),
       usersOwedMemoryUpdate: new Set(),
       stopped: this.stopped.signal,
+      runSchedule: (id) => this.schedules.onTime(id),
       openSecrets: (sealed) => secretBox.open(sealed),
       generate: (origin, request) =>
         this.limiter.run(request, () => this.telemetry.modelCall(origin, request, generate), origin.session.userId),
@@ -104,7 +108,7 @@ export class Host {
     const drafts = { name: "discard drafts", run: () => discardAbandonedDrafts(db).then(() => false) };
     // The worker's own client, since a plugin's link is not told where Temporal is. A worker that replays has none.
     if (worker.client) {
-      const jobs = [new WakeSessions(db, worker.client, log), drafts, new EndSubscriptions(db, log)];
+      const jobs = [new WakeSessions(db, worker.client, log), this.schedules, drafts, new EndSubscriptions(db, log)];
       this.sweep = new Sweep(db, workerId, jobs, log);
       this.subscribers.start(log, this.stopped.signal);
     }

@@ -1,8 +1,9 @@
 import type { ActivityInterceptorsFactory } from "@temporalio/worker";
 import { z } from "zod";
 import { Assistant } from "../assistant/assistant.js";
-import { type Duration, durationSchema, timeoutSchema } from "../assistant/define-tool.js";
+import { type Duration, timeoutSchema } from "../assistant/define-tool.js";
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
+import { durationSchema } from "../conversation/duration.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { LIMITS } from "../protocol/limits.js";
 import {

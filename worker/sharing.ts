@@ -11,7 +11,7 @@ import { fileOf, ownPath, withLoops } from "./bundle.js";
 
 const load = (path: string): string => `require(${JSON.stringify(path)})`;
 
-/** Adds the `session` workflow, the modules that define `loops` and the forgiving converter to a bundle. */
+/** Adds Everloop's workflows, the modules that define `loops` and the forgiving converter to a bundle. */
 export function joinWorkflows(options: BundleOptions, loops: Loop[]): BundleOptions {
   const folder = mkdtempSync(join(tmpdir(), "everloop-bundle-"));
   const write = (name: string, lines: string[]): string => {
@@ -25,7 +25,7 @@ export function joinWorkflows(options: BundleOptions, loops: Loop[]): BundleOpti
     ...options,
     workflowsPath: write("workflows.cjs", [
       ...loops.map((loop) => load(fileOf(loop))),
-      `module.exports = { ...${load(workflowsPath)}, session: ${load(workflows)}.session }`,
+      `module.exports = { ...${load(workflowsPath)}, session: ${load(workflows)}.session, everloopSchedule: ${load(workflows)}.everloopSchedule }`,
     ]),
     payloadConverterPath: payloadConverterPath
       ? write("converter.cjs", [

@@ -15,4 +15,5 @@ export {
   type Strategy,
   type StrategyResult,
 } from "./loop/define-loop.js";
+export { everloopSchedule } from "./schedule.js";
 export { session } from "./session.js";

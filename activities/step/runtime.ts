@@ -45,6 +45,8 @@ export interface Runtime {
   openSecrets(sealed: string[] | undefined): Record<string, string>;
   /** Writes to the worker's log. */
   warn(event: string, fields: Record<string, unknown>): void;
+  /** Starts a schedule's run, if one is due. */
+  runSchedule(id: string): Promise<void>;
   /** Every model call goes through here, to be rate-limited and observed. */
   generate(origin: Origin, request: GenerationRequest): Promise<Generation>;
   /** Every run of a tool's code goes through here, to be observed. */

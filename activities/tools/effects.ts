@@ -1,15 +1,13 @@
 // What a tool asks for through `ctx`. It is held here until the transaction that stores the tool's result,
 // or its next checkpoint.
 
-import { z } from "zod";
+import type { z } from "zod";
 import type { Assistant } from "../../assistant/assistant.js";
 import { ToolError } from "../../assistant/define-tool.js";
 import type { ToolContext } from "../../assistant/tool-context.js";
 import { digestOf } from "../../conversation/ids.js";
 import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
-import { stopTurn } from "../../prisma/store/ending.js";
 import { updateHandover } from "../../prisma/store/handover.js";
-import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { measureEnv, writeEnv } from "../../prisma/store/sessions.js";
 import { findTurn } from "../../prisma/store/turns.js";
@@ -20,10 +18,9 @@ import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import type { Checkpoints } from "./checkpoints.js";
 import type { OpenCall } from "./open-call.js";
+import { changeReminders, type Reminder, reminderSchemaFor } from "./reminders.js";
 import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
 
-// Temporal's timers reach about a hundred years.
-const FURTHEST_MS = 50 * 365 * 24 * 3600_000;
 const MEGABYTES = LIMITS.contentBytes / 2 ** 20;
 const ENV_FULL = `A session's env holds at most ${MEGABYTES} MB. Set old values to null, or keep large data in a table.`;
 const USES = {
@@ -32,11 +29,6 @@ const USES = {
   unschedule: LIMITS.callWrites,
   schedule: LIMITS.callReminders,
 };
-
-const reminderSchema = z.object({
-  text: z.string().min(1),
-  at: z.date().refine((at) => Math.abs(at.getTime() - Date.now()) < FURTHEST_MS, "Use a time within 50 years"),
-});
 
 /** A retry would pass the same value, so the model is told at once. */
 function checked<T>(schema: z.ZodType<T>, value: unknown, what: string): T {
@@ -61,14 +53,17 @@ function checkedSuccessor({ runtime, session, turn }: TurnScope, name: string): 
 class Pending {
   readonly env = new Map<string, Json>();
   readonly writes: UserWrites;
-  readonly reminders = new Map<string, z.infer<typeof reminderSchema>>();
+  readonly reminders = new Map<string, Reminder>();
   readonly unscheduled: string[] = [];
   reply: string | undefined;
   successor: string | undefined;
   private readonly uses = new Map<keyof typeof USES, number>();
   bytes = 0;
 
-  constructor(private readonly call: OpenCall, newEnv: ReadonlyMap<string, Json>) {
+  constructor(
+    private readonly call: OpenCall,
+    newEnv: ReadonlyMap<string, Json>,
+  ) {
     this.writes = new UserWrites(call.scope, { kind: "tool", name: call.step.name, newEnv });
   }
 
@@ -83,15 +78,7 @@ class Pending {
   private async changeSession(tx: SessionTransaction): Promise<void> {
     await this.storeEnv(tx);
     if (this.successor) updateHandover(tx, { next: this.successor });
-    for (const [id, { text, at }] of this.reminders) {
-      await enqueue(tx, { id, mode: "queue", input: { content: text }, dueAt: at });
-      tx.emit(this.call.scope.context.turnId, { type: "reminder.scheduled", messageId: id, dueAt: at.toISOString() });
-    }
-    for (const id of this.unscheduled) {
-      const reminder = await findTurn(tx, id);
-      if (reminder?.status === "scheduled") await stopTurn(tx, reminder, { outcome: "cancelled" });
-    }
-    if (this.unscheduled.length > 0) await updateWakeAt(tx);
+    await changeReminders(tx, this.call.scope, this.reminders, this.unscheduled);
     const turn = this.reply === undefined ? undefined : await findTurn(tx, this.call.step.turnId);
     if (turn) {
       const response = [turn.progress?.ending?.response, this.reply].filter(Boolean).join("\n\n");
@@ -130,7 +117,10 @@ export class Effects {
   readonly env = new Map<string, Json>();
   private pending: Pending;
 
-  constructor(private readonly call: OpenCall, private readonly checkpoints: Checkpoints) {
+  constructor(
+    private readonly call: OpenCall,
+    private readonly checkpoints: Checkpoints,
+  ) {
     this.pending = new Pending(call, this.env);
   }
 
@@ -186,8 +176,8 @@ export class Effects {
       schedule: (reminder) => {
         if (scope.parent && !scope.session.background)
           throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
-        const id = `reminder-${digestOf(key, this.checkpoints.number, this.pending.reminders.size).slice(0, 12)}`;
-        const valid = checked(reminderSchema, reminder, "The scheduled message");
+        const id = `reminder-${digestOf(key, this.checkpoints.number, this.pending.reminders.size).slice(0, 20)}`;
+        const valid = checked(reminderSchemaFor(reminder), reminder, "The scheduled message");
         this.pending.countUse("schedule");
         this.pending.countBytes(valid.text);
         this.pending.reminders.set(id, valid);

@@ -132,9 +132,11 @@ export class ToolAttempt {
     const checkpoints = new Checkpoints(this.call, this.holder, this.taken);
     const effects = new Effects(this.call, checkpoints);
     // Packed at once, and the value let go: many large ones that waited for the database would exhaust the heap.
-    const result = await this.invoke(work, effects).then((value) =>
-      value === undefined && (optional || effects.hasWrites) ? undefined : packResult(this.resultOf(value, effects)),
-    ).finally(() => checkpoints.finish());
+    const result = await this.invoke(work, effects)
+      .then((value) =>
+        value === undefined && (optional || effects.hasWrites) ? undefined : packResult(this.resultOf(value, effects)),
+      )
+      .finally(() => checkpoints.finish());
     if (optional && !result) return false;
     const known = result && (await this.call.screened(this.input.json, result));
 

@@ -7,7 +7,9 @@ import {
   Link,
   listBusySessions,
   listForeignTables,
+  markAllStale,
   openDatabase,
+  refreshCopies,
   reindexMemory,
   resolveSettings,
   SessionWorkflow,
@@ -32,6 +34,7 @@ async function copyInto(link: Link, source: Database): Promise<void> {
     // The sweep would start each when its work is due. This way Temporal's UI shows them at once.
     const access = { db: source, settings: link.settings, temporal: () => link.temporal() };
     for (const session of await listBusySessions(link.db)) await new SessionWorkflow(access, session).start();
+    await refreshCopies(link, await link.db.write((queries) => markAllStale({ queries })));
   });
   print(`Copied to ${link.db.location}. Sessions: ${sessions}, messages: ${messages}, memories: ${memories}.`);
   const foreign = await listForeignTables(source, link.db);

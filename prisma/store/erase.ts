@@ -7,6 +7,7 @@ import { releaseBlobs } from "./blobs.js";
 import { eventTable } from "./events.js";
 import { messageTable } from "./messages.js";
 import { rejectionTable } from "./rejected-attachments.js";
+import { deleteSchedules } from "./schedules.js";
 import { writeSession } from "./session-transaction.js";
 import { envTable, sessionTable } from "./sessions.js";
 import { stepTable } from "./steps.js";
@@ -23,6 +24,7 @@ export async function eraseSession(db: Database, sessionId: string): Promise<voi
       await eraseSessionMemory(queries, dialect, sessionId);
       await eraseSessionTasks(queries, sessionId);
       await eraseLines(tx, sessionId);
+      await deleteSchedules(tx, { sessionId });
       for (const table of SESSION_TABLES) await table.delete(tx, { sessionId });
       await releaseBlobs(tx);
       await sessionTable.delete(tx, { id: sessionId });

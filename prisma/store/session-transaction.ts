@@ -9,7 +9,7 @@ import { markEvents, SUBSCRIBED_TYPES } from "../outbox/lines.js";
 import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
-import { SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
+import { insertSession, type NewSession, SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
 import { findTurn, isOpen, TASK, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
@@ -137,10 +137,22 @@ class Write {
  * The one way to change a session. `work` may run again if the database was locked.
  * @throws EverloopError `SESSION_ERASED` when the session is gone, or is a later one with the same id.
  */
-export async function writeSession<T>(db: Database, key: Lock, work: Work<T>): Promise<T> {
+export function writeSession<T>(db: Database, key: Lock, work: Work<T>): Promise<T> {
+  return commit(db, (write) => write.run(key, work));
+}
+
+/** Like `writeSession`, for a session with a random id that is created only if `work` succeeds. */
+export function writeNewSession<T>(db: Database, fields: NewSession, work: Work<T>): Promise<T> {
+  return commit(db, async (write, queries) => {
+    await insertSession({ queries, dialect: db.dialect, sessionId: fields.id }, fields);
+    return write.run({ sessionId: fields.id }, work);
+  });
+}
+
+async function commit<T>(db: Database, work: (write: Write, queries: Queries) => Promise<T>): Promise<T> {
   const { result, changed, subscribers } = await db.write(async (queries) => {
     const write = new Write(db, queries);
-    return { result: await write.run(key, work), changed: write.changed, subscribers: write.subscribers };
+    return { result: await work(write, queries), changed: write.changed, subscribers: write.subscribers };
   });
   for (const { session, events } of changed) {
     db.changes.committed(session.id, session.cursor);

@@ -21,7 +21,9 @@ export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened" 
 
 export type StepPlace = Pick<StepRecord, "turnId" | "step" | "callIndex">;
 
-export const stepTable = new Table<StepRecord, Row>("steps", ["usage", "unscreened", "checkpoint"], { callIndex: "position" });
+export const stepTable = new Table<StepRecord, Row>("steps", ["usage", "unscreened", "checkpoint"], {
+  callIndex: "position",
+});
 
 export function isSettled(step: StepRecord): boolean {
   return step.status === "done" || step.status === "failed";
@@ -103,7 +105,13 @@ export async function settleCall(tx: SessionTransaction, call: StepRecord, resul
   const { content, isError } = result;
   const ref = callRefOf(call);
   const finishedAt = new Date();
-  await updateStep(tx, call, { status: isError ? "failed" : "done", holder: null, unscreened: null, checkpoint: null, finishedAt });
+  await updateStep(tx, call, {
+    status: isError ? "failed" : "done",
+    holder: null,
+    unscreened: null,
+    checkpoint: null,
+    finishedAt,
+  });
   await insertMessages(tx, [
     {
       position: call.messagePosition ?? tx.reserve(1),

@@ -195,3 +195,20 @@ describe("chat", () => {
     },
   );
 });
+
+test("schedules are set, paused, triggered and listed with their last run", async () => {
+  const set = ["schedules", "set", "leap", "0 9 29 2 *", "Hi", "--time-zone", "Asia/Tokyo", "--assistant"];
+  const [typo, made] = await Promise.all([site.run([...set, "clark"]), site.run([...set, "clerk"])]);
+  expect(typo.stderr).toContain("The workers have: clerk.");
+  expect(made.stdout).toMatch(/^Next run: \d+-02-29T00:00:00Z\n$/);
+
+  const [run] = await Promise.all([
+    site.json("schedules", "trigger", "leap"),
+    site.run(["schedules", "pause", "leap"]),
+  ]);
+  await (await site.client.getSession(run.sessionId)).turn(run.turnId).result();
+
+  expect((await site.run(["schedules", "list"])).stdout).toMatch(
+    /leap +0 9 29 2 \* +Asia\/Tokyo +clerk +paused +\S+ completed/,
+  );
+});

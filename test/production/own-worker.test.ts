@@ -67,6 +67,14 @@ test("a worker of one's own runs sessions and loops beside its workflows, each w
     const session = await expectSessionsToWork(app);
     expect(await historyText(own, `session/${session.id}`)).not.toContain("What is your name?");
     expect(await app.everloop.workers()).toHaveLength(1);
+
+    await app.everloop.schedule("tick", { cron: "@every 1s", assistant: "helper", text: "Hi" });
+    const copy = own.schedule.getHandle(`everloop/${app.options.taskQueue}/tick`);
+    const firstAction = async () => (await copy.describe()).info.recentActions[0]?.action.workflow.workflowId;
+    await expect.poll(firstAction, { timeout: 60_000 }).toBeDefined();
+    await own.workflow.getHandle(`${await firstAction()}`).result();
+    expect(await app.everloop.getSchedule("tick")).toHaveProperty("lastRun.sessionId");
+    await app.everloop.unschedule("tick");
   });
 
   expect(await app.everloop.workers()).toEqual([]);

@@ -2,7 +2,7 @@ import { execFile } from "node:child_process";
 import { readdirSync, readFileSync } from "node:fs";
 import { fileURLToPath } from "node:url";
 import { promisify } from "node:util";
-import { startEverloop } from "everloop";
+import { connect, startEverloop } from "everloop";
 import { describe, expect, inject, onTestFinished, test } from "vitest";
 import { reindexMemory } from "../../dist/memory/reindex.js";
 import { copyDatabase } from "../../dist/prisma/copy.js";
@@ -87,6 +87,10 @@ describe.skipIf(dialects.length < 2)("everloop copy", () => {
       INSERT INTO tasks SELECT 'user ' || (i % 3), i, 'todo', i, 's', 'open', NULL, 'Filler', NULL FROM n`,
     );
 
+    const elsewhere = { address, namespace: (await freshNamespace()).namespace };
+    await using before = await connect({ databaseUrl: stored.databaseUrl, temporal: elsewhere });
+    const schedule = await before.schedule("leap", { cron: "0 0 29 2 *", assistant: "helper", text: "Go" });
+
     const { stdout, stderr } = await copy(stored.databaseUrl, databaseUrl, stored.namespace);
 
     expect(stdout).toContain("Sessions: 4,");
@@ -94,6 +98,10 @@ describe.skipIf(dialects.length < 2)("everloop copy", () => {
     const target = await openPlainly(databaseUrl);
     expect(await target.query("SELECT COUNT(*) FROM tasks").finally(target.close)).toEqual([["451"]]);
     expect((await stored.plain.workflow.getHandle("session/reminder").describe()).status.name).toBe("RUNNING");
+    await using after = await connect({ databaseUrl });
+    expect(await after.listSchedules()).toEqual([schedule]);
+    const { info } = await stored.plain.schedule.getHandle("everloop/everloop/leap").describe();
+    expect(info.nextActionTimes[0]?.toISOString()).toBe(schedule.nextAt);
 
     const copied = await dump("postgresql", databaseUrl);
     await expect(copy(stored.databaseUrl, databaseUrl, stored.namespace)).rejects.toThrow("already holds data");

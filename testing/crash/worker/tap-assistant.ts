@@ -12,7 +12,10 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
     const { idempotencyKey, sessionId } = ctx;
     const work = { kind, tool: tool.name, idempotencyKey, atMostOnce: tool.atMostOnce === true };
     // An attempt that goes on from a checkpoint also goes on numbering its writes from there.
-    let { commits, value: lastCheckpoint } = (ctx.lastCheckpoint ?? { commits: 0 }) as { commits: number; value?: unknown };
+    let { commits, value: lastCheckpoint } = (ctx.lastCheckpoint ?? { commits: 0 }) as {
+      commits: number;
+      value?: unknown;
+    };
     const checkpoint: ToolContext["checkpoint"] = (value) => {
       const saved = ctx.checkpoint({ commits, value }).then(() => reach?.({ phase: "checkpointed", work }));
       saved.catch(() => {});
@@ -28,7 +31,10 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
       });
     };
     await reach?.({ phase: "during", work });
-    const result = await returnedBy(await original.call(tool, input, { ...ctx, commit, checkpoint, lastCheckpoint }), ctx);
+    const result = await returnedBy(
+      await original.call(tool, input, { ...ctx, commit, checkpoint, lastCheckpoint }),
+      ctx,
+    );
     await reach?.({ phase: "effect", work: { ...work, commits } });
     return result;
   };

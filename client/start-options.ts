@@ -1,0 +1,26 @@
+import { z } from "zod";
+import { toTemplateData } from "../conversation/jinja/template-data.js";
+import { idSchema } from "../conversation/validate.js";
+import type { Json } from "../protocol/json.js";
+
+export interface StartOptions {
+  /** Whose memory the session uses. Default: the session's id. */
+  userId?: string;
+  /** Set it when an end user picked the id. `startSession` then hands that session only to a caller who names its user. */
+  idChosenByUser?: boolean;
+  /** The organisation that it belongs to. `listApprovals` can filter by it. */
+  tenantId?: string;
+  /** Laid over the assistant's, and stored as JSON. A date becomes its ISO 8601 text. */
+  templateParams?: Record<string, unknown>;
+  /** Laid over the assistant's, and stored, so keep keys out of it. */
+  env?: Record<string, Json>;
+}
+
+const values = z.record(z.string(), z.json("Expected JSON")).optional();
+export const startSchema = z.strictObject({
+  userId: idSchema.optional(),
+  tenantId: idSchema.optional(),
+  idChosenByUser: z.boolean().optional(),
+  templateParams: z.preprocess(toTemplateData, values).optional(),
+  env: z.record(idSchema, z.json("Expected JSON")).optional(),
+});
