@@ -62,8 +62,9 @@ export class BoundaryNames {
     return seen.indexOf(value) + 1 || seen.push(value);
   }
 
-  private stepOf(note: Note): Promise<string | undefined> {
-    const { sessionId, turnId, step, index, operation, activity } = note.attempt;
+  private async stepOf(note: Note): Promise<string | undefined> {
+    const { sessionId, scheduleId, turnId, step, index, operation, activity } = note.attempt;
+    if (scheduleId !== undefined) return scheduleId.includes(this.runId) ? "schedule, starting a run" : undefined;
     return readSession(this.db, sessionId, async (scope) => {
       const session = await findSession(scope);
       if (!session || !(await rootIdOf(scope, session)).includes(this.runId)) return undefined;

@@ -6,7 +6,10 @@ export interface Attempt {
   /** The same for all attempts that Temporal makes of one scheduled activity. */
   task: string;
   activity: string;
+  workflowId: string;
+  /** Empty for the activity that starts the run of `scheduleId`. */
   sessionId: string;
+  scheduleId?: string;
   turnId?: string;
   step?: number;
   callIndex?: number;

@@ -83,6 +83,7 @@ export class Run {
     const { settings, stage, witness, notes, plan } = this;
     const run = stage.runOf(this.id, witness);
     await settings.scenario(run);
+    await witness.stopSchedules();
     // A turn's result can be read before its last boundaries are passed.
     await witness.untilQuiet();
     await this.blow?.takenOver;

@@ -1,5 +1,4 @@
 import { setTimeout as delay } from "node:timers/promises";
-import { workflowIdOf } from "../../protocol/signals.js";
 import type { Note } from "./notes.js";
 import type { Fault } from "./report.js";
 import type { Stage } from "./stage.js";
@@ -19,7 +18,7 @@ export async function strike(stage: Stage, worker: WorkerProcess, fault: Fault, 
   await worker.end();
   if (fault === "terminate") {
     const temporal = await stage.link.temporal();
-    await temporal.call((client) => client.workflow.getHandle(workflowIdOf(note.attempt.sessionId)).terminate());
+    await temporal.call((client) => client.workflow.getHandle(note.attempt.workflowId).terminate());
   }
   if (fault === "restartTemporal" || fault === "loseTemporal") {
     await stage.temporal.kill();

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { CompletionReceipt, Delivery, Session } from "../../client/index.js";
+import type { CompletionReceipt, Delivery, ScheduleInfo, Session } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { SessionEvent } from "../../protocol/events.js";
 import { BACKGROUND_ID_PREFIX, workflowIdOf } from "../../protocol/signals.js";
@@ -39,6 +39,20 @@ export class Witness extends Client {
       throw new EverloopError("INVALID_SESSION_ID", message);
     }
     return this.#watch(await super.startSession(...args));
+  }
+
+  override async schedule(...args: Parameters<Client["schedule"]>): Promise<ScheduleInfo> {
+    if (String(args[0]).includes(this.#runId)) return super.schedule(...args);
+    const message = `The schedule id "${args[0]}" would be the same in every run. Use the scenario's id, or text that contains it.`;
+    throw new EverloopError("INVALID_ARGUMENT", message);
+  }
+
+  /** Stops every schedule, or the run would never end, and follows the last run of each. */
+  async stopSchedules(): Promise<void> {
+    for (const { id, paused } of await this.listSchedules()) {
+      const run = paused ? undefined : (await this.pauseSchedule(id)).lastRun;
+      if (run) await this.getSession(run.sessionId);
+    }
   }
 
   override async getSession(id: string): Promise<Session> {

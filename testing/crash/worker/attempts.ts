@@ -29,10 +29,11 @@ export function currentReach(): Reach | undefined {
 export const reportAttempts: ActivityInterceptorsFactory = ({ info }) => ({
   inbound: {
     async execute(input, next): Promise<unknown> {
-      const { sessionId, turnId, step, position, index, operation } = input.args[0] as Input;
-      const keys = { sessionId, turnId, step, callIndex: position, index, operation: operation?.type };
+      const { sessionId = "", scheduleId, turnId, step, position, index, operation } = input.args[0] as Input;
+      const keys = { sessionId, scheduleId, turnId, step, callIndex: position, index, operation: operation?.type };
       const task = `${info.workflowExecution?.runId}/${info.activityId}`;
-      const attempt: Attempt = { id: randomId(), task, activity: info.activityType, ...keys };
+      const workflowId = info.workflowExecution?.workflowId ?? "";
+      const attempt: Attempt = { id: randomId(), task, workflowId, activity: info.activityType, ...keys };
       const reach: Reach = (moment) =>
         new Promise((resolve) => {
           waiting.set(++notes, resolve);
