@@ -1,9 +1,9 @@
 import { ToolError } from "../../assistant/define-tool.js";
 import { redactorFor } from "../../conversation/secrets.js";
-import { toJson } from "../../conversation/to-json.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { type StepRecord, updateStep } from "../../prisma/store/steps.js";
 import { LIMITS } from "../../protocol/limits.js";
+import { toJson } from "../../protocol/to-json.js";
 import { superseded } from "../step/attempts.js";
 import type { OpenCall } from "./open-call.js";
 import { rethrowCarried } from "./user-sql.js";
