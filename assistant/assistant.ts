@@ -11,6 +11,7 @@ import { type Hooks, hooksSchema } from "./hooks.js";
 import { type MemoryOptions, memoryOptionsSchema, memoryTargetOf } from "./memory-options.js";
 import { type CompiledStrategy, compileStrategies, strategiesSchema } from "./strategies.js";
 import { fallbackSchema, findUnusedSetting, modelSchema, settingsShape, targetsOf } from "./targets.js";
+import { type TitleOptions, titleOptionsSchema } from "./title-options.js";
 import type { Env } from "./tool-context.js";
 
 /** Chooses a session's tools. It runs at every step, so keep it quick. */
@@ -48,6 +49,8 @@ export interface AssistantOptions extends ModelTarget {
   budget?: Budget;
   /** On by default. */
   memory?: boolean | MemoryOptions;
+  /** Has a model name each session that has no title, after its first reply. Default: false. */
+  titles?: boolean | TitleOptions;
   /** Tried in order, each when the retries of the one before are used up. A bare model keeps the settings. */
   fallbacks?: (ModelChoice | ModelTarget)[];
   /** For throttling and outages of the provider. Defaults: 6 attempts for each model, 500 ms doubling up to 30 s. */
@@ -79,6 +82,7 @@ const optionsSchema = z.strictObject({
   contextTokens: z.int().min(256).optional(),
   budget: budgetSchema.default({}),
   memory: z.union([z.boolean(), memoryOptionsSchema]).default(true),
+  titles: z.union([z.boolean(), titleOptionsSchema]).default(false),
   fallbacks: z.array(fallbackSchema).default([]),
   retry: z
     .strictObject({
@@ -104,6 +108,7 @@ export class Assistant {
   readonly contextTokens: number | undefined;
   readonly budget: Budget;
   readonly memory: MemoryOptions | false;
+  readonly titles: TitleOptions | false;
   readonly retry: { maxAttempts: number; initialDelay: number; maxDelay: number };
   readonly hooks: Hooks;
   readonly loop: Loop | undefined;
@@ -128,6 +133,7 @@ export class Assistant {
     this.contextTokens = options.contextTokens;
     this.budget = options.budget;
     this.memory = options.memory === true ? {} : options.memory;
+    this.titles = options.titles === true ? {} : options.titles;
     this.retry = options.retry;
     this.hooks = given.hooks ?? {};
     this.loop = given.loop;
@@ -138,9 +144,7 @@ export class Assistant {
     this.#guardrail = options.guardrail;
     this.#chooseTools = typeof given.tools === "function" ? given.tools : undefined;
     this.#tools = this.#chooseTools ? [] : this.#checked(options.tools);
-    const unused = findUnusedSetting(
-      this.memory ? [...this.targets, memoryTargetOf(this.targets[0], this.memory)] : this.targets,
-    );
+    const unused = findUnusedSetting(this.#allTargets());
     if (unused) throw new EverloopError("INVALID_ASSISTANT", `${what} ${unused}.`);
     this.#requirePrices(what);
   }
@@ -190,10 +194,20 @@ export class Assistant {
     return tools;
   }
 
+  /** With those that write memories and titles. */
+  #allTargets(): ModelTarget[] {
+    const beside = [this.memory, this.titles].flatMap((options) =>
+      options ? memoryTargetOf(this.targets[0], options) : [],
+    );
+    return [...this.targets, ...beside];
+  }
+
   #requirePrices(what: string): void {
-    const { costPerTurn, costPerSession, prices } = this.budget;
-    const unpriced = this.targets.map(modelNameOf).find((name) => !prices?.[name]);
-    if (!unpriced || !(costPerTurn ?? costPerSession)) return;
+    const { costPerTurn, costPerSession, perUser, perTenant, prices } = this.budget;
+    const counted =
+      (perUser?.cost ?? perTenant?.cost) ? this.#allTargets() : (costPerTurn ?? costPerSession) ? this.targets : [];
+    const unpriced = counted.map(modelNameOf).find((name) => !prices?.[name]);
+    if (!unpriced) return;
     const message = `${what} limits its cost, but has no price for "${unpriced}". Add it to budget.prices.`;
     throw new EverloopError("INVALID_ASSISTANT", message);
   }

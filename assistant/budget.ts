@@ -11,12 +11,23 @@ export interface Price {
   cacheWrite?: number;
 }
 
+/** What one user or tenant may spend in a calendar day or month, in UTC, with all assistants together. */
+export interface PeriodLimit {
+  tokens?: number;
+  cost?: number;
+  /** Default: `day`. */
+  period?: "day" | "month";
+}
+
 /** A limit is checked between model calls, so the call that crosses it is the last. */
 export interface Budget {
   tokensPerTurn?: number;
   tokensPerSession?: number;
   costPerTurn?: number;
   costPerSession?: number;
+  perUser?: PeriodLimit;
+  /** It does not hold for a session without a tenant. */
+  perTenant?: PeriodLimit;
   /** By model name. With them, usage has a `cost`. */
   prices?: Record<string, Price>;
 }
@@ -26,11 +37,18 @@ const CACHE_WRITE_FACTOR = 1.25;
 const limit = z.number().positive().optional();
 const rate = z.number().nonnegative();
 
+const periodLimit = z
+  .strictObject({ tokens: limit, cost: limit, period: z.enum(["day", "month"]).optional() })
+  .refine(({ tokens, cost }) => tokens ?? cost, "Give it tokens, cost or both")
+  .optional();
+
 export const budgetSchema: z.ZodType<Budget> = z.strictObject({
   tokensPerTurn: limit,
   tokensPerSession: limit,
   costPerTurn: limit,
   costPerSession: limit,
+  perUser: periodLimit,
+  perTenant: periodLimit,
   prices: z
     .record(
       z.string(),

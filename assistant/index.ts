@@ -1,6 +1,6 @@
 export { asTool, type DelegateOptions } from "./as-tool.js";
 export { type Assistant, type AssistantOptions, createAssistant, type ToolChooser } from "./assistant.js";
-export type { Budget, Price } from "./budget.js";
+export type { Budget, PeriodLimit, Price } from "./budget.js";
 export {
   type ApprovalContext,
   type Duration,
@@ -15,4 +15,5 @@ export { type HandoffOptions, handoffTool } from "./handoff-tool.js";
 export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from "./hooks.js";
 export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";
+export type { TitleOptions } from "./title-options.js";
 export type { Env, ToolContext } from "./tool-context.js";

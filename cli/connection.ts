@@ -7,6 +7,7 @@ import { note } from "./terminal.js";
 export interface NewSessionOptions extends GlobalOptions {
   assistant?: string;
   user?: string;
+  tenant?: string;
 }
 
 /** Exits in a way that still lets go of the embedded Temporal, which a signal's default action would not. */
@@ -65,5 +66,5 @@ export async function openSession(client: Client, id: string, options: NewSessio
   }
   if (online.length === 0)
     note('No worker is running. Messages wait until "everloop dev" or "everloop worker" starts one.', "yellow");
-  return client.startSession(assistant, id, { userId: options.user ?? existing?.userId });
+  return client.startSession(assistant, id, { userId: options.user ?? existing?.userId, tenantId: options.tenant });
 }

@@ -1,7 +1,9 @@
 // Declares the commands. Each is loaded only when it runs, which keeps --help quick.
+
 import { createRequire } from "node:module";
 import { Command, InvalidArgumentError, Option } from "commander";
-import { APPROVAL_STATUSES, MODES } from "../protocol/state.js";
+import { APPROVAL_STATUSES, MODES, SESSION_STATUSES } from "../protocol/state.js";
+import { USAGE_KEYS } from "../protocol/usage.js";
 
 const { version } = createRequire(import.meta.url)("everloop/package.json") as { version: string };
 
@@ -41,7 +43,8 @@ function withJson(parent: Command, usage: string, description: string): Command 
 function startingSessions(target: Command): Command {
   return target
     .option("-a, --assistant <name>", "for a new session (default: the only one that the workers have)")
-    .option("-u, --user <id>", "whose memory a new session uses (default: the session's id)");
+    .option("-u, --user <id>", "whose memory a new session uses (default: the session's id)")
+    .option("--tenant <id>", "the tenant of a new session");
 }
 
 function serving(target: Command): Command {
@@ -118,11 +121,23 @@ for (const [name, rest, summary] of [
 program.commandsGroup("Inspect:");
 withJson(program, "sessions", "list sessions")
   .option("-u, --user <id>", "only this user's")
+  .option("--tenant <id>", "only this tenant's")
+  .addOption(new Option("--status <status>", "only those in this state").choices(SESSION_STATUSES))
+  .option("--search <words>", "only those with these words in the id or the title")
+  .option("--metadata <json>", "only those whose metadata has these values")
+  .option("--recent", "the most recently active first (default: by id)")
   .option("-n, --limit <count>", "how many", wholeNumber, 50)
   .option("--after <session>", "continue after this session")
   .action(run(sessions, "list"));
 withJson(program, "state <session>", "show what a session is doing").action(run(sessions, "state"));
 withJson(program, "history <session>", "show a session's messages").action(run(sessions, "history"));
+withJson(program, "usage", "show tokens and cost, from the ledger")
+  .option("--by <keys>", `some of ${USAGE_KEYS.join(", ")}, with commas between`, "day")
+  .option("--since <time>", "from this day (in UTC) or time on (ISO 8601)")
+  .option("--until <time>", "before this day or time")
+  .option("--tenant <id>", "only this tenant's")
+  .option("-u, --user <id>", "only this user's")
+  .action(run(() => import("./commands/usage.js"), "usage"));
 
 const memory = command(program, "memory", "read and change a user's long-term memory");
 const METADATA = ["--metadata <json>", "a JSON object to keep with it"] as const;
@@ -189,6 +204,10 @@ withJson(schedules, "trigger <schedule>", "start a run now").action(run(scheduli
 command(schedules, "delete <schedule>", "end it; its sessions stay").action(run(scheduling, "remove"));
 
 program.commandsGroup("Maintain:");
+command(program, "update <session>", "change what an application says of a session")
+  .option("--title <text>", 'its title; "" removes it')
+  .option("--metadata <json>", "values that replace the stored ones key by key; null removes a key")
+  .action(run(sessions, "update"));
 command(program, "export <session> [file]", "write a session as JSON Lines").action(run(transfer, "exportSession"));
 command(program, "import <file>", 'make a session from an export ("-" reads input)')
   .option("--id <session>", "the new session's id (default: the exported one)")

@@ -1,4 +1,5 @@
 // A session as JSON Lines: a `session` line, then `message`, `turn` and `step` lines, then `end`.
+
 import { z } from "zod";
 import { callsOf, type Message } from "../conversation/message.js";
 import { cleanText } from "../conversation/text.js";
@@ -8,6 +9,7 @@ import type { PackedRecord } from "../prisma/store/messages.js";
 import { ERROR_CODES, EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import { MODES } from "../protocol/state.js";
+import { metadataSchema, titleSchema } from "./session-details.js";
 
 export const FORMAT = 1;
 // A message at the limit, written with the longest escapes that are likely.
@@ -44,6 +46,8 @@ export const sessionLine = z.object({
     .object({ earlier: z.array(idSchema).optional() })
     .nullish()
     .transform((handover) => (handover?.earlier ? handover : undefined)),
+  title: titleSchema.nullish().transform((title) => title || undefined),
+  metadata: metadataSchema.nullish().transform((metadata) => metadata ?? undefined),
   templateParams: values,
   env: values,
   usage,

@@ -7,6 +7,7 @@ import { createOrLoadSession } from "../prisma/store/starting.js";
 import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
 import { EverloopError } from "../protocol/errors.js";
 import { workflowIdOf } from "../protocol/signals.js";
+import type { UsageKey } from "../protocol/usage.js";
 import { type ApprovalInfo, type ApprovalListOptions, describeApprovals } from "./approval-list.js";
 import { writeArchive } from "./archive.js";
 import { fromLines, type Lines } from "./archive-format.js";
@@ -18,6 +19,8 @@ import { type ListOptions, type SessionSummary, summarizeSessions } from "./sess
 import { SessionWorkflow } from "./session-workflow.js";
 import { type StartOptions, startSchema } from "./start-options.js";
 import { type Completion, type CompletionReceipt, completeCall, type SettleOptions } from "./waits.js";
+import { reportUsage, type UsageOptions, type UsageRow } from "./usage-report.js";
+import { User } from "./user.js";
 
 function sessionIdOf(id: string): string {
   return validate(idSchema, id, "INVALID_SESSION_ID", "The session id");
@@ -43,7 +46,7 @@ export class Client implements AsyncDisposable {
   }
 
   /**
-   * Creates a session, or loads it. Given `templateParams` and `env` values replace the stored ones, key by key.
+   * Creates a session, or loads it. A given title replaces the stored one. Given `metadata`, `templateParams` and `env` values replace the stored ones, key by key.
    * @example
    * const session = await client.startSession("support", "ticket-42", { userId: "ada" });
    * @throws EverloopError `SESSION_CONFLICT` when it exists with another assistant or user, or in another deployment.
@@ -91,6 +94,17 @@ export class Client implements AsyncDisposable {
    */
   async listSessions(options: ListOptions = {}): Promise<SessionSummary[]> {
     return summarizeSessions(this.#link.db, options);
+  }
+
+  /**
+   * What model calls have used, from the ledger, which outlives the sessions.
+   * @example
+   * for (const { tenant, day, cost } of await client.usage({ by: ["tenant", "day"], since: "2026-05-01" })) {
+   *   console.log(tenant, day, cost);
+   * }
+   */
+  async usage<Key extends UsageKey = never>(options: UsageOptions<Key> = {}): Promise<UsageRow<Key>[]> {
+    return reportUsage(this.#link.db, options);
   }
 
   /**
@@ -186,6 +200,15 @@ export class Client implements AsyncDisposable {
    */
   memory(userId: string): Memory {
     return this.#link.memory.forUser(userId);
+  }
+
+  /**
+   * Everything about one person.
+   * @example
+   * console.log(await client.user("ada").tenants());
+   */
+  user(id: string): User {
+    return new User(this.#link, validate(idSchema, id, "INVALID_ARGUMENT", "The user id"));
   }
 
   /** The workers on this task queue that have reported in the last 20 s. */

@@ -14,6 +14,7 @@ export type {
   Rerank,
   RerankOptions,
 } from "../memory/index.js";
+export type { UsageTotals } from "../prisma/ledger/report.js";
 export type { WorkerInfo } from "../prisma/store/workers.js";
 export { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.js";
 export type { SessionEvent } from "../protocol/events.js";
@@ -31,12 +32,13 @@ export type {
   PendingCall,
   RetryNotice,
   SessionState,
+  SessionStatus,
   Settler,
   SkipReason,
   Source,
   WaitStatus,
 } from "../protocol/state.js";
-export type { Usage } from "../protocol/usage.js";
+export type { Purpose, Usage, UsageKey } from "../protocol/usage.js";
 export type { ApprovalInfo, ApprovalListOptions } from "./approval-list.js";
 export { type Client, connect } from "./client.js";
 export type { FileInput } from "./file-input.js";
@@ -47,10 +49,13 @@ export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./messag
 export type { BacklogOptions, Delivery, DeliveryFilter, Outbox, SubscriberInfo } from "./outbox.js";
 export type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from "./schedules.js";
 export type { LoopState, ProcessOptions, Session } from "./session.js";
+export type { SessionDetails } from "./session-details.js";
 export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js";
 export type { ConnectOptions, TemporalOptions } from "./settings.js";
 export type { StartOptions } from "./start-options.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";
 export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
+export type { UsageGroup, UsageOptions, UsageRow } from "./usage-report.js";
+export type { User } from "./user.js";
 export type { EventOptions, WaitOptions } from "./watch.js";

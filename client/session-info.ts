@@ -3,10 +3,13 @@ import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/records.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
+import { listSessions } from "../prisma/store/session-list.js";
 import { readState } from "../prisma/store/session-state.js";
-import { listSessions } from "../prisma/store/sessions.js";
-import type { SessionState } from "../protocol/state.js";
+import type { Json } from "../protocol/json.js";
+import { LIMITS } from "../protocol/limits.js";
+import { SESSION_STATUSES, type SessionState, type SessionStatus } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
+import { metadataSchema, titleSchema } from "./session-details.js";
 
 /** A session as the database has it. Times are ISO 8601. */
 export interface SessionSummary extends Pick<SessionState, "status" | "paused" | "queued" | "usage" | "lastTurn"> {
@@ -14,6 +17,8 @@ export interface SessionSummary extends Pick<SessionState, "status" | "paused" |
   assistant: string;
   userId: string;
   tenantId?: string;
+  title?: string;
+  metadata?: Record<string, Json>;
   /** Tokens spent on memory updates, which no turn counts. */
   memoryUsage: Usage;
   createdAt: string;
@@ -35,6 +40,12 @@ export interface ListOptions {
   /** The last session of the page before. In the order of ids, its id is enough. */
   after?: string | Pick<SessionSummary, "id" | "updatedAt">;
   userId?: string;
+  tenantId?: string;
+  status?: SessionStatus;
+  /** Each of its words must occur somewhere in the id or the title, in any case. */
+  search?: string;
+  /** Each of these keys must have exactly this value. */
+  metadata?: Record<string, Json>;
 }
 
 const listSchema = z
@@ -45,6 +56,16 @@ const listSchema = z
       .union([idSchema.transform((id) => ({ id })), z.object({ id: idSchema, updatedAt: z.coerce.date() })])
       .optional(),
     userId: idSchema.optional(),
+    tenantId: idSchema.optional(),
+    status: z.enum(SESSION_STATUSES).optional(),
+    search: titleSchema.optional(),
+    metadata: metadataSchema
+      .refine((given) => Object.keys(given).length <= LIMITS.metadataKeys, `Use at most ${LIMITS.metadataKeys} keys`)
+      .refine(
+        (given) => !Object.values(given).includes(null),
+        "No session has null as a value, since that removes its key",
+      )
+      .optional(),
   })
   .refine(
     ({ order, after }) => order === "id" || !after || "updatedAt" in after,
@@ -58,6 +79,8 @@ export async function describeSession(scope: Scope, record: SessionRecord): Prom
     assistant,
     userId,
     ...(record.tenantId && { tenantId: record.tenantId }),
+    ...(record.title && { title: record.title }),
+    ...(record.metadata && { metadata: record.metadata }),
     parentId: record.parentId ?? undefined,
     ...(await readState(scope, record)),
     memoryUsage,
@@ -69,7 +92,7 @@ export async function describeSession(scope: Scope, record: SessionRecord): Prom
 
 export async function summarizeSessions(db: Database, options: ListOptions): Promise<SessionSummary[]> {
   const filter = validate(listSchema, options, "INVALID_ARGUMENT", "An option of listSessions");
-  const records = await db.read((reader) => listSessions(reader, filter));
+  const records = await db.read((queries) => listSessions({ queries, dialect: db.dialect }, filter));
   return Promise.all(
     records.map(async (record) => {
       const info = await readSession(db, record.id, (scope) => describeSession(scope, record));

@@ -5,6 +5,7 @@ import { idSchema, validate } from "../conversation/validate.js";
 import type { Memory } from "../memory/index.js";
 import type { LoopRecord, SessionRecord } from "../prisma/records.js";
 import { listBackgroundCalls } from "../prisma/store/background.js";
+import { updateDetails } from "../prisma/store/session-details.js";
 import { readEnv } from "../prisma/store/sessions.js";
 import type { HistoryEdit } from "../prisma/store/turns.js";
 import type { SessionEvent } from "../protocol/events.js";
@@ -19,6 +20,7 @@ import { type ActorOptions, deliverReply, handOff, pause, resume } from "./hando
 import { type HistoryEntry, readHistoryPage, readTranscript } from "./history.js";
 import type { Link } from "./link.js";
 import { type MessageInput, type OutputOf, type OutputSchema, type SendOptions, toNewTurn } from "./message-input.js";
+import { detailsSchema, type SessionDetails } from "./session-details.js";
 import { describeSession, type SessionInfo } from "./session-info.js";
 import { SessionLink } from "./session-link.js";
 import { queryState } from "./state.js";
@@ -48,6 +50,7 @@ export class Session extends Handle {
   readonly id: string;
   readonly assistant: string;
   readonly userId: string;
+  readonly tenantId: string | undefined;
   /** For a delegate, the session that gave it its task. */
   readonly parentId: string | undefined;
   /** The memory of this session's user. */
@@ -59,6 +62,7 @@ export class Session extends Handle {
     this.id = record.id;
     this.assistant = record.assistant;
     this.userId = record.userId;
+    this.tenantId = record.tenantId ?? undefined;
     this.parentId = record.parentId ?? undefined;
     this.memory = link.memory.forUser(record.userId);
     this.#link = new SessionLink(link, record);
@@ -126,6 +130,16 @@ export class Session extends Handle {
   /** What the database has on this session. It never waits for Temporal or a worker. */
   info(): Promise<SessionInfo> {
     return this.#link.read(describeSession);
+  }
+
+  /**
+   * Changes what is given, and leaves the rest. It needs no worker.
+   * @example
+   * await session.update({ title: "Refund for order A7", metadata: { pinned: true, draft: null } });
+   */
+  async update(details: SessionDetails): Promise<void> {
+    const given = validate(detailsSchema, details, "INVALID_ARGUMENT", "The update");
+    return this.#link.inOrder(() => this.#link.write((tx) => updateDetails(tx, given)));
   }
 
   /**

@@ -26,6 +26,8 @@ export interface SettleOptions {
   by?: string;
   /** Acts for this end user, who may settle only their own calls, and only of tools that allow it. */
   asUser?: string;
+  /** Only a call in one of this tenant's sessions is found. */
+  tenantId?: string;
 }
 
 export interface ApproveOptions extends SettleOptions {
@@ -51,7 +53,11 @@ export interface CompletionReceipt {
   status: WaitStatus;
 }
 
-const settleSchema = z.strictObject({ by: idSchema.optional(), asUser: idSchema.optional() });
+const settleSchema = z.strictObject({
+  by: idSchema.optional(),
+  asUser: idSchema.optional(),
+  tenantId: idSchema.optional(),
+});
 const decisionSchema = settleSchema.extend({
   id: idSchema,
   approved: z.boolean(),
@@ -62,7 +68,12 @@ const completionSchema = z
   .strictObject({ result: z.unknown().optional(), error: z.string().min(1).optional() })
   .refine(({ result, error }) => (result === undefined) !== (error === undefined), "Give either result or error");
 
-function requireRights(wait: WaitRecord | undefined, asUser: string | undefined, notFound: EverloopError): WaitRecord {
+function requireRights(
+  wait: WaitRecord | undefined,
+  { asUser, tenantId }: SettleOptions,
+  notFound: EverloopError,
+): WaitRecord {
+  if (tenantId !== undefined && wait?.tenantId !== tenantId) throw notFound;
   if (!wait || (asUser !== undefined && (wait.userId ?? asUser) !== asUser)) throw notFound;
   if (asUser === undefined || wait.settler === "user") return wait;
   const act = wait.kind === "approval" ? "decide" : "complete";
@@ -107,7 +118,7 @@ async function settle(link: Link, found: WaitRecord, settlement: Settlement): Pr
 
 export function decide(session: SessionLink, given: z.input<typeof decisionSchema>): Promise<ApprovalReceipt> {
   return session.inOrder(async () => {
-    const { id, approved, reason, input, by, asUser } = validate(
+    const { id, approved, reason, input, by, asUser, tenantId } = validate(
       decisionSchema,
       given,
       "INVALID_ARGUMENT",
@@ -115,7 +126,7 @@ export function decide(session: SessionLink, given: z.input<typeof decisionSchem
     );
     const message = `This session has no approval "${id}". Use an id from state().pendingApprovals.`;
     const found = await session.read((scope) => findOwnApproval(scope, id));
-    const wait = requireRights(found, asUser, new EverloopError("APPROVAL_NOT_FOUND", message));
+    const wait = requireRights(found, { asUser, tenantId }, new EverloopError("APPROVAL_NOT_FOUND", message));
     // Otherwise an end user could call the tool with any arguments at all.
     if (input && asUser !== undefined) {
       throw new EverloopError(
@@ -138,10 +149,10 @@ export async function completeCall(
 ): Promise<CompletionReceipt> {
   const id = validate(idSchema, callId, "INVALID_ARGUMENT", "The call's id");
   const { result, error } = validate(completionSchema, given, "INVALID_ARGUMENT", "The completion");
-  const { by, asUser } = validate(settleSchema, options, "INVALID_ARGUMENT", "An option of completeCall");
+  const { by, asUser, tenantId } = validate(settleSchema, options, "INVALID_ARGUMENT", "An option of completeCall");
   const message = `No external call has the id "${id}". Use ctx.callId, or an id from state().pendingCalls.`;
   const found = await link.db.read((queries) => findWait({ queries }, id, "result"));
-  const wait = requireRights(found, asUser, new EverloopError("CALL_NOT_FOUND", message));
+  const wait = requireRights(found, { asUser, tenantId }, new EverloopError("CALL_NOT_FOUND", message));
   refuseIfTooLarge(Buffer.byteLength(error ?? ""), "The error");
   const answer = error === undefined ? await checkedAnswer(link, wait, result, "The result") : { error };
   return settle(link, wait, { status: "completed", answer, settledBy: asUser ?? by });

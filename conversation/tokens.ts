@@ -62,3 +62,7 @@ export function weighMessage(message: StoredMessage): number {
   if (message.replay) tokens += JSON.stringify(message.replay.data).length >> 3;
   return tokens;
 }
+
+export function weighMessages(messages: Parameters<typeof weighMessage>[0][]): number {
+  return messages.reduce((sum, message) => sum + weighMessage(message), 0);
+}

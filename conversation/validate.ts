@@ -83,3 +83,13 @@ export function refuseIfTooLarge(bytes: number, what: string): void {
     `${what} is ${size} MB, and the limit is ${LIMITS.contentBytes / 2 ** 20} MB. Split it, or store it elsewhere and pass a reference.`,
   );
 }
+
+/** JSON where only text can stand, as in a query or a flag. */
+export const jsonText = z.string().transform((text, ctx): unknown => {
+  try {
+    return JSON.parse(text);
+  } catch {
+    ctx.addIssue('Expected JSON, such as {"plan":"pro"}');
+    return z.NEVER;
+  }
+});

@@ -1,8 +1,9 @@
 // What Everloop needs of a model. Retries, fallbacks, valid transcripts and safe storage are built around it.
+
 import type { Attachment, SystemMessage, ToolMessage, UserMessage } from "../conversation/message.js";
 import type { JsonSchema } from "../protocol/json.js";
 import type { Source } from "../protocol/state.js";
-import type { Usage } from "../protocol/usage.js";
+import type { Purpose, Usage } from "../protocol/usage.js";
 
 /**
  * A model of your own, for `model`, `fallbacks` or `memory.model`.
@@ -29,7 +30,7 @@ export interface Model {
   generate(request: ModelRequest): Promise<ModelReply>;
 }
 
-export type Purpose = "turn" | "summary" | "memory" | "strategy";
+export type { Purpose };
 
 export interface ToolSpec {
   name: string;

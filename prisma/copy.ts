@@ -5,7 +5,7 @@ import type { Prisma } from "./generated/sqlite/client.js";
 import { sqlOn } from "./sql.js";
 import { countWorkers } from "./store/workers.js";
 
-type Model = Uncapitalize<Exclude<Prisma.ModelName, "Worker" | "Deployment">>;
+type Model = Uncapitalize<Exclude<Prisma.ModelName, "Worker" | "Deployment" | "Reservation">>;
 type Row = Record<string, unknown>;
 
 /** What every model's queries have in common. */
@@ -31,6 +31,9 @@ const KEYS: Record<Model, string[]> = {
   blobHold: ["sessionId", "kind", "name", "digest"],
   rejectedAttachment: ["sessionId", "model", "digest"],
   draft: ["id"],
+  ledgerEntry: ["at", "id"],
+  sessionText: ["sessionId"],
+  sessionLabel: ["sessionId", "label"],
   sessionEnv: ["sessionId", "key"],
   turn: ["sessionId", "id"],
   message: ["sessionId", "position"],
@@ -125,7 +128,7 @@ export function listBusySessions(db: Database): Promise<{ id: string; assistant:
     (reader) => sqlOn(reader, db.dialect).query<{ id: string; assistant: string }>`
       SELECT id, assistant FROM sessions WHERE parent_id IS NULL AND NOT closed AND id IN (
         SELECT session_id FROM turns WHERE status IN ('scheduled', 'queued', 'running')
-        UNION SELECT session_id FROM owed_memories
+        UNION SELECT session_id FROM owed_memories UNION SELECT id FROM sessions WHERE title_owed
       )`,
   );
 }
@@ -139,6 +142,7 @@ export async function listForeignTables(source: Database, target: Database): Pro
     target,
     "SELECT tablename::text AS name FROM pg_tables WHERE schemaname = current_schema()",
   );
-  const isOwn = (name: string): boolean => /^(sqlite_|memory_terms)/.test(name) || copied.includes(name);
+  const isOwn = (name: string): boolean =>
+    /^(sqlite_|memory_terms|session_trigrams)/.test(name) || copied.includes(name);
   return all.filter((name) => !isOwn(name));
 }

@@ -1,7 +1,9 @@
 // The rows that a database's observer is told of. They are apart from the store, which is built on the database.
+
 import type { JournalEntry } from "../protocol/decisions.js";
 import type { EventBody } from "../protocol/events.js";
 import type { Json } from "../protocol/json.js";
+import type { SessionStatus } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import type { Session as Row } from "./generated/sqlite/client.js";
 
@@ -29,7 +31,11 @@ export interface Handover {
   allowed?: string[];
 }
 
-export interface SessionRecord extends Omit<Row, "templateParams" | "usage" | "memoryUsage" | "loop" | "handover"> {
+type Structured = "status" | "metadata" | "templateParams" | "usage" | "memoryUsage" | "loop" | "handover";
+
+export interface SessionRecord extends Omit<Row, Structured> {
+  status: SessionStatus;
+  metadata: Record<string, Json> | null;
   templateParams: Record<string, Json>;
   usage: Usage;
   memoryUsage: Usage;

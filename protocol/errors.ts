@@ -25,6 +25,7 @@ export const ERROR_CODES = [
   "MEMORY_NOT_FOUND",
   "SCHEDULE_NOT_FOUND",
   "INVALID_OUTPUT",
+  "BUDGET_EXCEEDED",
   "HOOK_FAILED",
   "LOOP_FAILED",
   // The outbox

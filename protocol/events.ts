@@ -55,6 +55,8 @@ export type EventBody =
   | { type: "context.compacted"; messages: number; fallback: boolean }
   | { type: "history.edited" }
   | { type: "assistant.changed"; from: string; to: string }
+  /** Its title or its metadata has changed. `info()` has both. */
+  | { type: "session.updated"; title?: string }
   | { type: "session.paused"; by?: string }
   | { type: "session.resumed"; by?: string }
   /** What a person said in the assistant's place, whole. */

@@ -19,6 +19,15 @@ export const LIMITS = {
   secretsBytes: 64 * 1024,
   /** Session, user and message ids. */
   idBytes: 200,
+  /** The characters in a session's title, and in a search of titles. */
+  titleLength: 1000,
+  /** A session's metadata: its keys, and all of it as JSON. */
+  metadataKeys: 100,
+  metadataBytes: 64 * 1024,
+  /** The rows of one usage report. */
+  usageRows: 100_000,
+  /** The reply that a call reserves of a budget, when its model has no `max_tokens`. */
+  reservedReplyTokens: 8192,
   /** Waiting messages. Their ids must fit one continue-as-new input. */
   queuedMessages: 5000,
   /** A reply or an approval's input in the `state` query. */

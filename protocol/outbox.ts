@@ -31,6 +31,7 @@ export const OUTBOX_EVENT_TYPES = Object.keys({
   "reply.sent": true,
   "session.paused": true,
   "session.resumed": true,
+  "session.updated": true,
   "tool.finished": true,
   "tool.progressed": true,
   "tool.retried": true,

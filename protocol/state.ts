@@ -83,9 +83,12 @@ export interface LastTurn {
   error?: Failure;
 }
 
+export const SESSION_STATUSES = ["idle", "running", "waiting"] as const;
+export type SessionStatus = (typeof SESSION_STATUSES)[number];
+
 /** The answer to the `state` query. */
 export interface SessionState {
-  status: "idle" | "running" | "waiting";
+  status: SessionStatus;
   /** Set while a person answers in the assistant's place. The workflow's own query lacks it. */
   paused?: true;
   queued: number;

@@ -15,3 +15,10 @@ export interface Usage {
 }
 
 export const NO_USAGE: Usage = Object.freeze({ promptTokens: 0, completionTokens: 0, totalTokens: 0 });
+
+/** What a model is called for. */
+export type Purpose = "turn" | "summary" | "memory" | "strategy" | "title";
+
+/** What a usage report can be grouped by. */
+export const USAGE_KEYS = ["tenant", "user", "assistant", "model", "purpose", "day", "month"] as const;
+export type UsageKey = (typeof USAGE_KEYS)[number];

@@ -14,6 +14,8 @@ export type {
   ToolCall,
   TurnInfo,
   Usage,
+  UsageKey,
+  UsageRow,
 } from "../client/index.js";
 export type { Page } from "./paging.js";
 export type { Status } from "./schemas.js";

@@ -17,6 +17,7 @@ import { outboxRoutes } from "./routes/outbox.js";
 import { scheduleRoutes } from "./routes/schedules.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
+import { usageRoute } from "./routes/usage.js";
 import { waitRoutes } from "./routes/waits.js";
 import { type RequestRates, Throttle } from "./throttle.js";
 
@@ -54,6 +55,7 @@ const ROUTES = [
   ...memoryRoutes,
   ...outboxRoutes,
   ...scheduleRoutes,
+  usageRoute,
   agUiRoute,
 ];
 
@@ -83,7 +85,7 @@ export function createApp(client: Client, options: AppOptions): Hono {
   api.use(guardOrigins(allowedOrigins));
   api.use(async (c, next) => {
     c.set("everloopCaller", Caller.admit(client, await authorize(c.req.raw)));
-    throttle.count(c.var.everloopCaller.userId);
+    throttle.count(c.var.everloopCaller);
     await next();
   });
 

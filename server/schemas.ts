@@ -3,7 +3,7 @@ import { z } from "zod";
 import type * as client from "../client/index.js";
 import { contentPartSchema } from "../conversation/transcript.js";
 import { ERROR_CODES } from "../protocol/errors.js";
-import { APPROVAL_STATUSES, MODES, SKIP_REASONS } from "../protocol/state.js";
+import { APPROVAL_STATUSES, MODES, SESSION_STATUSES, SKIP_REASONS } from "../protocol/state.js";
 
 const text = z.string();
 const count = z.int();
@@ -58,7 +58,9 @@ export const SessionSummary = z.object({
   assistant: text,
   userId: text,
   tenantId: text.optional(),
-  status: z.enum(["idle", "running", "waiting"]),
+  title: text.optional(),
+  metadata: z.record(text, json).optional(),
+  status: z.enum(SESSION_STATUSES),
   paused: z.literal(true).optional(),
   queued: count,
   usage: Usage,
@@ -183,6 +185,7 @@ export const Status = z.object({
   workers: count.describe("How many workers have reported in the last 20 s."),
   assistants: z.array(z.object({ name: text, tools: z.array(text) })),
   userId: text.optional().describe("The user to whom the caller is confined."),
+  tenantId: text.optional().describe("The tenant to which the caller is confined."),
 });
 
 export const Schedule: z.ZodType<client.ScheduleInfo> = z.object({
@@ -232,3 +235,20 @@ export const Delivery: z.ZodType<client.Delivery> = z.object({
   retryAt: time.optional(),
   createdAt: time,
 });
+
+export const UsageRow = z.object({
+  tenant: text.nullable().optional(),
+  user: text.nullable().optional().describe("Null for those who were erased."),
+  assistant: text.optional(),
+  model: text.optional(),
+  purpose: z.enum(["turn", "summary", "memory", "strategy", "title"]).optional(),
+  day: z.iso.date().optional(),
+  month: text.optional(),
+  promptTokens: count,
+  completionTokens: count,
+  totalTokens: count,
+  cachedTokens: count,
+  cacheWriteTokens: count,
+  reasoningTokens: count,
+  cost: z.number(),
+}) satisfies z.ZodType<client.UsageRow & Partial<client.UsageGroup>>;

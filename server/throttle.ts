@@ -4,13 +4,13 @@ import { LIMITS } from "../protocol/limits.js";
 
 const MINUTE_MS = 60_000;
 const KNOWN_CALLERS = 100_000;
-/** No user has this id. */
-const OPERATOR = "";
+/** No user's id starts so. */
+const STAFF = " ";
 
 export interface RequestRates {
   /** For each caller who is confined to a user. */
   user: number;
-  /** For all other callers together. */
+  /** For the staff of each tenant, and for all other callers together. */
   operator: number;
 }
 
@@ -54,16 +54,17 @@ export class Throttle {
   constructor(private readonly perMinute: RequestRates) {}
 
   /** @throws EverloopError `TOO_MANY_REQUESTS` */
-  count(userId: string | undefined): void {
+  count({ userId, tenantId = "" }: { userId?: string; tenantId?: string }): void {
+    const caller = userId ?? STAFF + tenantId;
     const rate = userId === undefined ? this.perMinute.operator : this.perMinute.user;
     const now = performance.now();
-    const refilledAt = Math.max(now, this.refilledAt.get(userId ?? OPERATOR) ?? now) + MINUTE_MS / rate;
+    const refilledAt = Math.max(now, this.refilledAt.get(caller) ?? now) + MINUTE_MS / rate;
     const earlyMs = Math.floor(refilledAt - now - MINUTE_MS);
     if (earlyMs > 0) {
       const seconds = Math.ceil(earlyMs / 1000);
       throw new TooManyRequests(`You may send ${rate} requests a minute. Try again in ${seconds} s.`, seconds);
     }
-    this.refilledAt.set(userId ?? OPERATOR, refilledAt);
+    this.refilledAt.set(caller, refilledAt);
   }
 
   /**

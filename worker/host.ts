@@ -5,6 +5,7 @@ import { createContextCache } from "../activities/step/context-cache.js";
 import { DeltaWriter } from "../activities/step/delta-writer.js";
 import { Quarantine } from "../activities/step/quarantine.js";
 import type { Runtime } from "../activities/step/runtime.js";
+import { createSubtotals } from "../activities/step/spending.js";
 import { delegateOf } from "../assistant/as-tool.js";
 import type { Assistant } from "../assistant/assistant.js";
 import { withSuccessors } from "../assistant/handoff-tool.js";
@@ -75,6 +76,7 @@ export class Host {
       workerId,
       taskQueue,
       contexts: createContextCache(),
+      subtotals: createSubtotals(),
       deltas: new DeltaWriter(db),
       quarantine: new Quarantine(),
       slots: settings.concurrency,

@@ -1,4 +1,6 @@
 import { cleanText } from "../../conversation/text.js";
+import { weighText } from "../../conversation/tokens.js";
+import { modelNameOf } from "../../models/types.js";
 import { readSession } from "../../prisma/store/scope.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Entry } from "../step/context-cache.js";
@@ -7,7 +9,7 @@ import type { Runtime } from "../step/runtime.js";
 import { readTurn, TurnScope } from "../step/turn-scope.js";
 import { buildPrompt } from "./build-prompt.js";
 import { readKeptInstructions } from "./kept-instructions.js";
-import { describe, shorten, summarize } from "./summarize.js";
+import { describe, shorten, summarize, summaryTarget } from "./summarize.js";
 
 // Shares of the window, for one request to the summarising model.
 const CHUNK = 0.5;
@@ -50,6 +52,10 @@ export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSigna
     const share = isOversized ? (window * CHUNK) / chunk.length : Infinity;
     const passages = chunk.map((entry) => shorten(describe(entry.message), share));
     const { summarizedUpTo, edition } = scope.session;
+    const target = summaryTarget(scope);
+    await using spending = scope.spending;
+    // The next step finds the same, and ends the turn.
+    if (!(await spending.reserve(target, weighText(passages.join()) + window * SUMMARY, signal))) return;
     const summary = await summarize(
       scope,
       passages,
@@ -67,7 +73,7 @@ export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSigna
       const isSuperseded = tx.session.summarizedUpTo !== summarizedUpTo || tx.session.edition !== edition;
       if (isSuperseded || current.status !== "running") return false;
       tx.update({ summary: cleanText(summary.text), summarizedUpTo: chunk.at(-1)?.position });
-      await tx.spend(current, summary.usage);
+      await scope.spend(tx, current, { model: modelNameOf(target), purpose: "summary", usage: summary.usage });
       tx.emit(current.id, { type: "context.compacted", messages: chunk.length, fallback: summary.fallback });
       return true;
     });

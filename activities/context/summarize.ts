@@ -41,7 +41,7 @@ export function describe(message: StoredMessage): string {
   return `${message.role}: ${[textOf(message.content), ...images, ...calls].filter(Boolean).join(" ")}`;
 }
 
-function summaryTarget(scope: TurnScope): ModelTarget {
+export function summaryTarget(scope: TurnScope): ModelTarget {
   const target = targetOf(scope, scope.turn);
   const params = Object.entries(target.params ?? {}).filter(([name]) => !REPLY_PARAM.test(name));
   return { ...target, params: Object.fromEntries(params) };
@@ -79,7 +79,7 @@ async function ask(scope: TurnScope, material: string, tokens: number): Promise<
     if (reply instanceof ModelError) {
       return { text, usage, overflowedAt: reply.kind === "overflow" ? weighText(material) : undefined };
     }
-    usage = addUsage(usage, scope.priced(reply.usage, modelNameOf(targetOf(scope, scope.turn))));
+    usage = addUsage(usage, scope.spending.priced(reply.usage, modelNameOf(targetOf(scope, scope.turn))));
     if (reply.finish === "length") continue;
     if (reply.finish === "stop") text = reply.message.content?.trim() || text;
     if (weighText(text) <= tokens) break;

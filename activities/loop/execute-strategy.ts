@@ -2,6 +2,7 @@ import type { CompiledStrategy } from "../../assistant/strategies.js";
 import { parseExact } from "../../conversation/exact-json.js";
 import { callsOf, type StoredMessage } from "../../conversation/message.js";
 import { type Parsed, parseValue } from "../../conversation/schema/parse-value.js";
+import { weighMessages } from "../../conversation/tokens.js";
 import { addUsage } from "../../conversation/usage.js";
 import type { Generation } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
@@ -98,10 +99,12 @@ export async function executeStrategy(
     role: "user",
     content: strategy.render({ ...assistant.templateParams, ...session.templateParams, ...params }),
   });
+  if (!(await attempt.reserve(weighMessages(prompt))))
+    return commitReply(attempt, { outcome: "budget_exceeded", response: "" });
   const [choice, usage] = await choose(attempt, strategy, prompt);
 
   return attempt.commit(async (tx, turn, call) => {
-    await finishModelCall(tx, turn, call, { usage, messagePosition: null, warnings: [] });
+    await finishModelCall(tx, scope, turn, call, { purpose: "strategy", usage, messagePosition: null, warnings: [] });
     if ("parsedResult" in choice) return answerLoop(tx, turn.id, "strategy", choice);
     if ("error" in choice) return endTurn(tx, turn, choice);
     await say(tx, turn, choice.response);

@@ -1,10 +1,12 @@
+import { weighText } from "../../conversation/tokens.js";
 import { type ModelTarget, modelNameOf } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
-import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
+import { keyOf } from "../../prisma/store/sessions.js";
 import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
 import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
 import { EverloopError } from "../../protocol/errors.js";
-import type { Usage } from "../../protocol/usage.js";
+import type { Purpose, Usage } from "../../protocol/usage.js";
 import { crashesOf, releaseStep, takeStep } from "./attempts.js";
 import { tryAgain } from "./durable.js";
 import { decideNextMove, type NextMove } from "./next-move.js";
@@ -27,6 +29,8 @@ export function noteProgress(tx: SessionTransaction, turn: TurnRecord, progress:
 /** One try at a step's model call. Only the latest may write, so the stream and the stored text cannot differ. */
 export class ModelAttempt {
   private holding = true;
+  private promptTokens = 0;
+  private streamedTokens = 0;
 
   private constructor(
     readonly scope: TurnScope,
@@ -67,8 +71,41 @@ export class ModelAttempt {
     try {
       return await work();
     } finally {
+      if (this.holding) await this.chargeUnfinished();
+      await this.scope.spending.release();
       if (this.holding) await releaseStep(this.scope, this.call, this.holder);
     }
+  }
+
+  /** Resolves to false when the user's or the tenant's budget is spent. */
+  reserve(promptTokens: number): Promise<boolean> {
+    this.promptTokens = promptTokens;
+    return this.scope.spending.reserve(this.target, promptTokens, this.scope.signal);
+  }
+
+  /** Counts the calls that looked for what a provider rejects. */
+  spendOnProbes(tx: SessionTransaction, turn: TurnRecord, usage: Usage): Promise<void> {
+    return this.scope.spend(tx, turn, { model: this.call.name, purpose: "turn", usage });
+  }
+
+  noteStreamed(text: string): void {
+    if (this.scope.spending.isHeld) this.streamedTokens += weighText(text);
+  }
+
+  /** A provider reports no usage for a call that is cancelled. Whoever stopped each reply just in time would have no limit. */
+  private async chargeUnfinished(): Promise<void> {
+    const { scope, promptTokens, streamedTokens: completionTokens } = this;
+    if (completionTokens === 0) return;
+    const model = this.call.name;
+    const usage = scope.spending.priced(
+      { promptTokens, completionTokens, totalTokens: promptTokens + completionTokens },
+      model,
+    );
+    const expense = { assistant: scope.assistant.name, model, purpose: "turn", usage } as const;
+    // The error that led here is the one to report.
+    await writeSession(scope.runtime.db, keyOf(scope.session), (tx) => scope.spending.settle(tx, expense)).catch(
+      () => {},
+    );
   }
 
   /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
@@ -87,6 +124,7 @@ export class ModelAttempt {
 }
 
 export interface FinishedCall {
+  purpose: Purpose;
   usage: Usage;
   messagePosition: number | null;
   warnings: string[];
@@ -96,15 +134,21 @@ export interface FinishedCall {
 /** Counts a finished model call, and moves the turn on to its next step. */
 export async function finishModelCall(
   tx: SessionTransaction,
+  scope: TurnScope,
   turn: TurnRecord,
   call: StepRecord,
-  { usage, messagePosition, warnings, progress }: FinishedCall,
+  { purpose, usage, messagePosition, warnings, progress }: FinishedCall,
 ): Promise<void> {
   const finishedAt = new Date();
   const durationMs = finishedAt.getTime() - (call.startedAt ?? finishedAt).getTime();
   await updateStep(tx, call, { status: "done", holder: null, usage, messagePosition, finishedAt });
   const modelCalls = (turn.progress?.modelCalls ?? 0) + 1;
-  await tx.spend(turn, usage, { step: turn.step + 1, progress: { ...turn.progress, ...progress, modelCalls } });
+  await scope.spend(
+    tx,
+    turn,
+    { model: call.name, purpose, usage },
+    { step: turn.step + 1, progress: { ...turn.progress, ...progress, modelCalls } },
+  );
   for (const message of warnings) tx.emit(turn.id, { type: "warning.raised", message });
   tx.emit(turn.id, { type: "model.finished", step: call.step, model: call.name, usage, durationMs });
 }

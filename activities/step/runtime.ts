@@ -9,6 +9,7 @@ import type { Json } from "../../protocol/json.js";
 import type { ContextCache } from "./context-cache.js";
 import type { DeltaWriter } from "./delta-writer.js";
 import type { Quarantine } from "./quarantine.js";
+import type { Subtotals } from "./spending.js";
 
 /** For whom a call is made. A memory update has no turn, and only a delegate has a parent. */
 export interface Origin {
@@ -32,6 +33,7 @@ export interface Runtime {
   readonly workerId: string;
   readonly taskQueue: string;
   readonly contexts: ContextCache;
+  readonly subtotals: Subtotals;
   readonly deltas: DeltaWriter;
   readonly quarantine: Quarantine;
   /** How many activities this worker runs at once. */

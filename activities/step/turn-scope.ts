@@ -1,10 +1,11 @@
 import { delegateOf } from "../../assistant/as-tool.js";
 import type { Assistant } from "../../assistant/assistant.js";
-import { type Budget, isSpent, withCost } from "../../assistant/budget.js";
+import { type Budget, isSpent } from "../../assistant/budget.js";
 import type { Tool } from "../../assistant/define-tool.js";
 import type { HookContext, HookEvents, HookVerdict } from "../../assistant/hooks.js";
 import { addUsage } from "../../conversation/usage.js";
 import { modelNameOf } from "../../models/types.js";
+import type { Expense } from "../../prisma/ledger/entries.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { hasMadeBackgroundCalls } from "../../prisma/store/background.js";
 import { namesOf } from "../../prisma/store/deployment.js";
@@ -20,6 +21,7 @@ import { retryDuringOutage, tryAgain } from "./durable.js";
 import { type FrontendTools, readFrontendTools } from "./frontend-tools.js";
 import { runHook } from "./run-hook.js";
 import type { Runtime } from "./runtime.js";
+import { Spending } from "./spending.js";
 import { runUserCode, UserCodeError } from "./user-code.js";
 
 const PASS_ON_MS = 200;
@@ -55,8 +57,15 @@ function conversationIdOf({ id, background, parentId }: SessionRecord): string {
   return (background && parentId) || id;
 }
 
+/** Also those of the assistants that had the session before, or handing over would be a way around them. */
+export function budgetsOf({ assistants }: Runtime, assistant: Assistant, { handover }: SessionRecord): Budget[] {
+  const earlier = (handover?.earlier ?? []).flatMap((name) => assistants.get(name) ?? []);
+  return [assistant, ...earlier].map(({ budget }) => budget);
+}
+
 /** One turn as an activity sees it: its rows, its assistant, and the turn that delegated to it. */
 export class TurnScope {
+  readonly spending: Spending;
   private broughtTools: FrontendTools | undefined;
   private chosenTools: Promise<Tool[]> | undefined;
   readonly env = { get: <T>(key: string): T | undefined => this.envValues.get(key) as T | undefined };
@@ -69,7 +78,9 @@ export class TurnScope {
     readonly assistant: Assistant,
     readonly envValues: ReadonlyMap<string, unknown>,
     readonly parent: TurnScope | undefined,
-  ) {}
+  ) {
+    this.spending = new Spending(runtime, session, "turn", this.allBudgets);
+  }
 
   /** @throws EverloopError `UNKNOWN_ASSISTANT` */
   static async load(
@@ -183,32 +194,40 @@ export class TurnScope {
     return runHook(this, name, event);
   }
 
-  /** Also those of the assistants that had the session before, or handing over would be a way around them. */
   private get budgets(): Budget[] {
-    const earlier = (this.session.handover?.earlier ?? []).flatMap((name) => this.runtime.assistants.get(name) ?? []);
-    return [this.assistant, ...earlier].map(({ budget }) => budget);
+    return budgetsOf(this.runtime, this.assistant, this.session);
   }
 
   /** @throws EverloopError `INVALID_ASSISTANT` when a hand-over would escape a limit on cost, for want of a price. */
   requirePrices(): void {
     const { budgets, assistant } = this;
-    if (!budgets.some(({ costPerTurn, costPerSession }) => costPerTurn ?? costPerSession)) return;
+    if (!budgets.some(({ costPerTurn, costPerSession, perUser, perTenant }) => costPerTurn ?? costPerSession ?? perUser?.cost ?? perTenant?.cost)) return;
     const unpriced = assistant.targets.map(modelNameOf).find((model) => !budgets.some(({ prices }) => prices?.[model]));
     if (!unpriced) return;
     const message = `An earlier assistant of this session limits its cost, but "${assistant.name}" has no price for "${unpriced}". Add it to budget.prices, then retry the turn.`;
     throw new EverloopError("INVALID_ASSISTANT", message);
   }
 
-  /** Adds the cost, from this assistant's prices or those of one that delegated to it. */
-  priced(usage: Usage, model: string): Usage {
-    const price = this.budgets.map(({ prices }) => prices?.[model]).find(Boolean);
-    return price || !this.parent ? withCost(usage, price) : this.parent.priced(usage, model);
+  /** With those of the assistants that delegated to it. */
+  private get allBudgets(): Budget[] {
+    return [...this.budgets, ...(this.parent?.allBudgets ?? [])];
+  }
+
+  /** Counts a call for the turn and its sessions, and in the ledger. */
+  async spend(
+    tx: SessionTransaction,
+    turn: TurnRecord,
+    expense: Omit<Expense, "assistant">,
+    alsoChange?: Partial<TurnRecord>,
+  ): Promise<void> {
+    await tx.spend(turn, expense.usage, alsoChange);
+    await this.spending.settle(tx, { ...expense, assistant: this.assistant.name });
   }
 
   /** Whether any budget up the chain of delegates is spent, counting `more` that is not stored yet. */
   isOverBudget(more: Usage = NO_USAGE): boolean {
     const [turn, session] = [addUsage(this.turn.usage, more), addUsage(this.session.usage, more)];
-    const isOver = this.budgets.some((budget) => isSpent(budget, turn, session));
+    const isOver = this.budgets.some((budget) => isSpent(budget, turn, session)) || this.spending.isSpentBy(more);
     return isOver || (this.parent?.isOverBudget(more) ?? false);
   }
 }

@@ -57,7 +57,7 @@ async function ask(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
     if (error.kind !== "transient" || isHopeless) return { type: "rejected", error };
     throw await recordFailure(attempt, error);
   }
-  generation.usage = scope.priced(generation.usage, model);
+  generation.usage = scope.spending.priced(generation.usage, model);
 
   const after = await scope.hook("afterModel", { step, model, message: generation.message, usage: generation.usage });
   if (after.block !== undefined) return { type: "blocked", reply: after.block, generation };

@@ -63,7 +63,7 @@ export async function commitGeneration(
       ...(feedback && { corrections: (turn.progress?.corrections ?? 0) + 1 }),
     };
     await recordHostedWork(tx, turn, call.step, generation);
-    await finishModelCall(tx, turn, call, { usage, messagePosition, warnings, progress });
+    await finishModelCall(tx, scope, turn, call, { purpose: "turn", usage, messagePosition, warnings, progress });
 
     if (calls.length > 0) await planCalls(tx, call, calls);
     if (feedback) await appendFeedback(tx, turn, feedback);

@@ -57,6 +57,9 @@ export async function conclude(
     return noteProgress(tx, turn, { ending: undefined, corrections: undefined });
   }
   await endTurn(tx, turn, reply);
+  const { title, parentId } = tx.session;
+  if (scope.assistant.titles && title === null && parentId === null && reply.outcome === "completed")
+    tx.update({ titleOwed: true });
   if (reply.outcome !== "refused") await oweMemory(tx, scope, turn);
 }
 

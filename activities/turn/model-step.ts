@@ -88,6 +88,9 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
   if (limit) return commitReply(attempt, { outcome: limit, response: "" });
 
   const prompt = await buildPrompt(scope, system);
+  // Before a compaction too, which without a budget would put excerpts in the place of a summary.
+  if (!(await attempt.reserve(prompt.tokens)))
+    return commitReply(attempt, { outcome: "budget_exceeded", response: "" });
   if (prompt.foldable.length > 0) {
     await attempt.commit((tx, _turn, held) => deleteStep(tx, held));
     return { type: "compact" };
@@ -97,6 +100,7 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
   let reasoning = "";
   const onDelta = (delta: Delta): void => {
     if (delta.type === "reasoning") reasoning += delta.text;
+    attempt.noteStreamed(delta.text);
     stream.push(delta);
   };
   const repetition = checkRepetition(scope.turn, prompt.entries);

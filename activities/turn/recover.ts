@@ -52,7 +52,8 @@ function correct(attempt: ModelAttempt, error: ModelError): Promise<NextMove> {
   return attempt.commit(async (tx, turn, call) => {
     await resetDeltas(tx, call);
     const progress = { corrections: (turn.progress?.corrections ?? 0) + 1 };
-    await finishModelCall(tx, turn, call, {
+    await finishModelCall(tx, attempt.scope, turn, call, {
+      purpose: "turn",
       usage: NO_USAGE,
       messagePosition: null,
       warnings: [error.message],

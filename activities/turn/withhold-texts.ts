@@ -43,7 +43,7 @@ export async function withholdRejectedTexts(
     !(await search.isRefused(messages.filter(({ position }) => position >= firstPosition))) &&
     (await search.isRefused(earlier));
   const culprits = isEarlier ? await search.culpritsAmong(earlier) : [];
-  await scope.write((tx, turn) => tx.spend(turn, search.usage));
+  await scope.write((tx, turn) => attempt.spendOnProbes(tx, turn, search.usage));
   if (culprits.length === 0) return undefined;
 
   return attempt.commit(async (tx, turn, call) => {

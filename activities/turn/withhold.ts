@@ -79,7 +79,7 @@ export async function withholdOversized(
       error.providerMessage ?? error.message,
     );
   }
-  await attempt.scope.write((tx, turn) => tx.spend(turn, search.usage));
+  await attempt.scope.write((tx, turn) => attempt.spendOnProbes(tx, turn, search.usage));
   return undefined;
 }
 
@@ -87,7 +87,7 @@ function withhold(attempt: ModelAttempt, culprits: PromptAttachment[], usage: Us
   return attempt.commit(async (tx, turn, call) => {
     await updateStep(tx, call, { holder: null });
     await markRejected(tx, call, modelNameOf(attempt.target), culprits.map(digestOfAttachment));
-    await tx.spend(turn, usage);
+    await attempt.spendOnProbes(tx, turn, usage);
     const names = culprits.slice(0, 10).map(nameOf).join(", ");
     const message = `The provider rejected ${names}, so the model gets its text or a note instead. It said: ${said}`;
     tx.emit(turn.id, { type: "warning.raised", message });

@@ -1,6 +1,7 @@
 import { once } from "node:events";
-import type { Session } from "../../client/index.js";
+import type { Session, SessionDetails, SessionStatus } from "../../client/index.js";
 import { type Attachment, attachmentsOf, callsOf, type Message, textOf, urlOf } from "../../conversation/message.js";
+import { jsonText, validate } from "../../conversation/validate.js";
 import { hasCode } from "../../protocol/errors.js";
 import type { Usage } from "../../protocol/usage.js";
 import { withClient, withSession } from "../connection.js";
@@ -9,18 +10,45 @@ import { note, print, printJson, printJsonList, printTable } from "../terminal.j
 
 interface ListOptions extends GlobalOptions {
   user?: string;
+  tenant?: string;
+  status?: SessionStatus;
+  search?: string;
+  metadata?: string;
+  recent?: boolean;
   limit: number;
   after?: string;
 }
 
-export function list({ user: userId, limit, after, ...options }: ListOptions): Promise<void> {
+function metadataOf(text: string | undefined): SessionDetails["metadata"] {
+  return validate(jsonText.optional(), text, "INVALID_ARGUMENT", "--metadata") as SessionDetails["metadata"];
+}
+
+export function update(
+  id: string,
+  { title, metadata, ...options }: GlobalOptions & { title?: string; metadata?: string },
+): Promise<void> {
+  return withSession(id, options, (session) => session.update({ title, metadata: metadataOf(metadata) }));
+}
+
+export function list({
+  user: userId,
+  tenant: tenantId,
+  status,
+  search,
+  recent,
+  limit,
+  ...options
+}: ListOptions): Promise<void> {
   return withClient(options, async (client) => {
-    const sessions = await client.listSessions({ userId, limit, after });
+    const after = recent && options.after ? await (await client.getSession(options.after)).info() : options.after;
+    const filter = { userId, tenantId, status, search, metadata: metadataOf(options.metadata) };
+    const sessions = await client.listSessions({ ...filter, order: recent ? "recent" : "id", limit, after });
     if (options.json) return printJson(sessions);
     if (sessions.length === 0) return note("No sessions.");
+    const hasTitles = sessions.some(({ title }) => title);
     printTable([
-      ["SESSION", "ASSISTANT", "USER", "STATUS", "UPDATED"],
-      ...sessions.map((row) => [row.id, row.assistant, row.userId, row.status, row.updatedAt]),
+      ["SESSION", "ASSISTANT", "USER", "STATUS", "UPDATED", hasTitles ? "TITLE" : ""],
+      ...sessions.map((row) => [row.id, row.assistant, row.userId, row.status, row.updatedAt, row.title ?? ""]),
     ]);
     if (sessions.length === limit) note("There may be more. Pass the last session as --after.");
   });

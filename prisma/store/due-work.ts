@@ -47,7 +47,7 @@ export function postponeSweeps(
 export async function listDueWork(scope: Scope, session: SessionRecord): Promise<DueWork[]> {
   const work = await listTurnWork(scope, session);
   if (session.closed) return work;
-  if (await hasOwedMemory(scope.queries, session.id)) work.push({ kind: "memory", at: 0 });
+  if (session.titleOwed || (await hasOwedMemory(scope.queries, session.id))) work.push({ kind: "memory", at: 0 });
   // A delegate's workflow ends with its task, and keeps no reminders.
   if (session.wakeAt && session.parentId === null) work.push({ kind: "reminder", at: session.wakeAt.getTime() });
   return work;

@@ -35,7 +35,7 @@ export async function readBetweenTurns(
     usage: session.usage,
     lastTurn: await readLastTurn(scope, session, known),
     ...(session.wakeAt && { wakeAt: session.wakeAt.getTime() }),
-    ...((await hasOwedMemory(scope.queries, session.id)) && { memoryOwed: true }),
+    ...((session.titleOwed || (await hasOwedMemory(scope.queries, session.id))) && { memoryOwed: true }),
     ...(session.loop?.status === "waiting" && { asking: true }),
   };
 }

@@ -10,6 +10,7 @@ import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
 import { insertSession, type NewSession, SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
+import { statusAfter } from "./session-status.js";
 import { findTurn, isOpen, TASK, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
@@ -118,7 +119,7 @@ class Write {
 
     // Only when it differs: an index entry that stays costs the update nothing.
     if (session.sweepAt?.getTime() !== SWEEP_SOON.getTime()) tx.update({ sweepAt: SWEEP_SOON });
-    await sessionTable.update(tx, where, tx.changes);
+    await sessionTable.update(tx, where, { ...tx.changes, status: statusAfter(session, tx.changes, tx.events) });
     await insertEvents(tx, tx.events);
     await db.changes.announce(queries, sessionId);
     this.changed.push(tx);

@@ -4,10 +4,10 @@ import type { SessionKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { NO_USAGE } from "../../protocol/usage.js";
-import type { Queries } from "../drivers/driver.js";
 import type { Session as Row, SessionEnv } from "../generated/sqlite/client.js";
 import type { SessionRecord } from "../records.js";
 import type { Scope } from "./scope.js";
+import { indexLabels, indexText } from "./session-index.js";
 import { Table } from "./table.js";
 
 export const sessionTable = new Table<SessionRecord, Row>("sessions", [
@@ -16,6 +16,7 @@ export const sessionTable = new Table<SessionRecord, Row>("sessions", [
   "memoryUsage",
   "loop",
   "handover",
+  "metadata",
 ]);
 
 export const envTable = new Table<SessionEnv>("session_env");
@@ -65,6 +66,8 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     depth: 0,
     background: false,
     paused: false,
+    titleOwed: false,
+    status: fields.loop?.status === "waiting" ? "waiting" : "idle",
     createdAt: now,
     updatedAt: now,
     sweepAt: SWEEP_SOON,
@@ -73,29 +76,17 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     ...fields,
     tenantId: fields.tenantId ?? null,
     handover: fields.handover ?? null,
+    title: fields.title ?? null,
+    metadata: fields.metadata ?? null,
   };
   // On PostgreSQL, losing a race with a plain insert would abort the whole transaction.
   const inserted = await sessionTable.insert(scope, [session], "ON CONFLICT DO NOTHING RETURNING id");
-  return inserted.length > 0 ? session : undefined;
-}
-
-export interface SessionFilter {
-  limit: number;
-  order: "id" | "recent";
-  /** The last session of the page before. The order `recent` needs its time. */
-  after?: { id: string; updatedAt?: Date };
-  userId?: string;
-}
-
-/** Without delegates. */
-export function listSessions(queries: Queries, filter: SessionFilter): Promise<SessionRecord[]> {
-  const { limit, order, after, userId } = filter;
-  const where = { parentId: null, userId };
-  const sorted = `ORDER BY ${order === "recent" ? "updated_at DESC, id" : "id"} LIMIT ${limit}`;
-  const time = order === "recent" ? after?.updatedAt : undefined;
-  if (!time) return sessionTable.select({ queries }, { ...where, id: { above: after?.id } }, sorted);
-  const isLater = "AND (updated_at < ? OR (updated_at = ? AND id > ?))";
-  return sessionTable.select({ queries }, where, `${isLater} ${sorted}`, time, time, after?.id);
+  if (inserted.length === 0) return undefined;
+  if (session.parentId === null) {
+    await indexText(scope, session);
+    await indexLabels(scope, session);
+  }
+  return session;
 }
 
 /** The delegates below a session, or those that one of its turns waits for. Each comes before its parent. */

@@ -4,12 +4,14 @@ import type { Database } from "../database.js";
 import type { SessionRecord } from "../records.js";
 import { namesOf } from "./deployment.js";
 import { readSession } from "./scope.js";
+import { changesOf, type Details, updateDetails } from "./session-details.js";
 import { type SessionTransaction, writeSession } from "./session-transaction.js";
 import { findSession, insertSession, writeEnv } from "./sessions.js";
 import { findTurn } from "./turns.js";
+import { waitTable } from "./waits.js";
 import { hasAssistant, listWorkers, type WorkerInfo } from "./workers.js";
 
-export interface SessionStart {
+export interface SessionStart extends Details {
   id: string;
   assistant: string;
   /** Default: the stored user, or for a new session its id. */
@@ -66,7 +68,10 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
   const { id, assistant, userId, tenantId, idChosenByUser = false, templateParams, env } = start;
   const stored = await readSession(db, id, findSession);
   const isSame = stored?.assistant === assistant && isOfUser(stored, userId);
-  if (stored && isSame && !tenantId && !templateParams && !env) return stored;
+  const details = changesOf(start, stored);
+  const hasNews =
+    (tenantId && tenantId !== stored?.tenantId) || templateParams || env || Object.keys(details).length > 0;
+  if (stored && isSame && !hasNews) return stored;
 
   const created =
     !stored &&
@@ -78,6 +83,7 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
         userId: userId ?? id,
         tenantId: tenantId ?? null,
         idChosenByUser,
+        ...details,
         templateParams: templateParams ?? {},
       });
       if (session && env) await writeEnv(scope, env);
@@ -94,10 +100,14 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
       );
     }
     if (tenantId && tenantId !== (tx.session.tenantId ?? tenantId)) throw conflict(id, "another tenant");
-    if (tenantId) tx.update({ tenantId });
+    if (tenantId && tx.session.tenantId === null) {
+      tx.update({ tenantId });
+      await waitTable.update(tx, { sessionId: id }, { tenantId });
+    }
     const name = await settleAssistant(tx, start, workers);
     if (name === undefined) throw conflict(id, `the assistant "${tx.session.assistant}"`);
     tx.update({ assistant: name, templateParams: { ...tx.session.templateParams, ...templateParams } });
+    await updateDetails(tx, start);
     if (env) await writeEnv(tx, env);
     return tx.session;
   });

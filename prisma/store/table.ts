@@ -12,6 +12,11 @@ export type Where<Item> = {
   [Field in keyof Item]?: Item[Field] | NonNullable<Item[Field]>[] | Comparison<NonNullable<Item[Field]>>;
 };
 
+/** SQL, with no placeholders, that an update takes in place of a value. */
+export class Computed {
+  constructor(readonly sql: string) {}
+}
+
 interface SizedOrder {
   descending?: boolean;
   limit?: number;
@@ -31,7 +36,7 @@ const toSnakeCase = (field: string): string => field.replace(/[A-Z]/g, (letter) 
 const toCamelCase = (column: string): string =>
   column.replace(/_(.)/g, (_match, letter: string) => letter.toUpperCase());
 
-function marks(count: number): string {
+export function marks(count: number): string {
   return `(${Array(count).fill("?").join()})`;
 }
 
@@ -135,11 +140,24 @@ export class Table<Item extends object, Row = Item> {
   }
 
   /** Resolves to the rows that `rest` returns. */
-  update(reach: Reach, where: Where<Item>, changes: Partial<Item>, rest = "", ...values: unknown[]): Promise<Item[]> {
+  update(
+    reach: Reach,
+    where: Where<Item>,
+    changes: { [Field in keyof Item]?: Item[Field] | Computed },
+    rest = "",
+    ...values: unknown[]
+  ): Promise<Item[]> {
     const set = Object.entries(this.toRow(changes)).filter(([, value]) => value !== undefined);
     const [conditions, keys] = this.conditions(where);
-    const sql = `UPDATE ${this.name} SET ${set.map(([field]) => `${this.columnOf(field)} = ?`)} WHERE ${conditions} ${rest}`;
-    return this.query(reach, sql, [...set.map(([, value]) => value), ...keys, ...values]);
+    const columns = set.map(
+      ([field, value]) => `${this.columnOf(field)} = ${value instanceof Computed ? value.sql : "?"}`,
+    );
+    const given = set.map(([, value]) => value).filter((value) => !(value instanceof Computed));
+    return this.query(reach, `UPDATE ${this.name} SET ${columns} WHERE ${conditions} ${rest}`, [
+      ...given,
+      ...keys,
+      ...values,
+    ]);
   }
 
   async delete(reach: Reach, where: Where<Item>): Promise<void> {
@@ -161,7 +179,7 @@ export class Table<Item extends object, Row = Item> {
     return [tests.map(([sql]) => sql).join(" AND ") || "TRUE", tests.flatMap(([, values]) => values)];
   }
 
-  private toRow(item: Partial<Item>): Fields {
+  private toRow(item: object): Fields {
     const row: Fields = { ...item };
     for (const field of this.jsonFields) if (row[field] != null) row[field] = cleanJson(row[field]);
     return row;

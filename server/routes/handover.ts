@@ -13,7 +13,7 @@ export const handoverRoutes: Route[] = [
       summary: "Have another assistant go on with the conversation. For operators.",
       body: z.strictObject({ assistant: idSchema }),
     },
-    async ({ caller, params, body }) => (await caller.operatedSession(params.id)).handOff(body.assistant),
+    async ({ caller, params, body }) => caller.handOff(params.id, body.assistant),
   ),
   route(
     {

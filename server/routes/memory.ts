@@ -29,7 +29,7 @@ export const memoryRoutes: Route[] = [
       returns: pageSchema(schemas.Memory, z.string()),
     },
     async ({ caller, params, query: { query, limit, after, ...filter } }) => {
-      const memory = caller.memory(params.userId);
+      const memory = await caller.memory(params.userId);
       if (query) return { items: await memory.search(query, { limit, filter }), next: null };
       return readPage(
         limit,
@@ -48,7 +48,8 @@ export const memoryRoutes: Route[] = [
       returns: schemas.Memory,
       status: 201,
     },
-    async ({ caller, params, body }) => caller.memory(params.userId).add(body.content, { metadata: body.metadata }),
+    async ({ caller, params, body }) =>
+      (await caller.memory(params.userId)).add(body.content, { metadata: body.metadata }),
   ),
   route(
     {
@@ -57,7 +58,7 @@ export const memoryRoutes: Route[] = [
       name: "clearMemory",
       summary: "Remove all of a user's memories",
     },
-    async ({ caller, params }) => caller.memory(params.userId).clear(),
+    async ({ caller, params }) => (await caller.memory(params.userId)).clear(),
   ),
   route(
     {
@@ -68,7 +69,7 @@ export const memoryRoutes: Route[] = [
       returns: schemas.Memory,
     },
     async ({ caller, params }) => {
-      const entry = await caller.memory(params.userId).get(params.memoryId);
+      const entry = await (await caller.memory(params.userId)).get(params.memoryId);
       if (!entry) throw memoryNotFound(params.memoryId);
       return entry;
     },
@@ -82,7 +83,7 @@ export const memoryRoutes: Route[] = [
       body: z.strictObject({ content: z.string().optional(), metadata }),
       returns: schemas.Memory,
     },
-    async ({ caller, params, body }) => caller.memory(params.userId).update(params.memoryId, body),
+    async ({ caller, params, body }) => (await caller.memory(params.userId)).update(params.memoryId, body),
   ),
   route(
     {
@@ -92,7 +93,7 @@ export const memoryRoutes: Route[] = [
       summary: "Remove a memory and its history",
     },
     async ({ caller, params }) => {
-      if (!(await caller.memory(params.userId).delete(params.memoryId))) throw memoryNotFound(params.memoryId);
+      if (!(await (await caller.memory(params.userId)).delete(params.memoryId))) throw memoryNotFound(params.memoryId);
     },
   ),
   route(
@@ -104,7 +105,7 @@ export const memoryRoutes: Route[] = [
       returns: z.object({ versions: z.array(schemas.MemoryVersion) }),
     },
     async ({ caller, params }) => {
-      const versions = await caller.memory(params.userId).history(params.memoryId);
+      const versions = await (await caller.memory(params.userId)).history(params.memoryId);
       if (versions.length === 0) throw memoryNotFound(params.memoryId);
       return { versions };
     },

@@ -1,6 +1,7 @@
 import { z } from "zod";
-import type { SessionSummary } from "../../client/index.js";
-import { idSchema } from "../../conversation/validate.js";
+import type { Json, SessionSummary } from "../../client/index.js";
+import { idSchema, jsonText } from "../../conversation/validate.js";
+import { SESSION_STATUSES } from "../../protocol/state.js";
 import { limit, pageSchema, rangeQuery, readPage, readRange } from "../paging.js";
 import { newId, type Route, route } from "../route.js";
 import * as schemas from "../schemas.js";
@@ -17,6 +18,15 @@ const cursor = z
     return { id: Buffer.from(id, "base64url").toString(), updatedAt: new Date(Number(time)).toISOString() };
   });
 
+const metadata = z.record(z.string(), z.unknown()) as z.ZodType<Record<string, Json>>;
+
+const details = {
+  title: z.string().nullable().optional().describe("Null removes it."),
+  metadata: metadata
+    .optional()
+    .describe("Replaces the stored values key by key, and null removes a key. For operators."),
+};
+
 export const sessionRoutes: Route[] = [
   route(
     {
@@ -29,7 +39,7 @@ export const sessionRoutes: Route[] = [
     async ({ caller }) => {
       const workers = await caller.workers();
       const assistants = [...new Map(workers.flatMap(Object.entries))].map(([name, tools]) => ({ name, tools }));
-      return { workers: workers.length, assistants, userId: caller.userId };
+      return { workers: workers.length, assistants, userId: caller.userId, tenantId: caller.tenantId };
     },
   ),
   route(
@@ -42,10 +52,13 @@ export const sessionRoutes: Route[] = [
         assistant: idSchema,
         id: newId.optional().describe("Default: random."),
         userId: newId.optional().describe("Whose memory it uses. Default: the caller's user, else the session's id."),
+        tenantId: idSchema.optional().describe("Default: the caller's tenant."),
+        ...details,
       }),
       returns: schemas.Session,
     },
-    async ({ caller, body }) => (await caller.startSession(body.assistant, body.id, body.userId)).info(),
+    async ({ caller, body: { assistant, id, userId, ...more } }) =>
+      (await caller.startSession(assistant, id, userId, more)).info(),
   ),
   route(
     {
@@ -58,6 +71,10 @@ export const sessionRoutes: Route[] = [
         after: cursor.optional().describe("The value of next from the page before."),
         order: z.enum(["recent", "id"]).default("recent"),
         userId: idSchema.optional(),
+        tenantId: idSchema.optional(),
+        status: z.enum(SESSION_STATUSES).optional(),
+        search: z.string().optional().describe("Each word must occur in the id or the title, in any case."),
+        metadata: jsonText.pipe(metadata).optional().describe("A JSON object. Each key must have exactly that value."),
       }),
       returns: pageSchema(schemas.SessionSummary, z.string()),
     },
@@ -72,6 +89,17 @@ export const sessionRoutes: Route[] = [
       returns: schemas.Session,
     },
     async ({ caller, params }) => (await caller.session(params.id)).info(),
+  ),
+  route(
+    {
+      method: "PATCH",
+      path: "/sessions/:id",
+      name: "updateSession",
+      summary: "Change what is given of a session, and leave the rest",
+      body: z.strictObject(details),
+      returns: schemas.Session,
+    },
+    async ({ caller, params, body }) => (await caller.updateSession(params.id, body)).info(),
   ),
   route(
     {

@@ -9,13 +9,29 @@ import { dialects, freshDatabaseUrl } from "../support/database.js";
 const prisma = new URL("../../prisma/", import.meta.url);
 
 const TYPES: Record<Dialect, Record<string, string>> = {
-  sqlite: { String: "text", Int: "integer", BigInt: "bigint", Boolean: "boolean", DateTime: "datetime", Bytes: "blob" },
-  postgresql: { String: "text", Int: "int4", BigInt: "int8", Boolean: "bool", DateTime: "timestamp", Bytes: "bytea" },
+  sqlite: {
+    String: "text",
+    Int: "integer",
+    BigInt: "bigint",
+    Boolean: "boolean",
+    DateTime: "datetime",
+    Bytes: "blob",
+    Float: "real",
+  },
+  postgresql: {
+    String: "text",
+    Int: "int4",
+    BigInt: "int8",
+    Boolean: "bool",
+    DateTime: "timestamp",
+    Bytes: "bytea",
+    Float: "float8",
+  },
 };
 
 /** What the migrations add because Prisma cannot describe it, and their own ledger. */
 const BEYOND_PRISMA =
-  /^(everloop_migrations|memory_terms\w*) |^memory_signatures column bits |^sessions index sessions_recent |^turns index turns_open /;
+  /^(everloop_migrations|memory_terms\w*|session_trigrams\w*) |^session_texts (column number|key number|index session_trigrams)|^memory_signatures column bits |^sessions index sessions_recent |^turns index turns_open /;
 
 /** The Prisma schema's columns, keys and indexes, one to a line. Prisma's own diff needs an engine to be downloaded. */
 function declared(dialect: Dialect) {
@@ -27,13 +43,15 @@ function declared(dialect: Dialect) {
       return { name, type, optional, isId: rest.includes("@id"), column: /@map\("(\w+)"\)/.exec(rest)?.[1] ?? name };
     });
     const columnsOf = (list = "") => list.split(/, */).map((name) => fields.find((one) => one.name === name)?.column);
+    const key =
+      body.includes("@id") && (fields.find(({ isId }) => isId)?.column ?? columnsOf(/@@id\(\[(.+)\]/.exec(body)?.[1]));
     return [
       ...fields.map(({ column, type, optional, isId }) => {
         // Only INTEGER makes a key SQLite's 64-bit row id.
         const stored = dialect === "sqlite" && isId && type === "BigInt" ? "integer" : TYPES[dialect][type];
         return `${table} column ${column} ${stored} ${optional ? "optional" : "required"}`;
       }),
-      `${table} key ${fields.find(({ isId }) => isId)?.column ?? columnsOf(/@@id\(\[(.+)\]/.exec(body)?.[1])}`,
+      ...(key ? [`${table} key ${key}`] : []),
       ...[...body.matchAll(/@@(index|unique)\(\[(.+)\], map: "(\w+)"/g)].map(
         ([, kind, list, name]) => `${table} ${kind} ${name} ${columnsOf(list)}`,
       ),

@@ -25,7 +25,7 @@ export interface CrashTestOptions {
   app: string | URL;
   /** Answers every model request. A request may come twice, so the answer must follow from the request alone. */
   model(request: ScriptedRequest): Reply | Promise<Reply>;
-  modelOptions?: Pick<ScriptedModelOptions, "api" | "summary" | "memory" | "contextTokens">;
+  modelOptions?: Pick<ScriptedModelOptions, "api" | "summary" | "memory" | "title" | "contextTokens">;
   /** Acts as the user. If it throws, the run fails. */
   scenario(run: CrashRun): Promise<unknown>;
   /** What a run has done to the outside world, one string for each effect. A crash must not change the list. */

@@ -20,6 +20,8 @@ export interface ScriptedModelOptions {
   summary?: Reply | Responder;
   /** Answers requests to update memory. Default: no change. */
   memory?: Reply | Responder;
+  /** Answers requests for a session's title. */
+  title?: Reply | Responder;
   /** Larger requests are rejected as too long. A token is four characters. */
   contextTokens?: number;
   /** Keeps a prompt cache by that provider's rule, and reports its reads and writes as usage. */
@@ -41,7 +43,7 @@ export interface ScriptedModel extends AsyncDisposable {
   provider: { baseURL: string; api: "chat" | "responses" };
   /** The requests that reached the script. */
   requests: ScriptedRequest[];
-  /** Requests for summaries and memory updates. They use no entry of the script. */
+  /** Requests for summaries, titles and memory updates. They use no entry of the script. */
   backgroundRequests: ScriptedRequest[];
   /** Requests that were invalid or too long. They use no entry of the script. */
   rejected: RejectedRequest[];
@@ -55,7 +57,11 @@ const APIS = [
   ["/responses", "responses"],
   ["/messages", "messages"],
 ] as const;
-const BACKGROUND_REPLIES = { summary: "A summary of the earlier conversation.", memory: '{"operations":[]}' };
+const BACKGROUND_REPLIES = {
+  summary: "A summary of the earlier conversation.",
+  memory: '{"operations":[]}',
+  title: "A conversation",
+};
 
 async function readBody(incoming: IncomingMessage): Promise<Record<string, unknown>> {
   const chunks: Buffer[] = [];
@@ -93,7 +99,7 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
       const reason = `This model's maximum context length is ${contextTokens} tokens. However, your messages resulted in ${promptTokensOf(request)} tokens.`;
       return reject(request, reason, "context_length_exceeded");
     }
-    if (request.purpose === "summary" || request.purpose === "memory") {
+    if (request.purpose === "summary" || request.purpose === "memory" || request.purpose === "title") {
       if (keepRequests) backgroundRequests.push(request);
       arrivals.emit("request", request, undefined);
       return options[request.purpose] ?? BACKGROUND_REPLIES[request.purpose];

@@ -34,6 +34,7 @@ export function lineFor(event: EventBody): Line | undefined {
       return ["info", { from: event.from, to: event.to }];
     case "session.paused":
     case "session.resumed":
+    case "session.updated":
     case "reply.sent":
       return ["info", {}];
     case "call.settled":

@@ -44,7 +44,11 @@ function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"
 export function tapAssistant(assistant: Assistant, provider: ProviderOptions): void {
   if (tapped.has(assistant)) return;
   tapped.add(assistant);
-  for (const target of [...assistant.targets, assistant.memory || {}] as Partial<ModelTarget>[]) {
+  for (const target of [
+    ...assistant.targets,
+    assistant.memory || {},
+    assistant.titles || {},
+  ] as Partial<ModelTarget>[]) {
     // A model object would call its real provider, so only its name is kept.
     if (target.model) target.model = modelNameOf({ model: target.model });
     target.provider = provider;
