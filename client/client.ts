@@ -18,9 +18,9 @@ import { Session } from "./session.js";
 import { type ListOptions, type SessionSummary, summarizeSessions } from "./session-info.js";
 import { SessionWorkflow } from "./session-workflow.js";
 import { type StartOptions, startSchema } from "./start-options.js";
-import { type Completion, type CompletionReceipt, completeCall, type SettleOptions } from "./waits.js";
 import { reportUsage, type UsageOptions, type UsageRow } from "./usage-report.js";
 import { User } from "./user.js";
+import { type Completion, type CompletionReceipt, completeCall, type SettleOptions } from "./waits.js";
 
 function sessionIdOf(id: string): string {
   return validate(idSchema, id, "INVALID_SESSION_ID", "The session id");

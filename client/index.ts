@@ -55,7 +55,7 @@ export type { ConnectOptions, TemporalOptions } from "./settings.js";
 export type { StartOptions } from "./start-options.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";
-export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
 export type { UsageGroup, UsageOptions, UsageRow } from "./usage-report.js";
 export type { User } from "./user.js";
+export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
 export type { EventOptions, WaitOptions } from "./watch.js";

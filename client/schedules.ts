@@ -12,6 +12,7 @@ import {
   saveSchedule,
   scheduleTable,
 } from "../prisma/store/schedules.js";
+import { changesOf } from "../prisma/store/session-details.js";
 import { writeSession } from "../prisma/store/session-transaction.js";
 import { limitTo, type Reach } from "../prisma/store/table.js";
 import { type TurnStatus, turnTable } from "../prisma/store/turns.js";
@@ -179,6 +180,8 @@ export async function putSchedule(
   if (sessionId === undefined) {
     const { userId = null, tenantId = null, ...session } = start;
     refuseIfTooLarge(Buffer.byteLength(JSON.stringify(session)), "The schedule's env with its templateParams");
+    // Too much metadata is refused now, and not at each run.
+    changesOf(session);
     const definition = { ...common, sessionId: null, userId, tenantId, options: { overlap, maxDelay, ...session } };
     await refreshCopies(link, await db.write((queries) => saveSchedule({ queries }, definition, db.now())));
   } else {

@@ -1,8 +1,8 @@
-import { detailsShape, type SessionDetails } from "./session-details.js";
 import { z } from "zod";
 import { toTemplateData } from "../conversation/jinja/template-data.js";
 import { idSchema } from "../conversation/validate.js";
 import type { Json } from "../protocol/json.js";
+import { detailsShape, type SessionDetails } from "./session-details.js";
 
 export interface StartOptions extends SessionDetails {
   /** Whose memory the session uses. Default: the session's id. */

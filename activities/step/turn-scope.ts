@@ -201,7 +201,13 @@ export class TurnScope {
   /** @throws EverloopError `INVALID_ASSISTANT` when a hand-over would escape a limit on cost, for want of a price. */
   requirePrices(): void {
     const { budgets, assistant } = this;
-    if (!budgets.some(({ costPerTurn, costPerSession, perUser, perTenant }) => costPerTurn ?? costPerSession ?? perUser?.cost ?? perTenant?.cost)) return;
+    if (
+      !budgets.some(
+        ({ costPerTurn, costPerSession, perUser, perTenant }) =>
+          costPerTurn ?? costPerSession ?? perUser?.cost ?? perTenant?.cost,
+      )
+    )
+      return;
     const unpriced = assistant.targets.map(modelNameOf).find((model) => !budgets.some(({ prices }) => prices?.[model]));
     if (!unpriced) return;
     const message = `An earlier assistant of this session limits its cost, but "${assistant.name}" has no price for "${unpriced}". Add it to budget.prices, then retry the turn.`;

@@ -1,4 +1,5 @@
 // What becomes of a schedule's occurrence. One transaction moves the schedule on and queues the message, so it runs once.
+
 import { nextOccurrence } from "../../conversation/cron.js";
 import { randomId } from "../../conversation/ids.js";
 import { hasCode } from "../../protocol/errors.js";
@@ -10,6 +11,7 @@ import type { SessionRecord } from "../records.js";
 import { enqueue, queueDue } from "./queue.js";
 import { findSchedule, type ScheduleRecord, scheduleTable } from "./schedules.js";
 import type { Scope } from "./scope.js";
+import { changesOf } from "./session-details.js";
 import { type SessionTransaction, writeNewSession, writeSession } from "./session-transaction.js";
 import { findSession, sessionTable, writeEnv } from "./sessions.js";
 import type { Reach } from "./table.js";
@@ -57,7 +59,7 @@ async function startRun(
   const templateParams = options.templateParams ?? {};
   return writeNewSession(
     db,
-    { id: sessionId, assistant, userId: userId ?? sessionId, tenantId, templateParams },
+    { id: sessionId, assistant, userId: userId ?? sessionId, tenantId, templateParams, ...changesOf(options) },
     queue,
   );
 }

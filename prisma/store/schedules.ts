@@ -1,10 +1,12 @@
 // Schedules' rows. Every change also notes that Temporal's copy is out of date. A session is locked before its schedules.
+
 import { nextOccurrence } from "../../conversation/cron.js";
 import { randomId } from "../../conversation/ids.js";
 import { cleanText } from "../../conversation/text.js";
 import type { Json } from "../../protocol/json.js";
 import type { SkipReason } from "../../protocol/state.js";
 import type { Schedule as Row, StaleSchedule } from "../generated/sqlite/client.js";
+import type { Details } from "./session-details.js";
 import { type Reach, Table, type Where } from "./table.js";
 
 export type { StaleSchedule };
@@ -13,7 +15,7 @@ export type { StaleSchedule };
 export interface ScheduleRecord extends Omit<Row, "lastRun" | "lastSkip" | "options"> {
   lastRun: { at: string; sessionId: string; turnId: string } | null;
   lastSkip: { at: string; reason: SkipReason } | null;
-  options: {
+  options: Details & {
     overlap: "skip" | "allow";
     maxDelay?: number;
     templateParams?: Record<string, Json>;

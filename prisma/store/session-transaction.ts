@@ -9,8 +9,8 @@ import { markEvents, SUBSCRIBED_TYPES } from "../outbox/lines.js";
 import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
-import { insertSession, type NewSession, SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
 import { statusAfter } from "./session-status.js";
+import { insertSession, type NewSession, SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
 import { findTurn, isOpen, TASK, type TurnRecord, updateTurn } from "./turns.js";
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */

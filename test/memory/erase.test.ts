@@ -44,9 +44,11 @@ describe.each(dialects)("on %s", (dialect) => {
     await memory.clear();
 
     const filled = Object.entries(await dump(db)).filter(([, rows]) => rows.length > 0);
-    expect(filled.map(([name]) => name).filter((name) => !/migrations|^deployment$|memory_terms_|session_trigrams_/.test(name))).toEqual(
-      [],
-    );
+    expect(
+      filled
+        .map(([name]) => name)
+        .filter((name) => !/migrations|^deployment$|memory_terms_|session_trigrams_/.test(name)),
+    ).toEqual([]);
     expect(await indexedTokens(db)).toEqual([]);
     await service.forUser("bob").add("Likes tea");
     expect(contents(await service.forUser("bob").search("tea word7"))).toEqual(["Likes tea"]);
