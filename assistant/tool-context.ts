@@ -52,11 +52,10 @@ export interface ToolContext {
   endTurn(reply: string): void;
   /** Has another assistant go on with this turn and keep the session, once the step's tools are done. */
   handOff(assistant: string): void;
-  /**
-   * Sends this session a message at a later time, or at every occurrence of `cron`. It is saved with the result.
-   * Returns the id of the message, or of the schedule.
-   */
-  schedule(message: { text: string; at: Date } | { text: string; cron: string; timeZone?: string }): string;
+  /** Sends this session a message at a later time. It is saved with the result. Returns the message's id. */
+  schedule(message: { text: string; at: Date }): string;
+  /** Sends this session a message at every occurrence of `cron`. It is saved with the result. Returns the schedule's id. */
+  repeat(message: { text: string; cron: string; timeZone?: string }): string;
   /** Takes back a scheduled message that is not due yet, or ends a repeating one. It is saved with the result. */
   unschedule(id: string): void;
 }

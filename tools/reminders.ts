@@ -43,7 +43,7 @@ const setReminder = defineTool({
     const now = DateTime.now().setZone(zone);
     if (repeat) {
       const timing = { cron: repeat, timeZone: zone.name };
-      const id = ctx.schedule({ text: MARK + text, ...timing });
+      const id = ctx.repeat({ text: MARK + text, ...timing });
       return { id, text, repeat, ...describeTime(DateTime.fromJSDate(nextOccurrence(timing, new Date()), { zone })) };
     }
     const due = at ? parseTime(at, zone) : addSpan(now, after);

@@ -18,7 +18,7 @@ import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import type { Checkpoints } from "./checkpoints.js";
 import type { OpenCall } from "./open-call.js";
-import { changeReminders, type Reminder, reminderSchemaFor } from "./reminders.js";
+import { changeReminders, onceSchema, type Reminder, repeatingSchema } from "./reminders.js";
 import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
 
 const MEGABYTES = LIMITS.contentBytes / 2 ** 20;
@@ -173,16 +173,8 @@ export class Effects {
       handOff: (name) => {
         this.pending.successor = checkedSuccessor(scope, name);
       },
-      schedule: (reminder) => {
-        if (scope.parent && !scope.session.background)
-          throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
-        const id = `reminder-${digestOf(key, this.checkpoints.number, this.pending.reminders.size).slice(0, 20)}`;
-        const valid = checked(reminderSchemaFor(reminder), reminder, "The scheduled message");
-        this.pending.countUse("schedule");
-        this.pending.countBytes(valid.text);
-        this.pending.reminders.set(id, valid);
-        return id;
-      },
+      schedule: (reminder) => this.addReminder(onceSchema, reminder),
+      repeat: (reminder) => this.addReminder(repeatingSchema, reminder),
       unschedule: (id) => {
         this.pending.countUse("unschedule");
         this.pending.unscheduled.push(checked(idSchema, id, "The scheduled message's id"));
@@ -193,6 +185,18 @@ export class Effects {
   /** Resolves to what the last `commit` callback returned. */
   apply(tx: SessionTransaction): Promise<unknown> {
     return this.pending.apply(tx);
+  }
+
+  private addReminder(schema: z.ZodType<Reminder>, reminder: unknown): string {
+    const { scope } = this.call;
+    if (scope.parent && !scope.session.background)
+      throw new ToolError("A delegate's session ends with its task, so it cannot schedule a message");
+    const id = `reminder-${digestOf(this.call.key, this.checkpoints.number, this.pending.reminders.size).slice(0, 20)}`;
+    const valid = checked(schema, reminder, "The scheduled message");
+    this.pending.countUse("schedule");
+    this.pending.countBytes(valid.text);
+    this.pending.reminders.set(id, valid);
+    return id;
   }
 
   private takePending(): Pending["apply"] {

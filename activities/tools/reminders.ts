@@ -1,4 +1,4 @@
-// What `ctx.schedule` and `ctx.unschedule` store. A single message is a turn that waits, and a repeating one a schedule.
+// What `ctx.schedule`, `ctx.repeat` and `ctx.unschedule` store. A single message is a turn that waits, and a repeating one a schedule.
 import { z } from "zod";
 import { ToolError } from "../../assistant/define-tool.js";
 import { cronSchema, ianaZoneSchema } from "../../conversation/cron.js";
@@ -15,21 +15,17 @@ import { CarriedError } from "./user-sql.js";
 const FURTHEST_MS = 50 * 365 * 24 * 3600_000;
 const TOO_MANY = `Nothing was stored: a session can have at most ${LIMITS.sessionSchedules} repeating messages. Cancel one first.`;
 
-const onceSchema = z.object({
+export const onceSchema = z.object({
   text: z.string().min(1),
   at: z.date().refine((at) => Math.abs(at.getTime() - Date.now()) < FURTHEST_MS, "Use a time within 50 years"),
 });
-const repeatingSchema = z.strictObject({
+export const repeatingSchema = z.strictObject({
   text: z.string().min(1).max(LIMITS.scheduleTextLength),
   cron: cronSchema,
   timeZone: ianaZoneSchema.default("UTC"),
 });
 
 export type Reminder = z.output<typeof onceSchema | typeof repeatingSchema>;
-
-export function reminderSchemaFor(given: unknown): z.ZodType<Reminder> {
-  return Object(given).cron === undefined ? onceSchema : repeatingSchema;
-}
 
 export async function changeReminders(
   tx: SessionTransaction,
