@@ -4,7 +4,8 @@ import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
-import { startPayments } from "../../examples/support/payments.js";
+import { filesHolding } from "../../dist/testing/crash/leaks.js";
+import { startPayments, TOKEN_PREFIX } from "../../examples/support/payments.js";
 import { delegation, waitingLoop } from "../../test/crash/research.js";
 import { shop } from "../../test/crash/shop.js";
 import { support } from "../../test/crash/support.js";
@@ -25,7 +26,7 @@ const narrowed = {
 
 const world = mkdtempSync(join(tmpdir(), "everloop-chaos-"));
 process.once("exit", () => rmSync(world, { recursive: true, force: true }));
-const postgresUrl = (await requirePostgres()).url;
+const { url: postgresUrl, folder: postgresFolder } = await requirePostgres();
 await using payments = await startPayments();
 const harsher = { faults: ["freeze", "terminate", "restartTemporal"], sample: 30 } satisfies Partial<CrashTestOptions>;
 
@@ -86,4 +87,8 @@ async function runPart(name: string): Promise<number> {
 let faults = 0;
 for (const name of chosen.length > 0 ? chosen : Object.keys(parts)) faults += await runPart(name);
 console.log(`\n${faults} faults in all.`);
+// The kit reads only PostgreSQL's rows. Its files also hold the log and rows that have been removed.
+const leaks = await filesHolding(postgresFolder, [TOKEN_PREFIX]);
+console.log(`Files of PostgreSQL with an access token: ${leaks.join(", ") || "none"}.`);
+if (leaks.length > 0) process.exitCode = 1;
 if (chosen.length === 0 && Object.keys(narrowed).length === 0 && faults < LEAST_FAULTS) process.exitCode = 1;

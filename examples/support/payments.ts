@@ -4,6 +4,8 @@ import { EventEmitter, once } from "node:events";
 import { Webhook } from "standardwebhooks";
 import { type Listening, listen, newSigningSecret } from "./http.js";
 
+export const TOKEN_PREFIX = "sample_access_";
+
 export interface Refund {
   customer: string;
   orderId: string;
@@ -44,7 +46,7 @@ export async function startPayments(): Promise<Payments> {
     secret,
     refundsOf,
     signIn(customer) {
-      const token = randomBytes(24).toString("base64url");
+      const token = TOKEN_PREFIX + randomBytes(24).toString("base64url");
       customers.set(`Bearer ${token}`, customer);
       return token;
     },

@@ -39,6 +39,7 @@ export async function startPostgres() {
   start();
   return {
     url: `postgres://postgres@${LOOPBACK}:${port}/postgres`,
+    folder,
     start,
     stop,
     remove() {

@@ -9,7 +9,7 @@ import type { Stage } from "./stage.js";
 /** A shorter one turns up by chance. */
 const SHORTEST_SECRET = 8;
 
-async function filesHolding(folder: string, texts: string[]): Promise<string[]> {
+export async function filesHolding(folder: string, texts: string[]): Promise<string[]> {
   const search = promisify(execFile)(process.execPath, [fileURLToPath(new URL("./search-files.js", import.meta.url))]);
   search.child.stdin?.end(JSON.stringify({ folder, texts }));
   return JSON.parse((await search).stdout);
