@@ -16,7 +16,7 @@ export interface ActorOptions {
 }
 
 const actorSchema = z.strictObject({ by: idSchema.optional() });
-const replySchema = z.object({
+const replySchema = z.strictObject({
   text: z.string().regex(/\S/, "Expected some text"),
   by: idSchema.optional(),
   id: idSchema.optional(),

@@ -6,7 +6,7 @@ import { parseArgs } from "node:util";
 import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
 import { filesHolding } from "../../dist/testing/crash/leaks.js";
 import { startPayments, TOKEN_PREFIX } from "../../examples/support/payments.js";
-import { delegation, waitingLoop } from "../../test/crash/research.js";
+import { delegation, errands, waitingLoop } from "../../test/crash/research.js";
 import { shop } from "../../test/crash/shop.js";
 import { support } from "../../test/crash/support.js";
 import { seconds, spread } from "./figures.js";
@@ -40,6 +40,7 @@ const parts: Record<string, CrashTestOptions> = {
   fused: { ...shop(world, "fused"), only: "turn 1", postgresUrl },
   delegate: { ...delegation, postgresUrl },
   loop: waitingLoop,
+  background: errands,
   "support-sqlite": support(payments),
   "support-postgres": { ...support(payments), postgresUrl },
   "support-faults": {
