@@ -3,6 +3,8 @@ import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js
 import { listBackgroundCalls } from "../../prisma/store/background.js";
 import type { TurnScope } from "../step/turn-scope.js";
 
+export const CANCEL_BACKGROUND_CALL = "cancel_background_call";
+
 const listInput = z.object({});
 const cancelInput = z.object({ id: z.string().describe("The id in the call's receipt.") });
 
@@ -21,7 +23,7 @@ export function backgroundTools(scope: TurnScope): Tool[] {
       run: async () => (await scope.read(listBackgroundCalls)).map(({ id, tool }) => ({ id, tool })),
     }),
     defineTool({
-      name: "cancel_background_call",
+      name: CANCEL_BACKGROUND_CALL,
       description: "Stop a call that is running in the background. No result of it will arrive.",
       input: cancelInput,
       run: cancelsBackgroundCall,

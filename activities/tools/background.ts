@@ -5,14 +5,16 @@ import { closeOpenTurns } from "../../prisma/store/closing.js";
 import { previewJson } from "../../prisma/store/events.js";
 import { insertMessages } from "../../prisma/store/messages.js";
 import { BLANK_TURN } from "../../prisma/store/queue.js";
+import type { Scope } from "../../prisma/store/scope.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { insertSession, listDelegates } from "../../prisma/store/sessions.js";
 import { callRefOf, insertSteps, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
-import { insertTurns, TASK, withSecrets } from "../../prisma/store/turns.js";
+import { findTurn, insertTurns, TASK, withSecrets } from "../../prisma/store/turns.js";
 import type { Dispatch } from "../../protocol/decisions.js";
 import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { BACKGROUND_ID_PREFIX } from "../../protocol/signals.js";
+import { CANCEL_BACKGROUND_CALL } from "../context/background-tools.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { readArguments } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";
@@ -66,14 +68,20 @@ async function createSession(
   ]);
 }
 
-/** For a call that has its receipt. Repeated activities say it again, since the first may never have been heard. */
-export function dispatchOf({ delegateId }: StepRecord, assistant: string): Dispatch | undefined {
-  return delegateId?.startsWith(BACKGROUND_ID_PREFIX) ? { start: { id: delegateId, assistant } } : undefined;
+/** For a call that has its result. Repeated activities say it again, since the first may never have been heard. */
+export async function dispatchOf(reader: Scope, step: StepRecord, assistant: string): Promise<Dispatch | undefined> {
+  const { delegateId, name, status } = step;
+  if (delegateId?.startsWith(BACKGROUND_ID_PREFIX)) return { start: { id: delegateId, assistant } };
+  if (name !== CANCEL_BACKGROUND_CALL || status !== "done") return undefined;
+  const sessionId = BACKGROUND_ID_PREFIX + JSON.parse(await readArguments(reader, step))?.id;
+  const call = { ...reader, sessionId };
+  if ((await findTurn(call, TASK))?.outcome !== "cancelled") return undefined;
+  return { stop: [sessionId, ...(await listDelegates(call)).map((key) => key.sessionId)] };
 }
 
 export async function startInBackground(call: OpenCall, input: Json): Promise<Dispatch | undefined> {
   const sessionId = BACKGROUND_ID_PREFIX + call.key;
-  const written = await readArguments(call);
+  const written = await call.scope.read((reader) => readArguments(reader, call.step));
   return call.write(async (tx, step) => {
     if ((await listBackgroundCalls(tx)).length >= LIMITS.backgroundCalls) {
       const content = `Error: ${LIMITS.backgroundCalls} calls are running in the background, so this one did not start. Wait for one, or cancel one.`;
@@ -85,7 +93,7 @@ export async function startInBackground(call: OpenCall, input: Json): Promise<Di
     tx.emit(step.turnId, { type: "tool.started", ...callRefOf(step), input: previewJson(input), attempt: 1 });
     tx.emit(step.turnId, { type: "background.started", ...callRefOf(step), call: { id: call.key }, sessionId });
     await call.store(tx, step, { content: backgroundReceipt(call.key), isError: false });
-    return dispatchOf(step, tx.session.assistant);
+    return dispatchOf(tx, step, tx.session.assistant);
   });
 }
 

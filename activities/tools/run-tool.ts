@@ -34,7 +34,8 @@ export async function runTool(
     step: await findStep(reader, { ...key, callIndex: key.position }),
   }));
   if (!turn || !step) return undefined;
-  if (isSettled(step)) return dispatchOf(step, session.assistant);
+  if (isSettled(step))
+    return readSession(runtime.db, key.sessionId, (reader) => dispatchOf(reader, step, session.assistant));
   const call = new OpenCall(await TurnScope.load(runtime, signal, session, turn), step);
   const wait = await advance(call);
   return wait && "id" in wait ? fitWait(call, wait) : wait;

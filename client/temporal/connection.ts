@@ -1,3 +1,4 @@
+import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
 import {
   Connection,
@@ -68,6 +69,8 @@ export class PatientConnection {
     if (this.closed) throw clientClosed();
     const started = Date.now();
     const abort = new AbortController();
+    // Temporal's client adds a listener for each request, and one call may poll many times.
+    setMaxListeners(0, abort.signal);
     this.pending.add(abort);
     try {
       const { connection } = this;

@@ -108,7 +108,7 @@ test("a background call outlives a cancelled turn, and ends when the model, the 
   const app = await startApp({
     model: (request) =>
       request.userText === "Pay and hold" ? calls(["pay"], ["pay"], ["pay"], ["hold"]) : script(request),
-    assistant: { tools },
+    assistant: { tools, stepsPerActivity: 25 },
   });
   const session = await app.session();
   const turn = await session.send("Pay and hold");
