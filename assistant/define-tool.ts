@@ -5,10 +5,10 @@ import { mendInputSchema } from "../conversation/schema/mend-schema.js";
 import { asZod } from "../conversation/schema/parse-value.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
-import type { JsonSchema } from "../protocol/json.js";
+import type { Json, JsonSchema } from "../protocol/json.js";
 import type { Settler } from "../protocol/state.js";
 import type { HookContext } from "./hooks.js";
-import type { ToolContext } from "./tool-context.js";
+import type { CompensationContext, ToolContext } from "./tool-context.js";
 
 /** Milliseconds, or text such as "30s" or "2 days". */
 export type { Duration, StandardSchema };
@@ -31,6 +31,13 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   atMostOnce?: boolean;
   /** Finds out what an interrupted `atMostOnce` call did: its result, or `undefined` when that is unknown. */
   reconcile?(input: z.output<Input>, ctx: ToolContext): unknown;
+  /**
+   * Undoes a call whose turn is taken back. `result` is the call's, as it was stored. It is retried like `run`, under
+   * one `ctx.idempotencyKey`.
+   */
+  compensate?(input: z.output<Input>, result: Json, ctx: CompensationContext): unknown;
+  /** `false` for a tool that changes nothing outside its session, so that a rewind has nothing to report. */
+  sideEffects?: boolean;
   needsApproval?: boolean | ApprovalRule<z.output<Input>>;
   /** With `operator`, a caller who is confined to a user cannot decide, and `needsApproval` defaults to true. */
   approver?: Settler;
@@ -120,6 +127,8 @@ const optionsSchema = z.strictObject({
   maxAttempts: z.int().min(1).default(3),
   atMostOnce: z.boolean().optional(),
   reconcile: functionSchema().optional(),
+  compensate: functionSchema().optional(),
+  sideEffects: z.boolean().optional(),
   needsApproval: z.union([z.boolean(), functionSchema()]).optional(),
   approvalTimeout: durationSchema.optional(),
   local: z.boolean().optional(),
@@ -182,6 +191,12 @@ export function defineTool(options: StandardToolOptions<unknown> | WithoutRun<St
   );
   if (options.reconcile && !options.atMostOnce) {
     throw new EverloopError("INVALID_TOOL", `The tool "${options.name}" has reconcile, which needs atMostOnce: true.`);
+  }
+  if (options.compensate && options.sideEffects === false) {
+    throw new EverloopError(
+      "INVALID_TOOL",
+      `The tool "${options.name}" has compensate, but no side effects. Remove one.`,
+    );
   }
   const jsonSchema = options.jsonSchema ?? parametersOf(options.name, options.input);
   return {

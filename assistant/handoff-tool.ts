@@ -22,6 +22,7 @@ export function handoffTool(assistant: Assistant | string, options: HandoffOptio
     description: `Hand this conversation to the assistant "${name}", which then answers the user.`,
     ...options,
     input,
+    sideEffects: false,
     run(_input, { handOff }): string {
       handOff(name);
       return `The conversation is now with "${name}".`;

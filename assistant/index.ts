@@ -16,4 +16,4 @@ export type { HookChanges, HookContext, HookEvents, Hooks, HookVerdict } from ".
 export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";
 export type { TitleOptions } from "./title-options.js";
-export type { Env, ToolContext } from "./tool-context.js";
+export type { CompensationContext, Env, ToolContext } from "./tool-context.js";

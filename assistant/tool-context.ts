@@ -59,3 +59,22 @@ export interface ToolContext {
   /** Takes back a scheduled message that is not due yet, or ends a repeating one. It is saved with the result. */
   unschedule(id: string): void;
 }
+
+/** `callId` and `turnId` are those of the call that is undone. `idempotencyKey` is the undoing's own. */
+export interface CompensationContext
+  extends Pick<
+    ToolContext,
+    | "idempotencyKey"
+    | "callId"
+    | "turnId"
+    | "attempt"
+    | "signal"
+    | "sessionId"
+    | "userId"
+    | "secrets"
+    | "commit"
+    | "query"
+  > {
+  /** As it is after the rewind. */
+  readonly env: Pick<Env, "get">;
+}

@@ -47,8 +47,23 @@ function startingSessions(target: Command): Command {
     .option("--tenant <id>", "the tenant of a new session");
 }
 
+function answering(target: Command): Command {
+  return target
+    .option("--id <id>", "the message's id; sending it again gives the same reply")
+    .option("--no-wait", "print the turn's id as soon as the message is safe");
+}
+
+function collect(value: string, earlier: string[] = []): string[] {
+  return [...earlier, value];
+}
+
+function attaching(target: Command): Command {
+  return answering(target)
+    .option("--image <file-or-url>", "attach an image")
+    .option("--file <file-or-url>", "attach a file, such as a PDF; may be repeated", collect);
+}
+
 function serving(target: Command): Command {
-  const collect = (origin: string, earlier: string[] = []): string[] => [...earlier, origin];
   return target
     .option("--host <address>", "where the API and the console listen (default: 127.0.0.1)")
     .option("-p, --port <number>", "their port (default: 7420)", wholeNumber)
@@ -59,6 +74,7 @@ const running = () => import("./commands/run.js");
 const sessions = () => import("./commands/sessions.js");
 const control = () => import("./commands/control.js");
 const handover = () => import("./commands/handover.js");
+const rewinding = () => import("./commands/rewind.js");
 const transfer = () => import("./commands/transfer.js");
 const deliveries = () => import("./commands/outbox.js");
 const memories = () => import("./commands/memory.js");
@@ -77,17 +93,24 @@ startingSessions(command(program, "chat [session]", "chat in a new or an existin
   .option("--app <file>", "also run this app's worker, in the same process")
   .action(run(() => import("./commands/chat.js"), "chat"));
 startingSessions(
-  withJson(program, "send <session> <text>", 'send a message ("-" reads it from input), print the reply'),
+  attaching(withJson(program, "send <session> <text>", 'send a message ("-" reads it from input), print the reply')),
 )
-  .option("--id <id>", "the message's id; sending it again gives the same reply")
-  .option("--image <file-or-url>", "attach an image")
-  .option("--file <file-or-url>", "attach a file, such as a PDF; may be repeated", (file, all: string[] = []) => [
-    ...all,
-    file,
-  ])
   .addOption(new Option("--mode <mode>", "what to do about a running turn").choices(MODES).default("queue"))
-  .option("--no-wait", "print the turn's id as soon as the message is safe")
   .action(run(() => import("./commands/send.js"), "send"));
+attaching(
+  withJson(program, "edit <session> <turn> <text>", "take back a turn and all later ones, and send this instead"),
+).action(run(rewinding, "edit"));
+answering(
+  withJson(program, "regenerate <session> <turn>", "take back a turn and all later ones, and answer it again"),
+).action(run(rewinding, "regenerate"));
+withJson(program, "rewind <session> <turn>", "take back a turn and all later ones, and undo their calls")
+  .option("--dry-run", "only show what would be taken back")
+  .action(run(rewinding, "rewind"));
+command(program, "feedback <session> <turn>", "keep what someone thought of a turn")
+  .option("--score <number>", "on a scale of your own", Number)
+  .option("--comment <text>", "in words")
+  .option("--by <name>", "whose it is")
+  .action(run(rewinding, "feedback"));
 command(program, "approve <session> [approval]", "let a waiting tool call run")
   .option("--by <name>", "who decides, for the record")
   .option("--input <json>", "arguments to run with, in place of the model's")
@@ -138,6 +161,12 @@ withJson(program, "usage", "show tokens and cost, from the ledger")
   .option("--tenant <id>", "only this tenant's")
   .option("-u, --user <id>", "only this user's")
   .action(run(() => import("./commands/usage.js"), "usage"));
+withJson(program, "turns <session>", "list a session's latest turns")
+  .option("-n, --limit <count>", "how many", wholeNumber, 50)
+  .action(run(rewinding, "turns"));
+command(program, "request <session> <turn>", "print what the model was sent, as JSON")
+  .option("--step <number>", "which of the turn's model calls", wholeNumber, 0)
+  .action(run(rewinding, "request"));
 
 const memory = command(program, "memory", "read and change a user's long-term memory");
 const METADATA = ["--metadata <json>", "a JSON object to keep with it"] as const;

@@ -1,5 +1,4 @@
-// A session as JSON Lines: a `session` line, then `message`, `turn` and `step` lines, then `end`.
-
+// A session as JSON Lines: a `session` line, then `message`, `turn`, `step` and `change` lines, then `end`.
 import { z } from "zod";
 import { callsOf, type Message } from "../conversation/message.js";
 import { cleanText } from "../conversation/text.js";
@@ -55,6 +54,10 @@ export const sessionLine = z.object({
   summary: column.nullable(),
   summarizedUpTo: int.nullable(),
   loop: loop.nullable(),
+  standing: z
+    .array(z.object({ position: int, tool: z.string(), input: z.json(), isUncertain: z.literal(true).optional() }))
+    .nullable()
+    .default(null),
   createdAt: time,
 });
 
@@ -90,6 +93,29 @@ export const turnLine = z.object({
     .nullable()
     .default(null),
   usage,
+  options: z
+    .object({
+      context: z.array(messageSchema),
+      schema: values,
+      checkedSchema: values,
+      frontendTools: z.array(
+        z.object({ name: z.string(), description: z.string().optional(), parameters: z.json().optional() }),
+      ),
+    })
+    .partial()
+    .nullable()
+    .default(null),
+  feedback: z
+    .object({
+      score: z.number().optional(),
+      comment: z.string().optional(),
+      by: z.string().optional(),
+      at: z.iso.datetime(),
+    })
+    .nullable()
+    .default(null),
+  originTurnId: idSchema.nullable().default(null),
+  copiedFrom: idSchema.nullable().default(null),
   dueAt: time.nullable(),
   createdAt: time,
   finishedAt: time.nullable(),
@@ -106,15 +132,43 @@ export const stepLine = z.object({
   callId: column.nullable(),
   attempts: int,
   usage: usage.nullable(),
+  effect: z
+    .object({ none: z.literal(true), input: z.json() })
+    .partial()
+    .nullable()
+    .default(null),
   startedAt: time.nullable(),
   finishedAt: time.nullable(),
 });
+
+const changePlace = {
+  type: z.literal("change"),
+  name: z.string(),
+  number: int,
+  turnId: idSchema.nullable(),
+  position: int,
+};
+const names = z.array(idSchema).optional();
+const handover = z.object({ earlier: names, next: idSchema.optional() }).nullable();
+
+/** What a part of the session's state was before a turn changed it, so that a copy can be rewound too. */
+export const changeLine = z.discriminatedUnion("kind", [
+  z.object({ ...changePlace, kind: z.literal("env"), name: idSchema, earlier: z.json().optional() }),
+  z.object({
+    ...changePlace,
+    kind: z.literal("summary"),
+    earlier: sessionLine.pick({ summary: true, summarizedUpTo: true }),
+  }),
+  z.object({ ...changePlace, kind: z.literal("loop"), earlier: sessionLine.pick({ loop: true }) }),
+  z.object({ ...changePlace, kind: z.literal("assistant"), earlier: z.object({ assistant: idSchema, handover }) }),
+]);
 
 const line = z.discriminatedUnion("type", [
   sessionLine,
   messageLine,
   turnLine,
   stepLine,
+  changeLine,
   z.object({ type: z.literal("end") }),
 ]);
 
@@ -122,7 +176,8 @@ export type SessionLine = z.output<typeof sessionLine>;
 type TurnLine = z.output<typeof turnLine>;
 
 /** A line, with a message in the store's form. */
-export type ArchiveItem = SessionLine | ({ type: "message" } & PackedRecord) | TurnLine | z.output<typeof stepLine>;
+export type ArchiveItem =
+  SessionLine | ({ type: "message" } & PackedRecord) | TurnLine | z.output<typeof stepLine | typeof changeLine>;
 
 export type Lines = string | Iterable<string> | AsyncIterable<string>;
 
@@ -172,6 +227,8 @@ class Outline {
       if (record.outcome ?? record.error) this.answered.add(record.id);
     } else if (record.type === "step") {
       this.addKey(record.turnId, record.step, record.position);
+    } else if (record.type === "change") {
+      this.addKey(record.kind, record.name, record.number);
     }
   }
 

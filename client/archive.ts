@@ -1,8 +1,11 @@
 // A session's finished conversation, read out or written in a piece at a time: for export, import and fork.
+
 import { setImmediate as nextTick } from "node:timers/promises";
+import { cleanJson } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/records.js";
+import { changeTable, readEarlier } from "../prisma/store/changes.js";
 import { adoptDraft, discardDraft, startDraft, touchDraft } from "../prisma/store/drafts.js";
 import {
   BEFORE_ALL,
@@ -13,14 +16,16 @@ import {
 } from "../prisma/store/messages.js";
 import { packContent } from "../prisma/store/packed-content.js";
 import type { Page } from "../prisma/store/page.js";
+import { type Cut, type Past, readPast } from "../prisma/store/past.js";
 import { BLANK_TURN } from "../prisma/store/queue.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
-import { findSession, insertSession, type NewSession, readEnv, writeEnv } from "../prisma/store/sessions.js";
+import { findSession, insertSession, type NewSession, writeEnv } from "../prisma/store/sessions.js";
 import { insertSteps, listSteps, newStep } from "../prisma/store/steps.js";
-import { findFirstOpenPosition, insertTurns, isOpen, listTurns } from "../prisma/store/turns.js";
+import { findFirstOpenPosition, insertTurns, isOpen, listTurns, turnTable } from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";
 import {
   type ArchiveItem,
+  changeLine,
   FORMAT,
   type SessionLine,
   sessionLine,
@@ -28,14 +33,13 @@ import {
   toLine,
   turnLine,
 } from "./archive-format.js";
-import { requireTurn, type SessionLink } from "./session-link.js";
+import { requireHost, type SessionLink } from "./session-link.js";
 
 const ROWS_AT_ONCE = 500;
 const BYTES_AT_ONCE = 8 * 2 ** 20;
 
 async function positionAfter(scope: Scope, turnId: string): Promise<number> {
-  const own = await requireTurn(scope, turnId);
-  const turn = own.joinedTurnId ? await requireTurn(scope, own.joinedTurnId) : own;
+  const turn = await requireHost(scope, turnId);
   const last = isOpen(turn) ? undefined : await findLastPosition(scope, turn.id);
   if (last !== undefined) return last + 1;
   throw new EverloopError(
@@ -48,12 +52,31 @@ function changedMeanwhile(): EverloopError {
   return new EverloopError("SESSION_CONFLICT", "The session's past changed while it was being copied. Try again.");
 }
 
+/** Leaves out the running turn, and all after `afterTurn`. */
+async function findCut(scope: Scope, { nextPosition }: SessionRecord, afterTurn: string | undefined): Promise<Cut> {
+  const chosen = afterTurn === undefined ? Infinity : await positionAfter(scope, afterTurn);
+  const end = Math.min(nextPosition, (await findFirstOpenPosition(scope)) ?? Infinity, chosen);
+  const where = { sessionId: scope.sessionId, takenBack: null, firstPosition: { above: end - 1 } };
+  const later = await turnTable.pick(scope, ["id"], where);
+  return { end, turnIds: new Set(later.map(({ id }) => id)), handoversFrom: chosen };
+}
+
+/** Reminders are not copied, so neither is what happened to them. */
+async function* readChanges(link: SessionLink, { keptChanges }: Past): AsyncGenerator<ArchiveItem> {
+  for (const { earlierOf, ...change } of keptChanges.filter(({ kind }) => kind !== "reminder")) {
+    const earlier = await link.read((scope) => readEarlier(scope, change, earlierOf));
+    yield changeLine.parse({ ...change, type: "change", earlier: earlier === null ? undefined : JSON.parse(earlier) });
+  }
+}
+
 async function* readTurns(link: SessionLink, end: number): AsyncGenerator<ArchiveItem> {
   const ids: string[] = [];
   for (let after: number | undefined = 0; after !== undefined; ) {
     const page: Page = { after, limit: ROWS_AT_ONCE, maxBytes: BYTES_AT_ONCE };
     const turns = await link.read((scope) => listTurns(scope, page));
-    for (const turn of turns.filter(({ firstPosition }) => firstPosition !== null && firstPosition < end)) {
+    for (const turn of turns.filter(
+      ({ firstPosition, takenBack }) => takenBack === null && (firstPosition ?? end) < end,
+    )) {
       if (isOpen(turn)) throw changedMeanwhile();
       ids.push(turn.id);
       yield turnLine.parse({ ...turn, type: "turn" });
@@ -73,22 +96,17 @@ async function* readTurns(link: SessionLink, end: number): AsyncGenerator<Archiv
  * @throws EverloopError `SESSION_CONFLICT` when the history is edited, or a turn in it retried, before the end.
  */
 export async function* readArchive(link: SessionLink, afterTurn?: string): AsyncGenerator<ArchiveItem> {
-  const { session, env, end } = await link.read(async (scope, session) => ({
-    session,
-    env: await readEnv(scope),
-    end: Math.min(
-      session.nextPosition,
-      (await findFirstOpenPosition(scope)) ?? Infinity,
-      afterTurn === undefined ? Infinity : await positionAfter(scope, afterTurn),
-    ),
-  }));
-  const summary = (session.summarizedUpTo ?? end) < end ? {} : { summary: null, summarizedUpTo: null };
-  const loop = end === session.nextPosition ? session.loop : null;
-  yield sessionLine.parse({ ...session, ...summary, loop, type: "session", format: FORMAT, env });
+  const { session, end, past } = await link.read(async (scope, session) => {
+    const cut = await findCut(scope, session, afterTurn);
+    return { session, end: cut.end, past: await readPast(scope, session, cut) };
+  });
+  const standing = session.standing?.filter(({ position }) => position <= end);
+  yield sessionLine.parse({ ...session, ...past.fields, env: past.env, standing, type: "session", format: FORMAT });
   for await (const record of messagesBetween((work) => link.read(work), BEFORE_ALL, end)) {
     yield { type: "message", ...record };
   }
   yield* readTurns(link, end);
+  yield* readChanges(link, past);
   if (await link.read(async (_scope, now) => now.edition !== session.edition)) throw changedMeanwhile();
 }
 
@@ -186,7 +204,16 @@ class ArchiveWriter {
     const messages = this.batch.filter((item) => item.type === "message").map(({ type: _type, ...row }) => row);
     const turns = this.batch.filter((item) => item.type === "turn");
     const steps = this.batch.filter((item) => item.type === "step");
+    const changes = this.batch.filter((item) => item.type === "change");
     await insertMessages(tx, messages, this.from);
+    await changeTable.insert(
+      tx,
+      changes.map(({ type: _type, earlier, ...row }) => ({
+        ...row,
+        sessionId,
+        earlier: earlier === undefined ? null : cleanJson(earlier),
+      })),
+    );
     await insertTurns(
       tx,
       turns.map(({ type: _type, ...row }) => ({ ...BLANK_TURN, ...row, sessionId, kind: "message" })),
@@ -214,7 +241,9 @@ export async function writeArchive(
     const session = (await items.next()).value as SessionLine;
     const { id } = { ...session, ...changes };
     writer = new ArchiveWriter(db, validate(idSchema, id, "INVALID_SESSION_ID", "The session id"), from);
-    for await (const item of items) await writer.add(item);
+    for await (const item of items) {
+      await writer.add(item.type === "turn" ? { ...item, copiedFrom: item.copiedFrom ?? session.id } : item);
+    }
     return await writer.finish(session, changes);
   } catch (error) {
     await writer?.abandon();

@@ -2,8 +2,9 @@ import { randomId } from "../conversation/ids.js";
 import { bytesOf } from "../conversation/message.js";
 import { parseTranscript } from "../conversation/transcript.js";
 import { refuseIfTooLarge } from "../conversation/validate.js";
+import { unlearnTurns } from "../memory/unlearn.js";
 import { applyEdit } from "../prisma/store/edits.js";
-import { updateHandover } from "../prisma/store/handover.js";
+import { allowHandovers } from "../prisma/store/handover.js";
 import { enqueue, type NewTurn, requestCancel, withdraw } from "../prisma/store/queue.js";
 import type { SessionTransaction } from "../prisma/store/session-transaction.js";
 import {
@@ -44,7 +45,7 @@ async function announce(session: SessionLink, { turn, after }: Enqueued): Promis
 export async function deliver(session: SessionLink, sent: NewTurn, handOffTo?: string[] | "any"): Promise<void> {
   await session.link.temporal();
   const { interrupted, ...enqueued } = await session.write(async (tx) => {
-    if (handOffTo) updateHandover(tx, { allowed: handOffTo === "any" ? undefined : handOffTo });
+    allowHandovers(tx, handOffTo);
     const interrupted = sent.mode === "interrupt" ? await findCurrentTurn(tx) : undefined;
     return { interrupted, ...(await withPlace(tx, await enqueue(tx, sent))) };
   });
@@ -66,7 +67,7 @@ export async function deliverEdit(session: SessionLink, id: string, change: Hist
   const enqueued = await session.write(async (tx) => {
     const isIdle = (await listOpenTurns(tx, 1)).length === 0;
     const edit = await enqueue(tx, { id, mode: "queue", input: { edit: change } });
-    if (isIdle) await applyEdit(tx, edit);
+    if (isIdle) await unlearnTurns(tx, await applyEdit(tx, edit));
     return withPlace(tx, edit);
   });
   await announce(session, enqueued);

@@ -1,6 +1,7 @@
 import { z } from "zod";
 import { randomId } from "../conversation/ids.js";
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
+import { noteChange } from "../prisma/store/changes.js";
 import { applyHandover, setPaused, updateHandover } from "../prisma/store/handover.js";
 import { requestCancel } from "../prisma/store/queue.js";
 import type { SessionTransaction } from "../prisma/store/session-transaction.js";
@@ -40,6 +41,7 @@ export async function handOff(session: SessionLink, assistant: string | { name: 
   }
   await session.write(async (tx) => {
     refuseDelegate(tx);
+    await noteChange(tx, null, "assistant");
     updateHandover(tx, { next });
     // A worker may be opening a queued message already, with the assistant that it has read.
     if ((await listOpenTurns(tx)).every(({ edit }) => edit)) await applyHandover(tx);

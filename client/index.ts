@@ -24,6 +24,7 @@ export type { OutboxEvent, OutboxEventType } from "../protocol/outbox.js";
 export type {
   ApprovalStatus,
   BackgroundCall,
+  Feedback,
   FrontendTool,
   LastTurn,
   Mode,
@@ -41,12 +42,15 @@ export type {
 export type { Purpose, Usage, UsageKey } from "../protocol/usage.js";
 export type { ApprovalInfo, ApprovalListOptions } from "./approval-list.js";
 export { type Client, connect } from "./client.js";
+export type { FeedbackInput } from "./feedback.js";
 export type { FileInput } from "./file-input.js";
 export type { ActorOptions } from "./handover.js";
 export type { HistoryEntry } from "./history.js";
 export type { ClientOptions } from "./link.js";
 export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./message-input.js";
 export type { BacklogOptions, Delivery, DeliveryFilter, Outbox, SubscriberInfo } from "./outbox.js";
+export type { SentRequest } from "./request.js";
+export type { RegenerateOptions, RewindOptions, RewindPreview, RewindResult } from "./rewind.js";
 export type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from "./schedules.js";
 export type { LoopState, ProcessOptions, Session } from "./session.js";
 export type { SessionDetails } from "./session-details.js";

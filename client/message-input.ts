@@ -63,7 +63,7 @@ const withFiles = z.strictObject({
   files: z.array(z.unknown()).max(LIMITS.files).pipe(z.array(fileInputSchema)).default([]),
 });
 
-const optionsSchema = z.strictObject({
+export const sendOptionsSchema = z.strictObject({
   id: idSchema.optional(),
   mode: z.enum(MODES).default("queue"),
   userTemplate: z.string().optional(),
@@ -140,7 +140,7 @@ export async function toNewTurn(message: MessageInput, given: SendOptions, secre
     userTemplate,
     templateParams,
     ...rest
-  } = validate(optionsSchema, given, "INVALID_ARGUMENT", "An option of the message");
+  } = validate(sendOptionsSchema, given, "INVALID_ARGUMENT", "An option of the message");
   if (rest.schema && mode === "steer") {
     throw new EverloopError(
       "INVALID_ARGUMENT",

@@ -18,6 +18,12 @@ export async function requireTurn(scope: Scope, id: string): Promise<TurnRecord>
   return turn;
 }
 
+/** For a steer, the turn that it joined. */
+export async function requireHost(scope: Scope, id: string): Promise<TurnRecord> {
+  const turn = await requireTurn(scope, id);
+  return turn.joinedTurnId === null ? turn : requireTurn(scope, turn.joinedTurnId);
+}
+
 /** One session's rows and workflow, shared by its handle and those of its turns. */
 export class SessionLink {
   readonly key: SessionKey;

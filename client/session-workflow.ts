@@ -2,6 +2,7 @@ import type { Client, Workflow, WorkflowOptions } from "@temporalio/client";
 import { digestOf } from "../conversation/ids.js";
 import { EverloopError, hasCode, messageOf } from "../protocol/errors.js";
 import {
+  MARK_VALUE,
   markOf,
   type SessionInput,
   type Signal,
@@ -176,7 +177,7 @@ export class SessionWorkflow {
       workflowId: this.workflowId,
       taskQueue: this.link.settings.taskQueue,
       args: [{ assistant: this.session.assistant, stored: true }],
-      memo: { [markOf(this.link.db.deploymentId)]: true },
+      memo: { [markOf(this.link.db.deploymentId)]: MARK_VALUE },
       workflowIdConflictPolicy: "USE_EXISTING",
       // How long a worker that is killed inside a workflow task holds the session up.
       workflowTaskTimeout: "5s",

@@ -1,4 +1,5 @@
 import { z } from "zod";
+import { randomId } from "../conversation/ids.js";
 import { type Message, withoutReplay } from "../conversation/message.js";
 import type { HistoryItem } from "../conversation/transcript.js";
 import { idSchema, validate } from "../conversation/validate.js";
@@ -20,6 +21,16 @@ import { type ActorOptions, deliverReply, handOff, pause, resume } from "./hando
 import { type HistoryEntry, readHistoryPage, readTranscript } from "./history.js";
 import type { Link } from "./link.js";
 import { type MessageInput, type OutputOf, type OutputSchema, type SendOptions, toNewTurn } from "./message-input.js";
+import {
+  edit,
+  previewRewind,
+  type RewindOptions,
+  type RewindPreview,
+  type RewindResult,
+  rewind,
+  rewindSchema,
+  untilUndone,
+} from "./rewind.js";
 import { detailsSchema, type SessionDetails } from "./session-details.js";
 import { describeSession, type SessionInfo } from "./session-info.js";
 import { SessionLink } from "./session-link.js";
@@ -226,7 +237,7 @@ export class Session extends Handle {
   }
 
   /**
-   * Replaces the conversation, after the turns that are ahead. Histories from the AI SDK, Anthropic's API and
+   * Replaces the conversation, after the turns that are ahead. Memory unlearns the turns that this drops. Histories from the AI SDK, Anthropic's API and
    * Responses are converted.
    * @example
    * await session.setHistory([
@@ -236,7 +247,7 @@ export class Session extends Handle {
    * @throws EverloopError `INVALID_HISTORY`
    */
   setHistory(messages: HistoryItem[], options: WaitOptions = {}): Promise<void> {
-    return this.#edit("replace", messages, options);
+    return this.#editHistory("replace", messages, options);
   }
 
   /**
@@ -245,7 +256,49 @@ export class Session extends Handle {
    * await session.addMessages([{ role: "user", content: "The order was delivered today." }]);
    */
   async addMessages(messages: HistoryItem[], options: WaitOptions & { at?: "start" | "end" } = {}): Promise<void> {
-    return this.#edit(validate(placeSchema, options.at, "INVALID_ARGUMENT", "The option at"), messages, options);
+    return this.#editHistory(validate(placeSchema, options.at, "INVALID_ARGUMENT", "The option at"), messages, options);
+  }
+
+  /**
+   * Takes back a turn and all later ones, with what they changed in the session and in memory. It resolves once their
+   * tools' `compensate` have run, which needs a worker. A repeat takes back nothing more, and gives the same result.
+   * @example
+   * const { acted } = await session.rewind("request-1");
+   * for (const { tool, compensated } of acted) if (!compensated) console.log(`${tool} still stands`);
+   * @throws EverloopError `TURN_NOT_FOUND`
+   */
+  async rewind(turnId: string, options: RewindOptions = {}): Promise<RewindResult> {
+    const checked = validate(rewindSchema, options, "INVALID_ARGUMENT", "An option of rewind");
+    const { id } = this.turn(turnId);
+    checked.signal?.throwIfAborted();
+    const undoingId = await this.#link.inOrder(() => rewind(this.#link, id, checked));
+    using watch = new Watch(this.#link, this.disposed, checked.signal);
+    return await untilUndone(watch, undoingId);
+  }
+
+  /** What `rewind` would take back now. It changes nothing. */
+  async previewRewind(turnId: string): Promise<RewindPreview> {
+    return previewRewind(this.#link, this.turn(turnId).id);
+  }
+
+  /**
+   * A rewind and a new message, as one act. Resolves to the new turn. It is safe to repeat, also without an `id`.
+   * @example
+   * const turn = await session.edit("request-1", "Refund order A8, not A7.");
+   * console.log((await turn.result()).response);
+   * @throws EverloopError `TURN_NOT_FOUND` or `TURN_TAKEN_BACK`
+   */
+  edit<Schema extends OutputSchema | undefined = undefined>(
+    turnId: string,
+    message: MessageInput,
+    options: Omit<SendOptions<Schema>, "mode"> = {},
+  ): Promise<Turn<OutputOf<Schema>>> {
+    return this.#link.inOrder(async () => {
+      const sent = await toNewTurn(message, options, this.#link.link.secretBox);
+      options.signal?.throwIfAborted();
+      const id = await edit(this.#link, this.turn(turnId).id, { ...sent, id: options.id }, options.handOffTo);
+      return this.turn(id, options);
+    });
   }
 
   /**
@@ -294,7 +347,7 @@ export class Session extends Handle {
   }
 
   /**
-   * A new session with the finished conversation, or with that up to `afterTurn`. Its usage starts at zero.
+   * A new session as this one is without its running turn, or as it was after `afterTurn`. Its usage starts at zero.
    * @example
    * const branch = await session.fork("ticket-42-b", { afterTurn: "request-1" });
    * await branch.processMessage("Offer a voucher instead.");
@@ -305,7 +358,18 @@ export class Session extends Handle {
   ): Promise<Session> {
     const { link } = this.#link;
     const items = readArchive(this.#link, afterTurn && this.turn(afterTurn).id);
-    const changes = { id: newId, idChosenByUser, usage: NO_USAGE, memoryUsage: NO_USAGE, createdAt: new Date() };
+    const familyId = await this.#link.write(async (tx) => {
+      if (tx.session.familyId === null) tx.update({ familyId: randomId() });
+      return tx.session.familyId;
+    });
+    const changes = {
+      id: newId,
+      idChosenByUser,
+      familyId,
+      usage: NO_USAGE,
+      memoryUsage: NO_USAGE,
+      createdAt: new Date(),
+    };
     return new Session(link, await writeArchive(link.db, items, changes, this.id));
   }
 
@@ -328,7 +392,7 @@ export class Session extends Handle {
     return this.#link.inOrder(() => erase(this.#link));
   }
 
-  async #edit(at: HistoryEdit["at"], messages: HistoryItem[], options: WaitOptions): Promise<void> {
+  async #editHistory(at: HistoryEdit["at"], messages: HistoryItem[], options: WaitOptions): Promise<void> {
     await this.turn(await this.#link.inOrder(() => deliverHistory(this.#link, at, messages))).result(options);
   }
 }

@@ -1,6 +1,7 @@
 import { parseExact } from "../conversation/exact-json.js";
 import { bytesOf, type Content, callsOf, type StoredMessage, type ToolCall } from "../conversation/message.js";
-import { findMessage, findPackedMessage, measureMessages } from "../prisma/store/messages.js";
+import { findMessageFor, measureTurn } from "../prisma/store/former-messages.js";
+import { unpackRecord } from "../prisma/store/messages.js";
 import { unpackContent } from "../prisma/store/packed-content.js";
 import type { Page } from "../prisma/store/page.js";
 import type { Scope } from "../prisma/store/scope.js";
@@ -9,7 +10,7 @@ import { listTurns, type TurnRecord, type TurnStatus } from "../prisma/store/tur
 import type { Failure } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
-import type { Mode, Outcome } from "../protocol/state.js";
+import type { Feedback, Mode, Outcome } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import { refuseWholeRead } from "./history.js";
 
@@ -29,6 +30,11 @@ export interface TurnInfo {
   response?: string;
   error?: Failure;
   usage: Usage;
+  /** A rewind has taken it out of the conversation. */
+  takenBack?: true;
+  /** The turn that `edit` or `regenerate` put in its place. */
+  replacedBy?: string;
+  feedback?: Feedback;
   /** For a scheduled message. */
   dueAt?: string;
   createdAt: string;
@@ -57,7 +63,7 @@ export interface StepInfo {
 
 export async function describeTurn(scope: Scope, turn: TurnRecord): Promise<TurnInfo> {
   const { id, sequence, kind, mode, status, usage, firstPosition } = turn;
-  const stored = firstPosition === null ? undefined : await findPackedMessage(scope, firstPosition);
+  const stored = firstPosition === null ? undefined : await findMessageFor(scope, turn, firstPosition);
   const content = stored?.message.content ?? turn.input?.content ?? null;
   return {
     id,
@@ -71,6 +77,9 @@ export async function describeTurn(scope: Scope, turn: TurnRecord): Promise<Turn
     response: turn.response ?? undefined,
     error: turn.error ?? undefined,
     usage,
+    ...(turn.takenBack !== null && { takenBack: true }),
+    ...(turn.replacedBy !== null && { replacedBy: turn.replacedBy }),
+    ...(turn.feedback && { feedback: turn.feedback }),
     dueAt: turn.dueAt?.toISOString(),
     createdAt: turn.createdAt.toISOString(),
     finishedAt: turn.finishedAt?.toISOString(),
@@ -91,19 +100,17 @@ export async function describeTurns(scope: Scope, page: Page): Promise<TurnInfo[
 }
 
 /** All of them, or with `offset` one page. */
-export async function describeSteps(scope: Scope, turnId: string, offset?: number): Promise<StepInfo[]> {
+export async function describeSteps(scope: Scope, turn: TurnRecord, offset?: number): Promise<StepInfo[]> {
   if (offset === undefined) {
-    refuseWholeRead(
-      await measureMessages(scope, turnId),
-      "The turn",
-      "an offset that starts at 0 and counts the steps read",
-    );
+    refuseWholeRead(await measureTurn(scope, turn), "The turn", "an offset that starts at 0 and counts the steps read");
   }
-  const rows = await listSteps(scope, [turnId]);
+  const rows = await listSteps(scope, [turn.id]);
   const first = rows[offset ?? 0];
   const caller = rows.find((row) => row.step === first?.step && row.callIndex === MODEL_CALL && row !== first);
-  const messageOf = async (row: StepRecord | undefined): Promise<StoredMessage | undefined> =>
-    row?.messagePosition == null ? undefined : (await findMessage(scope, row.messagePosition))?.message;
+  const messageOf = async (row: StepRecord | undefined): Promise<StoredMessage | undefined> => {
+    const packed = row?.messagePosition == null ? undefined : await findMessageFor(scope, turn, row.messagePosition);
+    return packed && (await unpackRecord(scope, packed)).message;
+  };
   const callsIn = (message: StoredMessage | undefined): ToolCall[] => (message ? callsOf(message) : []);
 
   const steps: StepInfo[] = [];
@@ -122,7 +129,7 @@ export async function describeSteps(scope: Scope, turnId: string, offset?: numbe
       status: row.status,
       attempts: row.attempts,
       callId: row.callId ?? undefined,
-      input: written && (parseExact(written) as Json),
+      input: written ? (parseExact(written) as Json) : row.effect?.of && row.effect.input,
       content: message?.content ?? undefined,
       usage: row.usage ?? undefined,
       delegateId: row.delegateId ?? undefined,

@@ -11,10 +11,13 @@ import type { SessionEvent } from "../protocol/events.js";
 import type { Outcome, Source } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import { ReplyChecker } from "./check-replies.js";
+import { type FeedbackInput, giveFeedback } from "./feedback.js";
 import { Handle } from "./handle.js";
 import type { OutputSchema } from "./message-input.js";
+import { readRequest, type SentRequest } from "./request.js";
+import { type RegenerateOptions, regenerate } from "./rewind.js";
 import { secretsSchema } from "./secret-box.js";
-import { requireTurn, type SessionLink } from "./session-link.js";
+import { requireHost, requireTurn, type SessionLink } from "./session-link.js";
 import { describeSteps, describeTurn, type StepInfo, type TurnInfo } from "./turn-info.js";
 import { type EventOptions, type WaitOptions, Watch } from "./watch.js";
 
@@ -38,6 +41,7 @@ const stepPageSchema = z.strictObject({ offset: z.int().min(0).optional() });
 export class Turn<Output = unknown> extends Handle {
   readonly #session: SessionLink;
   readonly #owner: AbortSignal;
+  readonly #schema: OutputSchema | undefined;
   readonly #checker: ReplyChecker | undefined;
 
   constructor(
@@ -47,7 +51,7 @@ export class Turn<Output = unknown> extends Handle {
     schema?: OutputSchema,
   ) {
     super();
-    [this.#session, this.#owner] = [session, owner];
+    [this.#session, this.#owner, this.#schema] = [session, owner, schema];
     this.#checker = isStandardSchema(schema) ? new ReplyChecker(session, id, schema) : undefined;
   }
 
@@ -112,7 +116,7 @@ export class Turn<Output = unknown> extends Handle {
    */
   async steps(page: { offset?: number } = {}): Promise<StepInfo[]> {
     const { offset } = validate(stepPageSchema, page, "INVALID_ARGUMENT", "The page");
-    return this.#session.read(async (scope) => describeSteps(scope, (await requireTurn(scope, this.id)).id, offset));
+    return this.#session.read(async (scope) => describeSteps(scope, await requireTurn(scope, this.id), offset));
   }
 
   /** Stops this turn, whether it runs, waits in the queue or is scheduled. A turn that has ended stays as it is. */
@@ -141,8 +145,7 @@ export class Turn<Output = unknown> extends Handle {
     const { secrets } = validate(retrySchema, options, "INVALID_ARGUMENT", "An option of retry");
     await this.#session.inOrder(async () => {
       const turn = await this.#session.write(async (tx) => {
-        const own = await requireTurn(tx, this.id);
-        const failed = own.joinedTurnId ? await requireTurn(tx, own.joinedTurnId) : own;
+        const failed = await requireHost(tx, this.id);
         await requeue(tx, failed, this.#session.link.secretBox.seal(secrets));
         return failed;
       });
@@ -152,6 +155,40 @@ export class Turn<Output = unknown> extends Handle {
       });
     });
     return this;
+  }
+
+  /**
+   * Answers this turn's message again, after taking back this turn and all later ones. Resolves to the new turn.
+   * @example
+   * const second = await session.turn("m1").regenerate();
+   * console.log((await second.result()).response);
+   * @throws EverloopError `TURN_NOT_FOUND` or `TURN_TAKEN_BACK`
+   */
+  async regenerate(options: RegenerateOptions = {}): Promise<Turn<Output>> {
+    const id = await this.#session.inOrder(() => regenerate(this.#session, this.id, options));
+    return new Turn(id, this.#session, this.#owner, this.#schema);
+  }
+
+  /**
+   * What the model was sent at one step of this turn.
+   * @example
+   * const { messages, tools } = await turn.request(0);
+   * @throws EverloopError `REQUEST_NOT_FOUND`
+   */
+  async request(step = 0): Promise<SentRequest> {
+    validate(z.int32().min(0), step, "INVALID_ARGUMENT", "The step");
+    return this.#session.read(async (scope, { userId }) =>
+      readRequest(scope, userId, await requireHost(scope, this.id), step),
+    );
+  }
+
+  /**
+   * Keeps what someone thought of this turn, in the place of any earlier feedback. `info()` has it.
+   * @example
+   * await turn.feedback({ score: -1, comment: "It refunded the wrong order.", by: "desk 4" });
+   */
+  feedback(feedback: FeedbackInput): Promise<void> {
+    return giveFeedback(this.#session, this.id, feedback);
   }
 
   async #outputOf({ structured, response }: TurnRecord): Promise<Output> {

@@ -41,5 +41,5 @@ export async function addConversation(
     if (next.content !== content || next.speaker !== speaker || next.at !== at) corrections.push({ old, next });
     else if (!isDeepStrictEqual(next.metadata, metadata)) await setMetadata(tx, old.key, next.metadata);
   }
-  await supersede(tx, owner, corrections, now);
+  await supersede(tx, owner, corrections, { at: now });
 }

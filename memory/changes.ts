@@ -50,11 +50,11 @@ export async function supersede(
   tx: Tables,
   owner: Owner,
   changes: { old: StoredEntry; next?: Entry }[],
-  at: Date,
+  { at, ...by }: Origin & { at: Date },
 ): Promise<void> {
   for (const { old, next } of changes) {
-    await keepVersion(tx, old.key, next ? "superseded" : "retired", at);
-    await outdateTurn(tx, owner, old.entry);
+    await keepVersion(tx, old.key, at, next ? undefined : by);
+    await outdateTurn(tx, owner, old.entry, "corrected");
   }
   const keys = changes.map(({ old }) => old.key);
   await removeEntries(tx, owner, keys);

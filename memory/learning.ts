@@ -82,11 +82,11 @@ export async function applyChanges(tx: Tables, owner: Owner, turn: OwedTurn, cha
   }
 
   await addFacts(tx, owner, added);
-  await supersede(tx, owner, replaced, turn.at);
+  await supersede(tx, owner, replaced, turn);
   for (const fact of forgotten) {
-    await outdateTurn(tx, owner, fact);
+    await outdateTurn(tx, owner, fact, "forgotten");
     // The request to forget names the fact too.
-    await outdateTurn(tx, owner, { ...fact, sessionId: turn.sessionId, turnId: turn.turnId });
+    await outdateTurn(tx, owner, { ...fact, sessionId: turn.sessionId, turnId: turn.turnId }, "forgotten");
     await eraseEntry(tx, owner, fact.id);
   }
   return true;

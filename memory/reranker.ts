@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { functionSchema } from "../conversation/validate.js";
 import type { Entry } from "../prisma/memory/entries.js";
-import { excerpt } from "./excerpt.js";
+import { excerptAt, findExcerpt } from "./excerpt.js";
 import { LocalModel } from "./local-model.js";
 import { ModelCalls, type Patience } from "./model-calls.js";
 
@@ -55,7 +55,8 @@ export class Reranker {
   ): Promise<T[]> {
     const best = matches.slice(0, RERANKED_MATCHES);
     const texts = best.map(
-      ({ entry: { speaker, content } }) => `${speaker ? `${speaker}: ` : ""}${excerpt(content, query)}`,
+      ({ entry: { speaker, content } }) =>
+        `${speaker ? `${speaker}: ` : ""}${excerptAt(content, findExcerpt(content, query))}`,
     );
     const votes = best.length > 1 && (await this.ask(query, texts, patience));
     if (!votes) return matches;

@@ -82,14 +82,15 @@ export interface Memory {
 export interface MemoryScope {
   sessionId: string;
   turnId: string;
+  /** Set when the session was forked, or is a fork. */
+  familyId?: string | null;
   /** Under one key, adding the same fact again changes nothing. */
   idempotencyKey?: string;
   /** The session's `timeZone`, whatever it was set to. */
   timeZone?: unknown;
 }
 
-export interface RecallOptions {
-  sessionId: string;
+export interface RecallOptions extends Pick<MemoryScope, "sessionId" | "familyId"> {
   budgetTokens: number;
   signal?: AbortSignal;
   /** The time of the session's oldest message that the model still sees. Later turns are not recalled. */
@@ -102,4 +103,6 @@ export interface Recall {
   /** One message of quoted data, or "" when there is nothing to recall. */
   text: string;
   memories: { id: string; content: string }[];
+  /** Enough for `restate` to write `text` again, for as long as the entries exist. */
+  refs?: string;
 }

@@ -1,7 +1,8 @@
 import { randomUUID } from "node:crypto";
+import { branchOf } from "../prisma/memory/branches.js";
 import { entriesById, listEntries, type StoredEntry } from "../prisma/memory/entries.js";
 import { outdateTurn, setMetadata } from "../prisma/memory/entry-writes.js";
-import { eraseEntry, eraseUserMemory, holdSession } from "../prisma/memory/erase.js";
+import { eraseEntry, eraseUserMemory, holdSession, isTakenBack } from "../prisma/memory/erase.js";
 import { findOwner, lockOrCreateOwner, lockOwner, type Owner } from "../prisma/memory/owners.js";
 import { readTables, type Tables, writeTables } from "../prisma/memory/tables.js";
 import { earlierVersions } from "../prisma/memory/versions.js";
@@ -21,6 +22,7 @@ async function findEntry(tables: Tables, owner: Owner | undefined, id: string): 
 export function userMemory(store: Store, userId: string, scope?: MemoryScope): Memory {
   const { db, semantic } = store;
   const origin = scope && { sessionId: scope.sessionId, turnId: scope.turnId };
+  const heardBy = scope && branchOf(scope);
 
   function read<T>(work: (tables: Tables, owner: Owner | undefined) => Promise<T>): Promise<T> {
     return readTables(db, async (tables) => work(tables, await findOwner(tables, userId)));
@@ -34,6 +36,9 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
           "SESSION_ERASED",
           `The session "${scope.sessionId}" was erased, so nothing was stored.`,
         );
+      }
+      if (scope && (await isTakenBack(tx, scope))) {
+        throw new EverloopError("TURN_TAKEN_BACK", `The turn "${scope.turnId}" was taken back, so nothing was stored.`);
       }
       return work(tx, await lockOrCreateOwner(tx, userId));
     });
@@ -71,6 +76,7 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
       if (!owner) return [];
       const matches = await searchEntries(store, owner, {
         ...search,
+        filter: { ...search.filter, heardBy },
         timeZone: search.timeZone ?? scope?.timeZone,
         patience: { timeoutMs: QUERY_TIMEOUT_MS },
       });
@@ -87,7 +93,9 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
       return read(async (tables, owner) => {
         const last = after === undefined ? undefined : await findEntry(tables, owner, after);
         if (after !== undefined && !last) throw memoryNotFound(after);
-        const page = owner ? await listEntries(tables, owner, filter, { limit, belowKey: last?.key }) : [];
+        const page = owner
+          ? await listEntries(tables, owner, { ...filter, heardBy }, { limit, belowKey: last?.key })
+          : [];
         return page.map(({ entry }) => entry);
       });
     },
@@ -106,7 +114,7 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
         const now = new Date();
         // A corrected turn stays where and when it was said.
         const next = { ...kept, content, ...(kept.kind === "fact" && { at: now.toISOString(), ...origin }) };
-        await supersede(tx, owner, [{ old, next }], now);
+        await supersede(tx, owner, [{ old, next }], { at: now });
         return next;
       });
     },
@@ -128,7 +136,7 @@ export function userMemory(store: Store, userId: string, scope?: MemoryScope): M
         const owner = await lockOwner(tx, userId);
         if (!owner) return false;
         const old = await findEntry(tx, owner, id);
-        if (old) await outdateTurn(tx, owner, old.entry);
+        if (old) await outdateTurn(tx, owner, old.entry, "forgotten");
         return eraseEntry(tx, owner, id);
       });
     },

@@ -37,6 +37,8 @@ const KEYS: Record<Model, string[]> = {
   sessionEnv: ["sessionId", "key"],
   turn: ["sessionId", "id"],
   message: ["sessionId", "position"],
+  formerMessage: ["sessionId", "position", "takenBack"],
+  change: ["sessionId", "kind", "name", "number"],
   step: ["sessionId", "turnId", "step", "callIndex"],
   wait: ["id"],
   event: ["sessionId", "cursor"],

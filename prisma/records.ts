@@ -31,11 +31,23 @@ export interface Handover {
   allowed?: string[];
 }
 
-type Structured = "status" | "metadata" | "templateParams" | "usage" | "memoryUsage" | "loop" | "handover";
+/** A call of a turn that was taken back, which was not undone. */
+export interface StandingEffect {
+  /** Where its turn stood in the transcript. */
+  position: number;
+  tool: string;
+  /** A preview. */
+  input: Json;
+  /** It broke off, and may not have taken effect. */
+  isUncertain?: true;
+}
+
+type Structured = "status" | "metadata" | "templateParams" | "usage" | "memoryUsage" | "loop" | "handover" | "standing";
 
 export interface SessionRecord extends Omit<Row, Structured> {
   status: SessionStatus;
   metadata: Record<string, Json> | null;
+  standing: StandingEffect[] | null;
   templateParams: Record<string, Json>;
   usage: Usage;
   memoryUsage: Usage;

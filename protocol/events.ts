@@ -53,7 +53,11 @@ export type EventBody =
   /** An event of a delegate, at any depth. Its text is read from its own session. */
   | { type: "delegate.progressed"; sessionId: string; event: EventBody }
   | { type: "context.compacted"; messages: number; fallback: boolean }
-  | { type: "history.edited" }
+  /** After a rewind, `takenBack` has the ids of the turns that are no longer in the conversation. */
+  | { type: "history.edited"; takenBack?: string[] }
+  /** A call of a turn that was taken back has been undone, or it stands. `error` is what its `compensate` threw. */
+  | { type: "tool.rewound"; tool: string; input: Json; compensated: boolean; error?: string }
+  | { type: "feedback.given"; score?: number; comment?: string; by?: string }
   | { type: "assistant.changed"; from: string; to: string }
   /** Its title or its metadata has changed. `info()` has both. */
   | { type: "session.updated"; title?: string }

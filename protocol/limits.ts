@@ -52,6 +52,11 @@ export const LIMITS = {
   memoryTurnsPerCall: 100_000,
   /** The start of an entry that is found by meaning. A token has at least one byte, and OpenAI's models take 8,192. */
   embeddedBytes: 8000,
+  /** The latest calls that rewinds could not undo, of which the model is told. */
+  standingEffects: 100,
+  /** One attempt of a `compensate`, if its tool's `timeout` is longer. The session waits for it. */
+  compensationMs: 300_000,
+  feedbackCommentLength: 20_000,
   /** Asking a model for the facts in one turn, with its retries. */
   extractionMs: 600_000,
   /** System messages of a history that stay word for word beside its summary. */

@@ -21,7 +21,10 @@ export function temporalScheduleIdOf(taskQueue: string, scheduleId: string): str
 
 const MARK_PREFIX = "everloop-deployment:";
 
-/** The key in a workflow's memo, and the end of a worker's identity. A key, because memo values may be encrypted. */
+/** Never encrypted, since a Temporal client without the keys could then neither describe nor list the workflows. */
+export const MARK_VALUE = "everloop-deployment";
+
+/** The key in a workflow's memo, and the end of a worker's identity. */
 export function markOf(deploymentId: string): string {
   return MARK_PREFIX + deploymentId;
 }

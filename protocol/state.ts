@@ -102,3 +102,12 @@ export interface SessionState {
 /** Why an occurrence of a schedule got no run. */
 export const SKIP_REASONS = ["overlap", "missed", "closed", "queue_full"] as const;
 export type SkipReason = (typeof SKIP_REASONS)[number];
+
+/** What someone thought of a turn. */
+export interface Feedback {
+  score?: number;
+  comment?: string;
+  by?: string;
+  /** ISO 8601. */
+  at: string;
+}

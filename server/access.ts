@@ -95,13 +95,19 @@ export class Caller {
     return this.usable(await this.session(id));
   }
 
+  /** While a person has the conversation, its user cannot change what that person is reading. */
+  async rewindable(session: Session): Promise<Session> {
+    if (this.userId === undefined || !(await session.info()).paused) return session;
+    throw new EverloopError("FORBIDDEN", "A person is answering this conversation. Send a new message instead.");
+  }
+
   /** For what only staff may do to a conversation. */
   async operatedSession(id: string): Promise<Session> {
     const session = await this.session(id);
     if (this.userId === undefined) return session;
     throw new EverloopError(
       "FORBIDDEN",
-      "Only an operator can take over a session or hand it on. Use the server's token.",
+      "Only an operator can take over a session, hand it on or read its requests. Use the server's token.",
     );
   }
 

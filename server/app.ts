@@ -14,6 +14,7 @@ import { eventRoutes } from "./routes/events.js";
 import { handoverRoutes } from "./routes/handover.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { outboxRoutes } from "./routes/outbox.js";
+import { rewindRoutes } from "./routes/rewind.js";
 import { scheduleRoutes } from "./routes/schedules.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
@@ -49,6 +50,7 @@ const optionsSchema = z.strictObject({
 const ROUTES = [
   ...sessionRoutes,
   ...turnRoutes,
+  ...rewindRoutes,
   ...waitRoutes,
   ...handoverRoutes,
   ...eventRoutes,

@@ -8,7 +8,7 @@ import { APPROVAL_STATUSES, MODES, SESSION_STATUSES, SKIP_REASONS } from "../pro
 const text = z.string();
 const count = z.int();
 const time = z.iso.datetime();
-const json = z.unknown() as z.ZodType<client.Json>;
+export const json = z.unknown() as z.ZodType<client.Json>;
 const outcome = z.enum(["completed", "cancelled", "refused", "truncated", "step_limit", "budget_exceeded", "paused"]);
 const turnStatus = z.enum(["scheduled", "queued", "running", "joined", "finished", "failed"]);
 
@@ -100,6 +100,11 @@ export const Turn: z.ZodType<client.TurnInfo> = z.object({
   response: text.optional(),
   error: Failure.optional(),
   usage: Usage,
+  takenBack: z.literal(true).optional(),
+  replacedBy: text.optional(),
+  feedback: z
+    .object({ score: z.number().optional(), comment: text.optional(), by: text.optional(), at: time })
+    .optional(),
   dueAt: time.optional(),
   createdAt: time,
   finishedAt: time.optional(),

@@ -4,6 +4,7 @@ import { defineTool } from "../assistant/index.js";
 /** The question becomes the turn's reply, so the wait holds no worker and may last for months. */
 export const askUser = defineTool({
   name: "ask_user",
+  sideEffects: false,
   description: "Ask the user for something that you need in order to go on. Their next message is the answer.",
   input: z.object({
     question: z.string().trim().min(1),

@@ -121,6 +121,7 @@ export function chartTool(options: ChartOptions = {}): Tool {
   requirePeer("echarts", "chartTool");
   return defineTool({
     name: "create_chart",
+    sideEffects: false,
     description: "Draw a bar, line, pie or scatter chart for the user.",
     input: chartSchema,
     async run(chart, { idempotencyKey }): Promise<ContentPart[]> {

@@ -5,6 +5,7 @@ import { addSpan, describeTime, parseTime, spanSchema, timeZoneSchema, zoneOf } 
 
 export const dateTime = defineTool({
   name: "get_datetime",
+  sideEffects: false,
   description:
     "Get the current date and time. Can also start from another time, add a span, convert to another time zone, " +
     "and measure how long it is until a date.",

@@ -8,6 +8,7 @@ const LONGEST_RECALLED = 2000;
 /** A retry adds no second copy: `ctx.memory` writes under the call's idempotency key. */
 export const remember = defineTool({
   name: "remember",
+  sideEffects: false,
   description: "Save a fact about the user for later conversations.",
   input: z.object({ fact: z.string().trim().min(1).max(10_000).describe("One sentence that makes sense by itself.") }),
   async run({ fact }, { memory }) {
@@ -18,6 +19,7 @@ export const remember = defineTool({
 
 export const recall = defineTool({
   name: "recall",
+  sideEffects: false,
   description: "Search what is remembered about the user: saved facts and earlier conversations.",
   input: z.object({ query: z.string().trim().min(1), limit: z.int().min(1).max(50).default(5) }),
   async run({ query, limit }, { memory }) {

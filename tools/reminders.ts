@@ -23,6 +23,7 @@ const repeatSchema = cronSchema
 
 const setReminder = defineTool({
   name: "set_reminder",
+  sideEffects: false,
   description:
     `Set a reminder. When it is due you get the message "${MARK}<text>" in this conversation: ` +
     "then tell the user, or do what it says.",
@@ -55,6 +56,7 @@ const setReminder = defineTool({
 
 const listReminders = defineTool({
   name: "list_reminders",
+  sideEffects: false,
   description: "Show this conversation's reminders that are not due yet, or that repeat.",
   input: z.object({ timeZone: timeZoneSchema }),
   async run({ timeZone }, ctx) {
@@ -70,6 +72,7 @@ const listReminders = defineTool({
 
 const cancelReminder = defineTool({
   name: "cancel_reminder",
+  sideEffects: false,
   description: "Cancel a reminder.",
   input: z.object({ id: z.string().trim() }),
   async run({ id }, ctx) {

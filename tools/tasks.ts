@@ -40,10 +40,13 @@ function taskTools(kind: Kind, list: string): Tool[] {
       note: noteSchema.optional(),
     }),
     run: ({ title, project = null, note = null }, ctx) => addTasks(ctx, kind, [{ title, project, note }])[0],
+    compensate: (_input, added, { userId, commit }) =>
+      commit((tx) => removeTask(tx, { userId, kind }, z.object({ id: taskIdSchema }).parse(added).id)),
   });
 
   const show = defineTool({
     name: `list_${kind}s`,
+    sideEffects: false,
     description: `Show ${list}, oldest first. It is the same in all of the user's conversations.`,
     input: z.object({
       status: z.enum(["unfinished", "all", ...TASK_STATUSES]).default("unfinished"),

@@ -35,11 +35,12 @@ export async function answerTurns(session: LiveSession): Promise<never> {
 async function answer(session: LiveSession, turn: QueuedTurn): Promise<TurnEnd> {
   const key: TurnKey = { ...session.key, turnId: turn.id };
   const reply = turn.stopped || turn.error ? undefined : await workUntilStopped(session, turn, key);
-  if (reply) return reply;
+  if (reply && !reply.delegates) return reply;
 
   const { error, stopped } = turn;
   const input = { ...key, closing: error ? { error } : CANCELLED, asStarted: stopped };
-  const end = await session.perform(() => run("closeTurn", input, error ? "fail the turn" : "cancel the turn"));
+  const end =
+    reply ?? (await session.perform(() => run("closeTurn", input, error ? "fail the turn" : "cancel the turn")));
   await Promise.all((end.delegates ?? []).map((id) => signalSession(id, "cancel", {})));
   return end;
 }

@@ -20,6 +20,7 @@ export function backgroundTools(scope: TurnScope): Tool[] {
       name: "list_background_calls",
       description: "List the calls that are still running in the background.",
       input: listInput,
+      sideEffects: false,
       run: async () => (await scope.read(listBackgroundCalls)).map(({ id, tool }) => ({ id, tool })),
     }),
     defineTool({

@@ -14,6 +14,7 @@ import { READ_RESULT, showContext, toEntry } from "./clip.js";
 import { readKeptInstructions } from "./kept-instructions.js";
 import { readLiveContext } from "./live-context.js";
 import { readResultTool } from "./read-result.js";
+import { withStandingEffects } from "./standing-effects.js";
 
 /** The share of the window that is kept free for the reply. Within these bounds it is the assistant's `max_tokens`. */
 const REPLY = { least: 0.2, most: 0.5 };
@@ -89,7 +90,7 @@ function turnStartsIn(entries: Entry[], firstPosition: number | null): number[] 
 async function promptWithin(scope: TurnScope, system: string, window: number): Promise<TurnPrompt> {
   const { session, turn } = scope;
   const live = await readLiveContext(scope, window);
-  const entries = [...(await pinnedOpening(scope, window)), ...live];
+  const entries = withStandingEffects([...(await pinnedOpening(scope, window)), ...live], session.standing);
 
   const tools = [...(await scope.tools())];
   if (await scope.mayHaveBackgroundCalls()) {

@@ -13,7 +13,7 @@ import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { accepts } from "../../models/accepts.js";
 import { modelNameOf } from "../../models/types.js";
 import type { PackedRecord } from "../../prisma/store/messages.js";
-import { type Passage, readEnds, readPassage } from "../../prisma/store/packed-content.js";
+import { type Passage, packedPartsOf, passageOf, readEnds, readPassage } from "../../prisma/store/packed-content.js";
 import { listRejected } from "../../prisma/store/rejected-attachments.js";
 import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
@@ -32,6 +32,9 @@ const RESULT_TOKENS = { least: 100, most: 50_000 };
 const MOST_CHARACTERS_PER_TOKEN = 4;
 /** Providers show a model each page of a PDF as an image, beside its text. */
 const PAGE_TOKENS = 800;
+
+/** The messages of entries that are as they were stored. By identity, so that no changed copy can pass for one. */
+export const wholeMessages: WeakSet<StoredMessage> = new WeakSet();
 
 /** The results of one step share their part of the window. */
 export function resultAllowance(window: number, calls: number): number {
@@ -177,7 +180,10 @@ function withoutText({ message }: PackedRecord): Shown {
 export async function toEntry(scope: TurnScope, record: PackedRecord, window: number, calls: number): Promise<Entry> {
   const allowance = record.message.role === "tool" ? resultAllowance(window, calls) : window * MESSAGE_SHARE;
   const shown = record.withheld === "text" ? withoutText(record) : record;
-  return { position: record.position, turnId: record.turnId, ...(await show(scope, shown, allowance)) };
+  const entry = { position: record.position, turnId: record.turnId, ...(await show(scope, shown, allowance)) };
+  const isText = packedPartsOf(record.message.content).every((part) => passageOf(part) !== undefined);
+  if (shown === record && isText && !entry.clipped) wholeMessages.add(entry.message);
+  return entry;
 }
 
 /** The messages that came with the turn as its `context`, with their images and files treated like any others. */

@@ -1,6 +1,7 @@
 import { cleanText } from "../../conversation/text.js";
 import { weighText } from "../../conversation/tokens.js";
 import { modelNameOf } from "../../models/types.js";
+import { noteChange } from "../../prisma/store/changes.js";
 import { readSession } from "../../prisma/store/scope.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Entry } from "../step/context-cache.js";
@@ -72,6 +73,7 @@ export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSigna
     const isStored = await scope.write(async (tx, current) => {
       const isSuperseded = tx.session.summarizedUpTo !== summarizedUpTo || tx.session.edition !== edition;
       if (isSuperseded || current.status !== "running") return false;
+      await noteChange(tx, current.id, "summary");
       tx.update({ summary: cleanText(summary.text), summarizedUpTo: chunk.at(-1)?.position });
       await scope.spend(tx, current, { model: modelNameOf(target), purpose: "summary", usage: summary.usage });
       tx.emit(current.id, { type: "context.compacted", messages: chunk.length, fallback: summary.fallback });

@@ -76,6 +76,7 @@ export function readResultTool(scope: TurnScope, window: number): Tool {
       "Read or search a long tool result, message or file, of which you were shown only the start and the end.",
     input,
     jsonSchema,
+    sideEffects: false,
     async run({ id, offset, length = room, search: wanted }) {
       const record = Math.abs(id) < 2 ** 31 ? await scope.read((reader) => findPackedMessage(reader, id)) : undefined;
       if (!record || record.withheld === "all" || record.withheld === "text")

@@ -1,5 +1,6 @@
 // The activities behind cancels, history edits and approvals.
 
+import { unlearnTurns } from "../../memory/unlearn.js";
 import { closeTurnWithDelegates } from "../../prisma/store/closing.js";
 import { applyEdit } from "../../prisma/store/edits.js";
 import { readSession } from "../../prisma/store/scope.js";
@@ -11,6 +12,7 @@ import { findOwnApproval, findWait, settleWait } from "../../prisma/store/waits.
 import type { Closing, SessionKey, TurnEnd, TurnKey } from "../../protocol/decisions.js";
 import type { ApprovalSignal } from "../../protocol/signals.js";
 import type { Runtime } from "../step/runtime.js";
+import { undoCalls } from "./undo-calls.js";
 
 /** Where a `beforeTurn` hook may block or redact a message, none may enter the transcript past it. */
 async function isUnguarded({ db, assistants }: Runtime, { sessionId }: SessionKey): Promise<boolean> {
@@ -30,13 +32,16 @@ export async function closeTurn(
   return { ...end, ...(delegates.length > 0 && { delegates }) };
 }
 
-export function editHistory({ db }: Runtime, key: TurnKey): Promise<TurnEnd> {
+export async function editHistory(runtime: Runtime, key: TurnKey, signal: AbortSignal): Promise<TurnEnd> {
+  const { db } = runtime;
+  const isUndoing = (await readSession(db, key.sessionId, (scope) => findTurn(scope, key.turnId)))?.input?.undo;
+  const delegates = isUndoing ? await undoCalls(runtime, key, signal) : [];
   return writeSession(db, key, async (tx) => {
     const edit = await findTurn(tx, key.turnId);
     const yielded = await yieldToRunning(tx, tx.session, edit);
     if (yielded) return yielded;
-    if (edit) await applyEdit(tx, edit);
-    return readTurnEnd(tx, tx.session);
+    if (edit) await unlearnTurns(tx, await applyEdit(tx, edit));
+    return { ...(await readTurnEnd(tx, tx.session)), ...(delegates.length > 0 && { delegates }) };
   });
 }
 

@@ -1,6 +1,7 @@
 import { weighText } from "../../conversation/tokens.js";
 import { type ModelTarget, modelNameOf } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
+import { type Copy, type RequestRecord, storeCopies } from "../../prisma/store/requests.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf } from "../../prisma/store/sessions.js";
 import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
@@ -17,6 +18,11 @@ const CRASH_LIMIT = 25;
 
 export type Commit = (tx: SessionTransaction, turn: TurnRecord, call: StepRecord) => Promise<void>;
 
+export interface RecordedRequest {
+  record: RequestRecord;
+  copies: Copy[];
+}
+
 /** The model that a turn uses now: the assistant's own, or a fallback. */
 export function targetOf({ assistant }: TurnScope, turn: TurnRecord): ModelTarget {
   return assistant.targets[turn.progress?.target ?? 0] ?? assistant.targets[0];
@@ -31,6 +37,8 @@ export class ModelAttempt {
   private holding = true;
   private promptTokens = 0;
   private streamedTokens = 0;
+  /** Set once a request is on its way. It is stored when the attempt ends, which costs no commit of its own. */
+  describeRequest: (() => RecordedRequest) | undefined;
 
   private constructor(
     readonly scope: TurnScope,
@@ -72,6 +80,8 @@ export class ModelAttempt {
       return await work();
     } finally {
       if (this.holding) await this.chargeUnfinished();
+      // The error that led here is the one to report.
+      if (this.holding) await this.keepUnansweredRequest().catch(() => {});
       await this.scope.spending.release();
       if (this.holding) await releaseStep(this.scope, this.call, this.holder);
     }
@@ -108,12 +118,29 @@ export class ModelAttempt {
     );
   }
 
+  /** Not through the scope, which refuses to write once the turn is cancelled. */
+  private async keepUnansweredRequest(): Promise<void> {
+    const sent = this.describeRequest?.();
+    if (!sent) return;
+    await writeSession(this.scope.runtime.db, keyOf(this.scope.session), async (tx) => {
+      const call = await findStep(tx, this.call);
+      if (call?.attempts !== this.call.attempts || call.status === "done") return;
+      await storeCopies(tx, sent.copies);
+      await updateStep(tx, call, { request: sent.record });
+    });
+  }
+
   /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
   async commit(work: Commit): Promise<NextMove> {
+    const sent = this.describeRequest?.();
     const next = await this.scope.write(async (tx, turn) => {
       const call = await findStep(tx, this.call);
-      if (call?.holder === this.holder) await work(tx, turn, call);
-      else if (turn.status === "running" && turn.step === this.call.step) {
+      if (call?.holder === this.holder) {
+        if (sent) await storeCopies(tx, sent.copies);
+        call.request = sent?.record ?? call.request;
+        await work(tx, turn, call);
+        if (sent && call.status !== "done") await updateStep(tx, call, { request: sent.record });
+      } else if (turn.status === "running" && turn.step === this.call.step) {
         throw tryAgain("A later attempt has taken over this step.", "SUPERSEDED");
       }
       return decideNextMove(tx, tx.session, turn);
@@ -141,7 +168,14 @@ export async function finishModelCall(
 ): Promise<void> {
   const finishedAt = new Date();
   const durationMs = finishedAt.getTime() - (call.startedAt ?? finishedAt).getTime();
-  await updateStep(tx, call, { status: "done", holder: null, usage, messagePosition, finishedAt });
+  await updateStep(tx, call, {
+    status: "done",
+    holder: null,
+    usage,
+    messagePosition,
+    finishedAt,
+    request: call.request,
+  });
   const modelCalls = (turn.progress?.modelCalls ?? 0) + 1;
   await scope.spend(
     tx,

@@ -43,7 +43,8 @@ export class RunningSteps {
   async run<T>(input: object, work: (signal: AbortSignal) => Promise<T>): Promise<T> {
     const attempt = Context.current();
     attempt.cancellationSignal.throwIfAborted();
-    const key = JSON.stringify([attempt.info.activityType, input]);
+    // A step of a workflow that was terminated may hang, which may be why it was.
+    const key = JSON.stringify([attempt.info.workflowExecution?.runId, attempt.info.activityType, input]);
     const earlier = this.steps.get(key);
     const isAlive = earlier && !earlier.controller.signal.aborted;
     const step = isAlive ? earlier : this.start(key, attempt, work);

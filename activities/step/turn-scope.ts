@@ -91,6 +91,7 @@ export class TurnScope {
   ): Promise<TurnScope> {
     stopIfCancelled(turn);
     const parent = await TurnScope.loadParent(runtime, signal, session);
+    if (turn.id === TASK && parent?.turn.takenBack != null) throw tryAgain("Its turn was taken back.", "SUPERSEDED");
     const delegates = ((await parent?.tools()) ?? []).map(delegateOf);
     const name = session.assistant;
     const assistant = delegates.find((delegate) => delegate?.names.includes(name)) ?? runtime.assistants.get(name);
@@ -138,8 +139,13 @@ export class TurnScope {
     return this.parent !== undefined && (this.session.background || this.turn.id !== TASK || this.parent.isDetached);
   }
 
+  /** The turn at the top of the chain of delegates. */
+  get root(): TurnScope {
+    return this.parent?.root ?? this;
+  }
+
   get rootId(): string {
-    return this.parent?.rootId ?? this.session.id;
+    return this.root.session.id;
   }
 
   read<T>(work: (scope: Scope) => Promise<T>): Promise<T> {

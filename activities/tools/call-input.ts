@@ -17,6 +17,8 @@ export interface CallInput {
   value: unknown;
   /** The same as JSON, which is what a person approves. */
   json: Json;
+  /** An approver or a hook has put it in the place of what the model wrote. */
+  isChanged?: boolean;
 }
 
 type Checked = CallInput | { refusal: string };
@@ -30,7 +32,7 @@ function jsonOf(value: unknown, written: unknown): Json {
   }
 }
 
-async function parse(scope: TurnScope, tool: Tool, written: unknown): Promise<Checked> {
+export async function parseInput(scope: TurnScope, tool: Tool, written: unknown): Promise<Checked> {
   try {
     return await runUserCode(scope, { kind: "tool", name: tool.name }, async () => {
       const parsed = await parseValue(tool.input, written, tool.jsonSchema);
@@ -57,7 +59,8 @@ export async function readInput(call: OpenCall, tool: Tool, edited?: Json): Prom
   const { scope } = call;
   const written = edited ?? (parseExact(await scope.read((reader) => readArguments(reader, call.step))) as Json);
   const { block, input } = await scope.hook("beforeTool", { tool: tool.name, input: written });
-  return block === undefined ? parse(scope, tool, input ?? written) : { refusal: block };
+  if (block !== undefined) return { refusal: block };
+  return { ...(await parseInput(scope, tool, input ?? written)), isChanged: (edited ?? input) !== undefined };
 }
 
 /** The input that was approved, even if a default, a hook or the tool itself would now give another. */
@@ -70,7 +73,7 @@ export async function approvedInput(
   const isApproved = (input: Checked): boolean =>
     "json" in input && JSON.stringify(input.json) === JSON.stringify(approved);
   if ("refusal" in current || isApproved(current)) return current;
-  const reread = await parse(scope, tool, approved);
+  const reread = await parseInput(scope, tool, approved);
   return isApproved(reread)
     ? reread
     : { refusal: "The tool has changed since this call was approved, so it did not run. Call it again." };

@@ -7,6 +7,7 @@ import { ToolError } from "../../assistant/define-tool.js";
 import type { ToolContext } from "../../assistant/tool-context.js";
 import { digestOf } from "../../conversation/ids.js";
 import { describeIssues, idSchema, refuseIfTooLarge } from "../../conversation/validate.js";
+import { noteChange, noteEnvChanges } from "../../prisma/store/changes.js";
 import { updateHandover } from "../../prisma/store/handover.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { measureEnv, writeEnv } from "../../prisma/store/sessions.js";
@@ -76,8 +77,13 @@ class Pending {
   }
 
   private async changeSession(tx: SessionTransaction): Promise<void> {
+    const { turnId } = this.call.scope.context;
+    await noteEnvChanges(tx, turnId, this.env.keys());
     await this.storeEnv(tx);
-    if (this.successor) updateHandover(tx, { next: this.successor });
+    if (this.successor) {
+      await noteChange(tx, turnId, "assistant");
+      updateHandover(tx, { next: this.successor });
+    }
     await changeReminders(tx, this.call.scope, this.reminders, this.unscheduled);
     const turn = this.reply === undefined ? undefined : await findTurn(tx, this.call.step.turnId);
     if (turn) {
@@ -142,7 +148,8 @@ export class Effects {
       secrets: scope.secrets,
       memory: memory.forUser(userId, {
         sessionId: scope.rootId,
-        turnId,
+        turnId: scope.root.turn.id,
+        familyId: scope.root.session.familyId,
         idempotencyKey: key,
         timeZone: scope.env.get("timeZone"),
       }),

@@ -1,4 +1,5 @@
 // A call whose result comes from outside, through `completeCall`.
+
 import { NO_DEADLINE_MS, type Tool } from "../../assistant/define-tool.js";
 import { toJsonSchema } from "../../conversation/schema/json-schema.js";
 import { parseValue } from "../../conversation/schema/parse-value.js";
@@ -16,6 +17,7 @@ import { settleWait, type WaitRecord, waitTable } from "../../prisma/store/waits
 import type { Wait } from "../../protocol/decisions.js";
 import type { Json } from "../../protocol/json.js";
 import { runUserCode, UserCodeError } from "../step/user-code.js";
+import { effectOf, effectOfResult, NO_EFFECT } from "./call-effect.js";
 import type { CallInput } from "./call-input.js";
 import { OpenCall } from "./open-call.js";
 import { park, readWait, waitFor } from "./parking.js";
@@ -87,7 +89,11 @@ async function resultOf(
 export async function awaitResult(call: OpenCall, tool: Tool | undefined, wait: WaitRecord): Promise<Wait | undefined> {
   if (wait.status === "pending") return waitFor(call, wait);
   const result = await call.screened(wait.input, await resultOf(call, tool, wait));
+  const { answer, input } = wait;
+  // Without an answer it timed out, and may have taken effect.
+  const learned = answer && ("error" in answer ? NO_EFFECT : tool && effectOfResult(tool, answer.value, false));
   await call.write(async (tx, step) => {
+    step.effect = { ...(tool && effectOf(call, tool, { json: input, isChanged: true })), ...learned };
     await call.store(tx, step, result);
     // The transcript has it now.
     await waitTable.update(tx, { id: wait.id }, { answer: null });

@@ -51,6 +51,7 @@ export class OpenCall {
   store(tx: SessionTransaction, step: StepRecord, result: PackedResult): Promise<void> {
     const { note } = this;
     if (!note) return settleCall(tx, step, result);
+    if (step.effect?.assistant) step.effect.isNoted = true;
     const { content } = result;
     const noted =
       typeof content === "string"

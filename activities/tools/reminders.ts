@@ -1,7 +1,9 @@
 // What `ctx.schedule`, `ctx.repeat` and `ctx.unschedule` store. A single message is a turn that waits, and a repeating one a schedule.
+
 import { z } from "zod";
 import { ToolError } from "../../assistant/define-tool.js";
 import { cronSchema, ianaZoneSchema } from "../../conversation/cron.js";
+import { noteUnscheduled } from "../../prisma/store/changes.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { enqueue, updateWakeAt } from "../../prisma/store/queue.js";
 import { deleteSchedules, saveSchedule, scheduleTable } from "../../prisma/store/schedules.js";
@@ -39,15 +41,23 @@ export async function changeReminders(
       const owner = { taskQueue, assistant, sessionId, turnId, userId, tenantId };
       await saveSchedule(tx, { id, ...reminder, ...owner, options: { overlap: "skip" } }, tx.now);
     } else {
-      await enqueue(tx, { id, mode: "queue", input: { content: reminder.text }, dueAt: reminder.at });
+      await enqueue(tx, {
+        id,
+        mode: "queue",
+        input: { content: reminder.text },
+        dueAt: reminder.at,
+        originTurnId: turnId,
+      });
       tx.emit(turnId, { type: "reminder.scheduled", messageId: id, dueAt: reminder.at.toISOString() });
     }
   }
   for (const id of removed) {
     const reminder = await findTurn(tx, id);
-    if (reminder?.status === "scheduled") await stopTurn(tx, reminder, { outcome: "cancelled" });
     // The application's own schedules have no turn, and are not a tool's to end.
-    else await deleteSchedules(tx, { id, sessionId, turnId: { above: "" } });
+    const [repeating] = await scheduleTable.select(tx, { id, sessionId, turnId: { above: "" } });
+    if (reminder?.status !== "scheduled" && !repeating) continue;
+    await noteUnscheduled(tx, turnId, id, repeating);
+    await (reminder && !repeating ? stopTurn(tx, reminder, { outcome: "cancelled" }) : deleteSchedules(tx, { id }));
   }
   if (removed.length > 0) await updateWakeAt(tx);
   const addsSchedule = [...added.values()].some((reminder) => "cron" in reminder);

@@ -8,6 +8,7 @@ import type { SessionTransaction } from "../../prisma/store/session-transaction.
 import {
   type CallResult,
   callRefOf,
+  type Effect,
   errorResult,
   findStep,
   type PackedResult,
@@ -21,6 +22,7 @@ import { crashesOf, releaseStep, superseded, takeStep } from "../step/attempts.j
 import { tryAgain } from "../step/durable.js";
 import { runUnrepeatable } from "../step/running-steps.js";
 import { cleanerFor, isToolError, runUserCode, TimedOut } from "../step/user-code.js";
+import { effectOf, effectOfResult, NO_EFFECT } from "./call-effect.js";
 import type { CallInput } from "./call-input.js";
 import { Checkpoints } from "./checkpoints.js";
 import { Effects } from "./effects.js";
@@ -31,12 +33,16 @@ import { finishRun, redacted, toCallResult } from "./tool-result.js";
 import { rethrowCarried } from "./user-sql.js";
 
 /** Crashes are rarely a tool's own fault, so it gets this many more of them than failures. */
-const SPARE_CRASHES = 5;
+export const SPARE_CRASHES = 5;
 const FIRST_RETRY_MS = 200;
 const LONGEST_RETRY_MS = 30_000;
 const LOOK_MS = 250;
 const UNKNOWN =
   "Its outcome is unknown: it may or may not have taken effect. Check, or ask the user, before calling it again.";
+
+export function retryDelayOf(failures: number): number {
+  return Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS);
+}
 
 /** One try at running a tool, from its "started" mark to its result. */
 export class ToolAttempt {
@@ -44,6 +50,8 @@ export class ToolAttempt {
   private readonly progress: Progress;
   /** The row as this attempt took it. */
   private taken: StepRecord;
+  /** What the latest result says of the call's effect. */
+  private learned: Effect = {};
 
   constructor(
     private readonly call: OpenCall,
@@ -105,7 +113,7 @@ export class ToolAttempt {
         );
         return undefined;
       }
-      await takeStep(tx, step, this.holder);
+      await takeStep(tx, step, this.holder, { effect: step.effect ?? effectOf(this.call, this.tool, this.input) });
       if (step.attempts === 1 || !(this.tool.atMostOnce || step.unscreened)) {
         const input = previewJson(this.input.json);
         tx.emit(step.turnId, { type: "tool.started", ...callRefOf(step), input, attempt: step.attempts });
@@ -164,9 +172,11 @@ export class ToolAttempt {
     if (step.unscreened) return step.unscreened;
     const returned = await effects.apply(tx);
     this.progress.emitRest(tx);
-    if (known || !this.call.scope.assistant.hooks.afterTool)
-      await this.call.store(tx, step, known ?? this.resultOf(returned, effects));
-    else await updateStep(tx, step, { unscreened: this.resultOf(returned, effects) });
+    const unscreened = known ? undefined : this.resultOf(returned, effects);
+    step.effect = { ...step.effect, ...this.learned };
+    if (unscreened && this.call.scope.assistant.hooks.afterTool)
+      await updateStep(tx, step, { unscreened, effect: step.effect });
+    else await this.call.store(tx, step, known ?? (unscreened as CallResult));
     return step.unscreened ?? undefined;
   }
 
@@ -177,7 +187,9 @@ export class ToolAttempt {
 
   /** A turn's secrets are stored only sealed, so a service that echoes one must not get it into the transcript. */
   private resultOf(value: unknown, effects: Effects): CallResult {
-    return redacted(toCallResult(value, this.cleaner(effects)), redactorFor({ secrets: this.call.scope.secrets }));
+    const result = toCallResult(value, this.cleaner(effects));
+    this.learned = effectOfResult(this.tool, value, result.isError);
+    return redacted(result, redactorFor({ secrets: this.call.scope.secrets }));
   }
 
   private async screenAndSettle(result: CallResult): Promise<void> {
@@ -188,14 +200,14 @@ export class ToolAttempt {
     if (this.isInfrastructureFault(error)) throw error;
     const timedOut = `The tool timed out after ${this.tool.timeout} ms.`;
     const reason = messageOf(error);
-    if (isToolError(error)) return this.report(reason);
+    if (isToolError(error)) return this.report(reason, NO_EFFECT);
     if (this.tool.atMostOnce)
       return this.reconcile(error instanceof TimedOut ? timedOut : `The tool failed: ${reason}.`);
     if (error instanceof TimedOut) return this.report(`${timedOut} It may have had some effect.`);
 
     const failures = this.call.step.failures + 1;
     if (failures >= this.tool.maxAttempts)
-      return this.report(`The tool failed${failures > 1 ? ` ${failures} times` : ""}: ${reason}`);
+      return this.report(`The tool failed${failures > 1 ? ` ${failures} times` : ""}: ${reason}`, NO_EFFECT);
     await this.call.write(async (tx, step) => {
       if (step.holder !== this.holder) return;
       await updateStep(tx, step, { failures, holder: null });
@@ -203,11 +215,7 @@ export class ToolAttempt {
       tx.emit(step.turnId, { type: "tool.retried", ...retried });
     });
     // The reason stays out of Temporal's history, since a tool's error may quote anything.
-    throw tryAgain(
-      `The tool ${this.tool.name} failed.`,
-      "TOOL_FAILED",
-      Math.min(FIRST_RETRY_MS * 2 ** (failures - 1), LONGEST_RETRY_MS),
-    );
+    throw tryAgain(`The tool ${this.tool.name} failed.`, "TOOL_FAILED", retryDelayOf(failures));
   }
 
   /** For an `atMostOnce` call that may have taken effect. */
@@ -216,7 +224,7 @@ export class ToolAttempt {
       if (this.tool.reconcile && (await this.runAndCommit(this.tool.reconcile, true))) return;
     } catch (error) {
       if (this.isInfrastructureFault(error)) throw error;
-      if (isToolError(error)) return this.report(messageOf(error));
+      if (isToolError(error)) return this.report(messageOf(error), NO_EFFECT);
     }
     await this.report(`${cause} ${UNKNOWN}`);
   }
@@ -226,12 +234,13 @@ export class ToolAttempt {
   }
 
   /** A late attempt's error must not displace the result that a newer one is working on. */
-  private async report(text: string): Promise<void> {
+  private async report(text: string, effect?: Effect): Promise<void> {
     const result = await this.call.screened(this.input.json, errorResult(text));
     await this.progress.stop();
     await this.call.write(async (tx, step) => {
       if (step.holder !== this.holder || step.unscreened) throw superseded();
       this.progress.emitRest(tx);
+      step.effect = effect ?? step.effect;
       await this.call.store(tx, step, result);
     });
   }

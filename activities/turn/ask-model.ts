@@ -5,8 +5,10 @@ import { type Generation, type GenerationRequest, ModelError, modelNameOf } from
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { promptAttachmentsOf, withAttachments } from "../context/attachments.js";
+import type { Entry } from "../step/context-cache.js";
 import { tryAgain } from "../step/durable.js";
 import { type ModelAttempt, noteProgress } from "../step/model-attempt.js";
+import { recordRequest, type Stages } from "./record-request.js";
 import { leaveOutUnanswered, restoreUnanswered } from "./unanswered.js";
 
 /** llama.cpp says so with a 500, and OpenRouter with a 404. */
@@ -30,27 +32,32 @@ function turnStartsIn(changed: StoredMessage[], { messages, turnStarts }: Prompt
 }
 
 /** One model call between its hooks. If it may work later, this throws so that Temporal runs the activity again. */
-export function askModel(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
-  return withAttachments(attempt.scope, prompt.messages, (messages) => ask(attempt, { ...prompt, messages }));
+export function askModel(attempt: ModelAttempt, prompt: Prompt, entries: Entry[] = []): Promise<Answer> {
+  const { messages: built } = prompt;
+  return withAttachments(attempt.scope, built, (loaded) =>
+    ask(attempt, { ...prompt, messages: loaded }, { entries, built, loaded }),
+  );
 }
 
-async function ask(attempt: ModelAttempt, prompt: Prompt): Promise<Answer> {
+async function ask(attempt: ModelAttempt, prompt: Prompt, stages: Stages): Promise<Answer> {
   const { scope, call, target } = attempt;
   const { step, name: model } = call;
   const before = await scope.hook("beforeModel", { step, model, messages: prompt.messages });
   if (before.block !== undefined) return { type: "blocked", reply: before.block };
 
+  const request: GenerationRequest = {
+    ...prompt,
+    messages: before.messages ?? prompt.messages,
+    turnStarts: before.messages ? turnStartsIn(before.messages, prompt) : prompt.turnStarts,
+    cacheKey: digestOf(scope.session.incarnation).slice(0, 32),
+    target: before.params ? { ...target, params: { ...target.params, ...before.params } } : target,
+    idSeed: digestOf(scope.session.incarnation, call.turnId, step),
+    signal: scope.signal,
+  };
+  attempt.describeRequest = () => recordRequest(scope, request, stages);
   let generation: Generation;
   try {
-    generation = await scope.runtime.generate(scope, {
-      ...prompt,
-      messages: before.messages ?? prompt.messages,
-      turnStarts: before.messages ? turnStartsIn(before.messages, prompt) : prompt.turnStarts,
-      cacheKey: digestOf(scope.session.incarnation).slice(0, 32),
-      target: before.params ? { ...target, params: { ...target.params, ...before.params } } : target,
-      idSeed: digestOf(scope.session.incarnation, call.turnId, step),
-      signal: scope.signal,
-    });
+    generation = await scope.runtime.generate(scope, request);
   } catch (error) {
     if (!(error instanceof ModelError) || scope.signal.aborted) throw error;
     const isHopeless = NO_VISION.test(error.message) && promptAttachmentsOf(prompt.messages).length > 0;

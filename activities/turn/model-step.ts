@@ -114,7 +114,7 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
     outputSchema: scope.turn.options?.schema,
     onDelta,
   };
-  const answer = await askModel(attempt, request).finally(stream.close);
+  const answer = await askModel(attempt, request, prompt.entries).finally(stream.close);
 
   if (answer.type === "rejected") return recover(attempt, answer.error, prompt);
   if (answer.type === "generated") {

@@ -4,6 +4,7 @@ import { DEFAULT_BUDGET_TOKENS } from "../../assistant/memory-options.js";
 import { sliceText } from "../../conversation/text.js";
 import type { Recall } from "../../memory/index.js";
 import { isBackgroundResult, listQueuedResults } from "../../prisma/store/background.js";
+import { noteChange } from "../../prisma/store/changes.js";
 import { moveToTranscript } from "../../prisma/store/ending.js";
 import { findOldestMessage } from "../../prisma/store/messages.js";
 import {
@@ -42,7 +43,7 @@ async function screen(scope: TurnScope, sent: TurnRecord | undefined): Promise<S
   return withinHeapShare(blobsOf(content), async () => {
     const whole = await scope.read((reader) => unpackContent(reader, content));
     const { message, block } = await scope.hook("beforeTurn", { message: whole });
-    return { id: sent.id, content: packContent(message ?? content), block };
+    return { id: sent.id, content: sent.options?.isScreened ? content : packContent(message ?? content), block };
   });
 }
 
@@ -53,6 +54,7 @@ async function recall(scope: TurnScope, content: PackedContent): Promise<Recall 
   const text = await scope.read((reader) => readAbridged(reader, content, QUERY_LENGTH * 2));
   return runtime.memory.recall(session.userId, sliceText(text, 0, QUERY_LENGTH), {
     sessionId: session.id,
+    familyId: session.familyId,
     budgetTokens: assistant.memory.budgetTokens ?? DEFAULT_BUDGET_TOKENS,
     liveSince: oldest?.createdAt,
     timeZone: scope.env.get("timeZone"),
@@ -112,11 +114,12 @@ async function open(
   const isBlocked = block !== undefined;
   turn.progress = isBlocked
     ? { ending: { outcome: "refused", response: block } }
-    : { ...turn.progress, recalled: recall?.text || undefined };
+    : { ...turn.progress, recalled: recall?.text || undefined, recalledRefs: recall?.refs };
   await moveToTranscript(tx, turn, turn, { content, withheld: isBlocked ? "all" : undefined });
   for (const message of warnings) tx.emit(turn.id, { type: "warning.raised", message });
   if (recall?.memories.length) tx.emit(turn.id, { type: "memory.recalled", memories: recall.memories });
   if (!scope.assistant.loop || !entersLoop(scope) || isBlocked) return;
+  await noteChange(tx, turn.id, "loop");
   // What is abridged is still too long for a loop, which refuses it.
   enterLoop(tx, scope.assistant.loop, turn.id, await readAbridged(tx, content, LIMITS.loopValueBytes * 2));
 }

@@ -50,7 +50,10 @@ export async function withholdRejectedTexts(
     await updateStep(tx, call, { holder: null });
     await noteProgress(tx, turn, { searchedTexts: true });
     const positions = culprits.flatMap(({ position }) => position ?? []);
-    await withholdTexts(tx, positions, "text");
+    await withholdTexts(tx, positions.filter(Number.isInteger), "text");
+    // The others are notes of effects that stand, each just before its position.
+    const standing = tx.session.standing?.filter(({ position }) => !positions.map(Math.ceil).includes(position));
+    if (!positions.every(Number.isInteger)) tx.update({ standing });
     const kept = lines.filter((line) => !culprits.includes(line));
     if (kept.length < lines.length) tx.update({ summary: kept.map(({ text }) => text).join("\n") });
     const message = `The provider rejects ${positions.length} earlier message(s) and ${lines.length - kept.length} line(s) of the summary, so the model no longer sees them. It said: ${error.providerMessage ?? error.message}`;

@@ -1,19 +1,26 @@
 import { pathToFileURL } from "node:url";
-import type { Turn } from "../../client/index.js";
+import type { MessageInput, Turn } from "../../client/index.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
 import type { Mode } from "../../protocol/state.js";
 import { type NewSessionOptions, openSession, withClient } from "../connection.js";
 import { EXIT } from "../exit-codes.js";
+import type { GlobalOptions } from "../options.js";
 import { print, printJson } from "../terminal.js";
 import { readText } from "../text-input.js";
 import { TurnView } from "../turn-view.js";
 
-interface SendOptions extends NewSessionOptions {
+export interface ReplyOptions extends GlobalOptions {
   id?: string;
+  wait: boolean;
+}
+
+export interface MessageOptions extends ReplyOptions {
   image?: string;
   file?: string[];
+}
+
+interface SendOptions extends NewSessionOptions, MessageOptions {
   mode: Mode;
-  wait: boolean;
 }
 
 async function readMessage(): Promise<string> {
@@ -39,18 +46,24 @@ async function watch(turn: Turn, json: boolean): Promise<void> {
   }
 }
 
-export async function send(sessionId: string, given: string, options: SendOptions): Promise<void> {
-  const { id, mode, image, file = [], json = false } = options;
+/** Prints the reply, or with `--no-wait` the turn's id. */
+export async function showTurn(turn: Turn, { wait, json = false }: ReplyOptions): Promise<void> {
+  if (!wait) return json ? printJson({ id: turn.id }) : print(turn.id);
+  await watch(turn, json);
+  const result = await turn.result();
+  if (json) printJson(result);
+  if (result.outcome !== "completed") process.exitCode = EXIT.incomplete;
+}
+
+export async function toMessage(given: string, { image, file = [] }: MessageOptions): Promise<MessageInput> {
   const files = file.map((source) => ({ data: /^(https?|data):/i.test(source) ? source : pathToFileURL(source) }));
-  const text = given === "-" ? await readMessage() : given;
+  return { text: given === "-" ? await readMessage() : given, imageUrl: image, files };
+}
+
+export async function send(sessionId: string, given: string, options: SendOptions): Promise<void> {
+  const message = await toMessage(given, options);
   await withClient(options, async (client) => {
     const session = await openSession(client, sessionId, options);
-    const turn = await session.send({ text, imageUrl: image, files }, { id, mode });
-    if (!options.wait) return json ? printJson({ id: turn.id }) : print(turn.id);
-
-    await watch(turn, json);
-    const result = await turn.result();
-    if (json) printJson(result);
-    if (result.outcome !== "completed") process.exitCode = EXIT.incomplete;
+    await showTurn(await session.send(message, { id: options.id, mode: options.mode }), options);
   });
 }

@@ -1,6 +1,7 @@
 import { fileURLToPath } from "node:url";
 import type { DataConverter, Payload, PayloadCodec } from "@temporalio/common";
 import { EverloopError } from "../../protocol/errors.js";
+import { MARK_VALUE } from "../../protocol/signals.js";
 import { type Key, parseKey, seal, unseal } from "../cipher.js";
 
 const ENCODING = "binary/encrypted";
@@ -35,13 +36,16 @@ function decrypt(payload: Payload, keys: Key[]): Payload {
   return { metadata: mapValues(header, (value) => Buffer.from(value, "base64")), data: plain.subarray(end + 1) };
 }
 
+const MARK = Buffer.from(JSON.stringify(MARK_VALUE));
+const isMark = ({ data }: Payload): boolean => data != null && MARK.equals(data);
+
 /** Encrypts with the first key, if there is one, and decrypts with any. */
 export function dataConverterFor(encryptionKeys: string[]): DataConverter {
   const keys = encryptionKeys.map(parseKey);
   const [current] = keys;
   if (!current) return {};
   const codec: PayloadCodec = {
-    encode: async (payloads) => payloads.map((payload) => encrypt(payload, current)),
+    encode: async (payloads) => payloads.map((payload) => (isMark(payload) ? payload : encrypt(payload, current))),
     decode: async (payloads) => payloads.map((payload) => decrypt(payload, keys)),
   };
   return {

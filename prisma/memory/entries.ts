@@ -42,7 +42,7 @@ interface Row {
   content: string;
 }
 
-function toStored(row: Row): StoredEntry {
+export function toStored(row: Row): StoredEntry {
   const { key, id, kind, content, thread, position, speaker } = row;
   return {
     key,

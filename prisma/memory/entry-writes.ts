@@ -1,7 +1,7 @@
 import { cleanJson } from "../../conversation/text.js";
 import type { Entry, Metadata, Place } from "./entries.js";
 import { sourceOf } from "./filter.js";
-import { type Owner, reserveKeys } from "./owners.js";
+import { firstIndexedKey, type Owner, reserveKeys } from "./owners.js";
 import { inBatches, insertRows, type Tables } from "./tables.js";
 import { indexTerms, unindexTerms } from "./term-index.js";
 import { removeVectors } from "./vectors.js";
@@ -25,10 +25,12 @@ function metadataText(metadata: Metadata): string | null {
   return Object.keys(metadata).length === 0 ? null : cleanJson(metadata);
 }
 
-export async function insertEntries(tx: Tables, owner: Owner, entries: NewEntry[]): Promise<void> {
+/** `oldKey` is for one entry that comes back as it was. */
+export async function insertEntries(tx: Tables, owner: Owner, entries: NewEntry[], oldKey?: number): Promise<void> {
   if (entries.length === 0) return;
   const lengths = entries.map(({ length }) => length);
-  const firstKey = await reserveKeys(tx, owner, lengths);
+  const reserved = await reserveKeys(tx, owner, lengths);
+  const firstKey = oldKey ?? reserved;
   await insertRows(
     tx,
     "memories (key, owner, id, kind, thread, position, length, asks, outdated, at, source, turn_id, speaker, metadata, content)",
@@ -51,7 +53,8 @@ export async function insertEntries(tx: Tables, owner: Owner, entries: NewEntry[
     ]),
   );
   const documents = entries.map(({ terms }, index) => ({ key: firstKey + index, terms }));
-  await indexTerms(tx, owner, documents);
+  // Below that key, the index is still to be rebuilt.
+  if (firstKey >= firstIndexedKey(owner)) await indexTerms(tx, owner, documents);
 }
 
 export async function setMetadata(tx: Tables, key: number, metadata: Metadata): Promise<void> {
@@ -59,10 +62,21 @@ export async function setMetadata(tx: Tables, key: number, metadata: Metadata): 
 }
 
 /** Keeps the turn that a fact came from out of later recalls, where it would contradict the correction. */
-export async function outdateTurn(tx: Tables, owner: Owner, fact: Entry): Promise<void> {
+export function outdateTurn(tx: Tables, owner: Owner, fact: Entry, how: "corrected" | "forgotten"): Promise<void> {
+  return updateTurnOf(tx, owner, fact, how === "forgotten" ? "TRUE, holds_forgotten = TRUE" : "TRUE");
+}
+
+/** Takes that back for a fact that has returned, unless another from its turn is still corrected or forgotten. */
+export function reviseOutdated(tx: Tables, owner: Owner, fact: Entry): Promise<void> {
+  const isCorrected = `EXISTS (
+    SELECT 1 FROM memory_versions v WHERE v.source = memories.source AND v.turn_id = memories.turn_id)`;
+  return updateTurnOf(tx, owner, fact, `(holds_forgotten OR ${isCorrected})`);
+}
+
+async function updateTurnOf(tx: Tables, owner: Owner, fact: Entry, outdated: string): Promise<void> {
   if (fact.kind !== "fact" || fact.turnId === undefined) return;
   await tx.execute(
-    `UPDATE memories SET outdated = TRUE
+    `UPDATE memories SET outdated = ${outdated}
      WHERE source = ? AND owner = ${owner.number} AND turn_id = ? AND thread IS NOT NULL`,
     [sourceOf(fact), fact.turnId],
   );

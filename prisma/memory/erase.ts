@@ -36,6 +36,15 @@ export async function holdSession(tx: Tables, sessionId: string): Promise<boolea
   return (await tx.query(`SELECT id FROM sessions WHERE id = ? ${lock}`, sessionId)).length > 0;
 }
 
+export async function isTakenBack(
+  tx: Tables,
+  { sessionId, turnId }: { sessionId: string; turnId: string },
+): Promise<boolean> {
+  const rows =
+    await tx.query`SELECT 1 AS found FROM turns WHERE session_id = ${sessionId} AND id = ${turnId} AND taken_back IS NOT NULL`;
+  return rows.length > 0;
+}
+
 /** Removes everything that derived from a session. */
 export async function eraseSessionMemory(queries: Queries, dialect: Dialect, sessionId: string): Promise<void> {
   const tx = tablesOn(queries, dialect);

@@ -1,5 +1,6 @@
 import type { Dialect } from "../drivers/driver.js";
 import type { SqlValue } from "../sql.js";
+import { type Branch, isHeard, isOfRelative } from "./branches.js";
 
 export type Kind = "fact" | "turn";
 
@@ -17,6 +18,8 @@ export interface EntryFilter extends Omit<Origin, "turnId"> {
   before?: Date;
   /** Leaves out outdated turns, and those that this session's model still sees. */
   recallFor?: { sessionId: string; liveSince: Date | undefined };
+  /** Leaves out what its original and its forks have said since they parted. */
+  heardBy?: Branch;
 }
 
 /** SQL about the row `m` of `memories`. */
@@ -37,7 +40,7 @@ export function originOf(source: string | null, turnId: string | null): Origin {
 }
 
 export function conditionOf(dialect: Dialect, filter: EntryFilter): Condition {
-  const { kind, sessionId, conversationId, after, before, metadata = {}, recallFor } = filter;
+  const { kind, sessionId, conversationId, after, before, metadata = {}, recallFor, heardBy } = filter;
   const parts: string[] = [];
   const values: SqlValue[] = [];
   const demand = (sql: string, ...given: SqlValue[]): void => {
@@ -60,7 +63,10 @@ export function conditionOf(dialect: Dialect, filter: EntryFilter): Condition {
   }
   if (recallFor) demand("NOT m.outdated");
   if (recallFor?.liveSince) {
-    demand(`(m.kind = 'fact' OR m.at < ${recallFor.liveSince.getTime()} OR m.source <> ?)`, sourceOf(recallFor));
+    const isLive = `m.kind <> 'fact' AND m.at >= ${recallFor.liveSince.getTime()}`;
+    const [isInherited, ...family] = heardBy ? isOfRelative(heardBy) : ["FALSE"];
+    demand(`NOT (${isLive} AND (m.source = ? OR ${isInherited}))`, sourceOf(recallFor), ...family);
   }
+  if (heardBy) demand(...isHeard(heardBy));
   return { sql: parts.join(" AND ") || "TRUE", values };
 }

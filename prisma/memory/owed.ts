@@ -2,7 +2,7 @@ import { cleanText, sliceText } from "../../conversation/text.js";
 import { NOW_SQL } from "../clock.js";
 import type { Queries } from "../drivers/driver.js";
 import { runStatement } from "../drivers/statements.js";
-import type { Tables } from "./tables.js";
+import { inBatches, marks, type Tables } from "./tables.js";
 
 export interface OwedTurn {
   userId: string;
@@ -103,4 +103,13 @@ export function finishClaim(tx: Tables, claim: Claim): Promise<boolean> {
 
 export async function dropOwed(tx: Tables, { sessionId, turnId }: OwedTurn): Promise<void> {
   await tx.execute`DELETE FROM owed_memories WHERE session_id = ${sessionId} AND turn_id = ${turnId}`;
+}
+
+export async function dropOwedTurns(tx: Tables, sessionId: string, turnIds: string[]): Promise<void> {
+  for (const batch of inBatches(turnIds)) {
+    await tx.execute(`DELETE FROM owed_memories WHERE session_id = ? AND turn_id IN (${marks(batch)})`, [
+      sessionId,
+      ...batch,
+    ]);
+  }
 }

@@ -21,6 +21,15 @@ export function ownsKey({ number }: Owner, column: string, bounds: { above?: num
   return `${column} > ${above} AND ${column} < ${below}`;
 }
 
+/** A key without its owner's bits. */
+export function sequenceOf(key: number): number {
+  return key % KEYS_PER_OWNER;
+}
+
+export function keyAt({ number }: Owner, sequence: number): number {
+  return number * KEYS_PER_OWNER + sequence;
+}
+
 export async function findOwner(tables: Tables, userId: string): Promise<Owner | undefined> {
   const [owner] = await tables.query<Owner>(`SELECT ${COLUMNS} FROM memory_owners WHERE user_id = ?`, userId);
   return owner;
@@ -59,8 +68,8 @@ export async function reserveKeys(tx: Tables, { number }: Owner, lengths: number
 }
 
 /** The key below which the owner's entries are missing from the full-text index. */
-export function firstIndexedKey({ number, unindexedBelow }: Owner): number {
-  return number * KEYS_PER_OWNER + unindexedBelow;
+export function firstIndexedKey(owner: Owner): number {
+  return keyAt(owner, owner.unindexedBelow);
 }
 
 /** Records that the full-text index holds the owner's entries from this key on, or else all of them. */

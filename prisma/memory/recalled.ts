@@ -1,6 +1,8 @@
 // What sessions keep of the memories that they recalled: as little as lets a forgotten one vanish from them too.
+
 import { preview } from "../../conversation/text.js";
 import type { Queries } from "../drivers/driver.js";
+import { releaseBlobs } from "../store/blobs.js";
 import type { Tables } from "./tables.js";
 
 const PREVIEW_LENGTH = 600;
@@ -31,8 +33,12 @@ export async function readRecalled(
   });
 }
 
-/** A failed turn keeps the text that it recalled, in case it is retried. */
+/** A failed turn keeps the text that it recalled, in case it is retried. A request keeps what a hook made of it. */
 export async function dropRecalledText(tx: Tables, userId: string): Promise<void> {
+  const quoting = await tx.query<{ id: string }>`
+    SELECT id FROM sessions s WHERE user_id = ${userId}
+      AND EXISTS (SELECT 1 FROM blob_holds WHERE session_id = s.id AND kind = 'quoting')`;
+  for (const { id } of quoting) await releaseBlobs({ ...tx, sessionId: id }, { kind: "quoting" });
   const turns = await tx.query<{ session_id: string; id: string; progress: string }>`
     SELECT session_id, id, progress FROM turns
     WHERE session_id IN (SELECT id FROM sessions WHERE user_id = ${userId})

@@ -5,13 +5,14 @@ import { type SqlTransaction, type SqlValue, sqlOn } from "../sql.js";
 /** A reader or a transaction on the memory tables. Keys and other numbers of our own are written into the SQL. */
 export interface Tables extends SqlTransaction {
   readonly dialect: Dialect;
+  readonly queries: Queries;
 }
 
 // Below SQLite's oldest limit on a statement's parameters, which Prisma still applies.
 const VALUES_PER_STATEMENT = 900;
 
 export function tablesOn(queries: Queries, dialect: Dialect): Tables {
-  return { ...sqlOn(queries, dialect), dialect };
+  return { ...sqlOn(queries, dialect), dialect, queries };
 }
 
 export function readTables<T>(db: Database, work: (tables: Tables) => Promise<T>): Promise<T> {

@@ -13,6 +13,11 @@ import { TASK, type TurnRecord, turnTable } from "./turns.js";
 
 const RESULT_ID_PREFIX = "result-";
 
+/** `suffix` must not be guessable, or a sender could take the id first. */
+export function resultId(suffix: string = randomId()): string {
+  return RESULT_ID_PREFIX + suffix;
+}
+
 /** Those that have not ended, oldest first. */
 export async function listBackgroundCalls(scope: Scope): Promise<BackgroundCall[]> {
   const sql = `SELECT s.id AS session_id, c.name FROM sessions s
@@ -39,9 +44,9 @@ export async function sendResultToParent(tx: SessionTransaction, { error }: Turn
   const result = call && (await findMessage(tx, call.messagePosition ?? 0));
   const id = tx.sessionId.slice(BACKGROUND_ID_PREFIX.length);
   const content = backgroundResult({ id, tool: call?.name ?? "" }, result?.message.content ?? "", error?.message);
+  const originTurnId = tx.session.parentTurnId;
   tx.alsoInParent(async (parent) => {
-    // Random, so that no sender can take the id first.
-    await enqueue(parent, { id: RESULT_ID_PREFIX + randomId(), mode: "queue", input: { content }, dueAt: parent.now });
+    await enqueue(parent, { id: resultId(), mode: "queue", input: { content }, dueAt: parent.now, originTurnId });
     await queueDue(parent, parent.now);
   });
 }

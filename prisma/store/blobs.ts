@@ -19,9 +19,15 @@ export interface NewBlob extends BlobRef {
   bytes: Uint8Array;
 }
 
+/**
+ * Parts of requests. `setup`: system messages, tools and parameters. `shown`: what stood for a part of the
+ * conversation. `quoting`: what a hook made of recalled memories.
+ */
+export type CopyKind = "setup" | "shown" | "quoting";
+
 /** What points to a blob, within its session. A feature that stores blobs adds a kind of its own. */
 export interface Holder {
-  kind: "message" | "turn";
+  kind: "message" | "turn" | "former" | CopyKind;
   name: string;
 }
 
@@ -54,8 +60,12 @@ async function insertHold(scope: Scope, holder: Holder, digest: string): Promise
   await holdTable.insert(scope, [{ sessionId: scope.sessionId, ...holder, digest }], "ON CONFLICT DO NOTHING");
 }
 
+export async function holdsBlob(scope: Scope, digest: string, sessionId = scope.sessionId): Promise<boolean> {
+  return (await holdTable.pick(scope, ["digest"], { digest, sessionId }, "LIMIT 1")).length > 0;
+}
+
 async function requireHold(scope: Scope, sessionId: string, digest: string): Promise<void> {
-  if ((await holdTable.pick(scope, ["digest"], { digest, sessionId }, "LIMIT 1")).length === 0) throw blobGone();
+  if (!(await holdsBlob(scope, digest, sessionId))) throw blobGone();
 }
 
 /** Stores the bytes unless they are there. Call it in the transaction that writes the holder. */

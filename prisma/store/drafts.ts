@@ -1,10 +1,12 @@
 // A large fork or import is written in many short transactions, under an id that no session can have.
+
 import { randomId } from "../../conversation/ids.js";
 import { EverloopError } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { Database } from "../database.js";
 import type { Draft } from "../generated/sqlite/client.js";
 import { holdTable, releaseBlobs } from "./blobs.js";
+import { changeTable } from "./changes.js";
 import { messageTable } from "./messages.js";
 import type { Scope } from "./scope.js";
 import { stepTable } from "./steps.js";
@@ -12,7 +14,7 @@ import { Table } from "./table.js";
 import { turnTable } from "./turns.js";
 
 const draftTable = new Table<Draft>("drafts");
-const DRAFTED_TABLES = [messageTable, turnTable, stepTable];
+const DRAFTED_TABLES = [messageTable, turnTable, stepTable, changeTable];
 
 export async function startDraft(db: Database): Promise<string> {
   // A session's id never starts with a space.

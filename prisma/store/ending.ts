@@ -33,7 +33,14 @@ export async function endTurn(
     await updateTurn(tx, turn, { status: "failed", error: end.error, ...ended, ...withSecrets(turn, undefined) });
     tx.emit(turn.id, { type: "turn.failed", error: end.error });
   } else {
-    await updateTurn(tx, turn, { ...end, status: "finished", ...ended, progress: null, options: null });
+    // Its options stay, for a regenerate or a replay.
+    await updateTurn(tx, turn, {
+      ...end,
+      status: "finished",
+      ...ended,
+      progress: null,
+      ...withSecrets(turn, undefined),
+    });
     tx.emit(turn.id, { type: "turn.finished", outcome: end.outcome, response: turn.response ?? "", usage: turn.usage });
   }
 }
@@ -85,6 +92,8 @@ async function stopModelCall(tx: SessionTransaction, turn: TurnRecord, keepText:
 export async function stopTurn(tx: SessionTransaction, turn: TurnRecord, closing: Closing): Promise<void> {
   if (!["scheduled", "queued", "running"].includes(turn.status)) return;
   const cancelled = "outcome" in closing;
+  // Half of an undoing would leave effects that nobody is told of.
+  if (turn.input?.undo && (cancelled || closing.error.code === "SESSION_CLOSED")) return;
   let response = "";
   if (turn.status === "running") {
     await fillOpenCalls(tx, turn, cancelled ? "was cancelled" : "failed");

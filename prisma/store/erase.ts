@@ -6,7 +6,9 @@ import { eraseSessionMemory } from "../memory/erase.js";
 import { eraseLines } from "../outbox/lines.js";
 import { eraseSessionTasks } from "../toolbox/tasks.js";
 import { releaseBlobs } from "./blobs.js";
+import { changeTable } from "./changes.js";
 import { eventTable } from "./events.js";
+import { formerTable } from "./former-messages.js";
 import { messageTable } from "./messages.js";
 import { rejectionTable } from "./rejected-attachments.js";
 import { deleteSchedules } from "./schedules.js";
@@ -28,6 +30,8 @@ const SESSION_TABLES = [
   textTable,
   labelTable,
   reservationTable,
+  changeTable,
+  formerTable,
 ];
 
 /** Removes every row of a session and all that was derived from it. */

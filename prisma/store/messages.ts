@@ -1,6 +1,7 @@
 import type { StoredMessage } from "../../conversation/message.js";
 import { cleanJson, cleanText } from "../../conversation/text.js";
 import type { Message as Row } from "../generated/sqlite/client.js";
+import { inBatches } from "../memory/tables.js";
 import { type Holder, releaseBlobs } from "./blobs.js";
 import {
   blobsOf,
@@ -39,7 +40,7 @@ export type NewMessage = Pick<PackedRecord, "position" | "turnId" | "source" | "
 export const messageTable = new Table<Row>("messages");
 
 const ROW_SIZE = sizeOfColumns("content", "tool_calls", "replay");
-const WHOLE_SIZE = `${ROW_SIZE} + blob_bytes`;
+export const WHOLE_SIZE = `${ROW_SIZE} + blob_bytes`;
 
 async function toRow(scope: Scope, given: NewMessage, from: string | undefined): Promise<Row> {
   const { message, withheld = null, createdAt = new Date(), ...place } = given;
@@ -61,7 +62,7 @@ async function toRow(scope: Scope, given: NewMessage, from: string | undefined):
   };
 }
 
-function fromRow(row: Row): PackedRecord {
+export function fromRow(row: Row): PackedRecord {
   const message = {
     role: row.role,
     ...(row.toolCallId !== null && { tool_call_id: row.toolCallId }),
@@ -115,9 +116,9 @@ export async function listMessages(scope: Scope, page: Page): Promise<MessageRec
   return records;
 }
 
-/** The bytes of the whole transcript, or of one turn's part of it. */
-export function measureMessages(scope: Scope, turnId?: string): Promise<number> {
-  return messageTable.sum(scope, WHOLE_SIZE, { sessionId: scope.sessionId, turnId });
+/** The bytes of the whole transcript. */
+export function measureMessages(scope: Scope): Promise<number> {
+  return messageTable.sum(scope, WHOLE_SIZE, { sessionId: scope.sessionId });
 }
 
 /** Below every position, also those of messages that were added at the start. */
@@ -213,7 +214,11 @@ export async function withholdTexts(
   tx.update({ edition: tx.session.edition + 1 });
 }
 
-export async function deleteMessages(scope: Scope): Promise<void> {
-  await messageTable.delete(scope, { sessionId: scope.sessionId });
-  await releaseBlobs(scope, { kind: "message" });
+export async function deleteMessages(scope: Scope, positions: number[]): Promise<void> {
+  for (const position of inBatches(positions)) {
+    const where = { sessionId: scope.sessionId, position };
+    const holding = await messageTable.pick(scope, ["position"], { ...where, blobBytes: { above: 0 } });
+    await messageTable.delete(scope, where);
+    for (const row of holding) await releaseBlobs(scope, { kind: "message", name: String(row.position) });
+  }
 }

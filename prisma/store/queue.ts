@@ -24,7 +24,7 @@ import {
 } from "./turns.js";
 
 export type NewTurn = Pick<TurnRecord, "id" | "mode" | "input"> &
-  Partial<Pick<TurnRecord, "options" | "dueAt">> & {
+  Partial<Pick<TurnRecord, "options" | "dueAt" | "originTurnId">> & {
     /** Sealed. They are no part of the content, so a repeated send may have others. */
     secrets?: string[];
   };
@@ -46,6 +46,11 @@ export const BLANK_TURN = {
   sources: null,
   options: null,
   input: null,
+  takenBack: null,
+  replacedBy: null,
+  originTurnId: null,
+  copiedFrom: null,
+  feedback: null,
 } as const satisfies Partial<TurnRecord>;
 
 const NOT_A_CONVERSATION: Failure = {
@@ -155,6 +160,7 @@ export async function queueDue(tx: SessionTransaction, time: Date): Promise<void
 }
 
 async function findRetryObstacle(tx: SessionTransaction, turn: TurnRecord): Promise<string | undefined> {
+  if (turn.takenBack !== null) return "it was taken back";
   if (turn.status !== "failed") return `it is ${turn.status}, not failed`;
   if (tx.session.background) return "it is a background call, whose result has been sent";
   if (turn.firstPosition === null) return turn.input ? undefined : "its message was not valid";
@@ -191,7 +197,7 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord, secrets?
   const { loop } = tx.session;
   // Otherwise the standard tool loop would answer in the loop's place.
   if (loop?.status === "stopped" && loop.turnId === turn.id) tx.update({ loop: { ...loop, status: "running" } });
-  const { modelCalls, recalled } = turn.progress ?? {};
+  const { modelCalls, recalled, recalledRefs, isPlanned } = turn.progress ?? {};
   await updateTurn(tx, turn, {
     ...withSecrets(turn, secrets),
     status: "queued",
@@ -200,7 +206,7 @@ export async function requeue(tx: SessionTransaction, turn: TurnRecord, secrets?
     resent: true,
     error: null,
     finishedAt: null,
-    progress: { modelCalls, recalled },
+    progress: { modelCalls, recalled, recalledRefs, isPlanned },
   });
 }
 

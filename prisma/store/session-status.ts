@@ -2,7 +2,7 @@
 import type { NewEvent, SessionRecord } from "../records.js";
 import { Computed } from "./table.js";
 
-const CHANGES_STATUS = /^(turn|approval|call)\./;
+const CHANGES_STATUS = /^(turn|approval|call|history)\./;
 
 /** For the update that ends a transaction, so that it costs no statement. `undefined` when it cannot have changed. */
 export function statusAfter(

@@ -49,7 +49,7 @@ export class SessionTransaction implements Scope {
     this.events.push({ sessionId: this.sessionId, cursor: this.advance(), turnId, body });
   }
 
-  /** Has `work` run on the session above this one, later in the same transaction. */
+  /** Has `work` run on the session above this one, later in the same transaction, unless its turn was taken back. */
   alsoInParent(work: Work<void>): void {
     this.parentWork.push(work);
     this.advance();
@@ -85,11 +85,11 @@ function seenFromParent({ id: sessionId, background }: SessionRecord, { turnId, 
 /** Every lock is taken from child to parent, so delegates cannot deadlock. */
 async function reportToParent(child: SessionTransaction, parent: SessionTransaction, turnId: string): Promise<void> {
   for (const body of child.events.flatMap((event) => seenFromParent(child.session, event))) parent.emit(turnId, body);
-  for (const work of child.parentWork) await work(parent);
-  if (!child.spent) return;
-  // A turn that has ended stays as its caller saw it. The session still pays.
+  if (!child.spent && child.parentWork.length === 0) return;
   const turn = await findTurn(parent, turnId);
-  await parent.spend(turn && isOpen(turn) ? turn : undefined, child.spent);
+  for (const work of turn?.takenBack == null ? child.parentWork : []) await work(parent);
+  // A turn that has ended stays as its caller saw it. The session still pays.
+  if (child.spent) await parent.spend(turn && isOpen(turn) ? turn : undefined, child.spent);
 }
 
 type Work<T> = (tx: SessionTransaction) => Promise<T>;

@@ -17,6 +17,7 @@ export const sessionTable = new Table<SessionRecord, Row>("sessions", [
   "loop",
   "handover",
   "metadata",
+  "standing",
 ]);
 
 export const envTable = new Table<SessionEnv>("session_env");
@@ -68,6 +69,8 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     paused: false,
     titleOwed: false,
     status: fields.loop?.status === "waiting" ? "waiting" : "idle",
+    familyId: null,
+    standing: null,
     createdAt: now,
     updatedAt: now,
     sweepAt: SWEEP_SOON,

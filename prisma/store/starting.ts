@@ -1,7 +1,9 @@
 import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import type { Database } from "../database.js";
+import { inBatches } from "../memory/tables.js";
 import type { SessionRecord } from "../records.js";
+import { forgetChanges } from "./changes.js";
 import { namesOf } from "./deployment.js";
 import { readSession } from "./scope.js";
 import { changesOf, type Details, updateDetails } from "./session-details.js";
@@ -108,7 +110,10 @@ export async function createOrLoadSession(db: Database, start: SessionStart): Pr
     if (name === undefined) throw conflict(id, `the assistant "${tx.session.assistant}"`);
     tx.update({ assistant: name, templateParams: { ...tx.session.templateParams, ...templateParams } });
     await updateDetails(tx, start);
-    if (env) await writeEnv(tx, env);
+    if (env) {
+      await writeEnv(tx, env);
+      for (const keys of inBatches(Object.keys(env))) await forgetChanges(tx, "env", keys);
+    }
     return tx.session;
   });
 }

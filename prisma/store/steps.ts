@@ -1,9 +1,11 @@
 import type { Content } from "../../conversation/message.js";
+import type { Json } from "../../protocol/json.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Step as Row } from "../generated/sqlite/client.js";
 import { previewContent } from "./events.js";
 import { insertMessages } from "./messages.js";
 import { type PackedContent, packContent } from "./packed-content.js";
+import type { RequestRecord } from "./requests.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
@@ -11,7 +13,35 @@ import { Table } from "./table.js";
 /** The `callIndex` of a step's model call. Its tool calls count from 0. */
 export const MODEL_CALL = -1;
 
-export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened" | "checkpoint"> {
+/** What a rewind must know of a tool call that has begun. Calls of 0.1.0 have none. */
+export interface Effect {
+  /** The tool has no side effects, or said that it failed. */
+  none?: true;
+  /** Set for a tool that has `compensate`: the assistant that it belongs to. */
+  assistant?: string;
+  /** What ran. Without it, that is what the model wrote. */
+  input?: Json;
+  /** The result was text, even if it reads as JSON. */
+  isText?: true;
+  /** A note of Everloop's is the result's first line. */
+  isNoted?: true;
+  /** In the row that undoes a call: that call. Without a `resultPosition` it cannot be undone. */
+  of?: {
+    sessionId: string;
+    key: string;
+    turnId: string;
+    resultPosition: number | null;
+    isUncertain: boolean;
+    /** Its input has not been through the tool's schema. */
+    isAsWritten: boolean;
+  };
+  /** In such a row: why `compensate` failed. */
+  error?: string;
+}
+
+export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened" | "checkpoint" | "effect" | "request"> {
+  effect: Effect | null;
+  request: RequestRecord | null;
   status: "open" | "waiting" | "done" | "failed";
   usage: Usage | null;
   unscreened: CallResult | null;
@@ -21,9 +51,13 @@ export interface StepRecord extends Omit<Row, "status" | "usage" | "unscreened" 
 
 export type StepPlace = Pick<StepRecord, "turnId" | "step" | "callIndex">;
 
-export const stepTable = new Table<StepRecord, Row>("steps", ["usage", "unscreened", "checkpoint"], {
-  callIndex: "position",
-});
+export const stepTable = new Table<StepRecord, Row>(
+  "steps",
+  ["usage", "unscreened", "checkpoint", "effect", "request"],
+  {
+    callIndex: "position",
+  },
+);
 
 export function isSettled(step: StepRecord): boolean {
   return step.status === "done" || step.status === "failed";
@@ -43,6 +77,8 @@ export function newStep(fields: Pick<StepRecord, "sessionId" | "name"> & StepPla
     delegateId: null,
     unscreened: null,
     checkpoint: null,
+    effect: null,
+    request: null,
     startedAt: null,
     finishedAt: null,
     ...fields,
@@ -111,6 +147,7 @@ export async function settleCall(tx: SessionTransaction, call: StepRecord, resul
     unscreened: null,
     checkpoint: null,
     finishedAt,
+    effect: call.effect,
   });
   await insertMessages(tx, [
     {

@@ -3,7 +3,7 @@ import { cleanText } from "../../conversation/text.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Failure } from "../../protocol/errors.js";
 import type { TurnRef } from "../../protocol/signals.js";
-import type { FrontendTool, Mode, Outcome, RetryNotice, Source } from "../../protocol/state.js";
+import type { Feedback, FrontendTool, Mode, Outcome, RetryNotice, Source } from "../../protocol/state.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
 import type { Turn as Row } from "../generated/sqlite/client.js";
@@ -24,6 +24,8 @@ export interface TurnOptions {
   checkedSchema?: Record<string, unknown>;
   context?: Message[];
   frontendTools?: FrontendTool[];
+  /** The message is that of a turn which is answered again, so `beforeTurn` has changed it already. */
+  isScreened?: true;
   /** Sealed: the message's, then those of each steer. */
   secrets?: string[];
 }
@@ -35,6 +37,14 @@ export interface HistoryEdit {
   messages: Packed<Message>[];
 }
 
+/** The edit that undoes the calls of the turns which a rewind took back. */
+export interface Undoing {
+  /** The rewind's. */
+  cursor: number;
+  /** Where it cut the transcript. */
+  position: number;
+}
+
 /** What a running turn remembers between steps. */
 export interface TurnProgress {
   modelCalls?: number;
@@ -44,6 +54,10 @@ export interface TurnProgress {
   repetition?: { steps: string[]; isTold: boolean };
   /** Recalled once, so that every step of the turn sends the same text. */
   recalled?: string;
+  /** Says which entries that text quotes, without their content. */
+  recalledRefs?: string;
+  /** Set once the calls that a rewind must undo have their rows. */
+  isPlanned?: true;
   /** The context window, once the provider has shown that it is smaller than thought. */
   window?: number;
   /** Set once a rejection that gave no reason has been tried as an overflow. */
@@ -66,7 +80,17 @@ export interface TurnProgress {
 }
 
 type Structured =
-  "kind" | "mode" | "status" | "progress" | "outcome" | "error" | "usage" | "options" | "input" | "sources";
+  | "kind"
+  | "mode"
+  | "status"
+  | "progress"
+  | "outcome"
+  | "error"
+  | "usage"
+  | "options"
+  | "input"
+  | "sources"
+  | "feedback";
 
 export interface TurnRecord extends Omit<Row, Structured> {
   kind: "message" | "edit";
@@ -78,7 +102,8 @@ export interface TurnRecord extends Omit<Row, Structured> {
   usage: Usage;
   sources: Source[] | null;
   options: TurnOptions | null;
-  input: { content?: PackedContent; edit?: HistoryEdit } | null;
+  input: { content?: PackedContent; edit?: HistoryEdit; undo?: Undoing } | null;
+  feedback: Feedback | null;
 }
 
 export const turnTable = new Table<TurnRecord, Row>("turns", [
@@ -88,6 +113,7 @@ export const turnTable = new Table<TurnRecord, Row>("turns", [
   "options",
   "input",
   "sources",
+  "feedback",
 ]);
 
 const OPEN: TurnStatus[] = ["queued", "running"];

@@ -49,6 +49,14 @@ export const runInputSchema = z.object({
   )
     .optional()
     .catch(undefined),
+  forwardedProps: z
+    .object({
+      regenerate: z.boolean().optional().describe("Answers the last user message again."),
+      replaces: z.string().optional().describe("The id of the message that the last one is an edit of."),
+    })
+    .optional()
+    // Front ends put whatever they like here.
+    .catch(undefined),
   resume: listOf(answerSchema, 1000).nullish(),
 });
 export type RunInput = z.output<typeof runInputSchema>;

@@ -8,7 +8,7 @@ import { pageSchema, rangeQuery, readRange, wholeNumber } from "../paging.js";
 import { newId, type Route, route } from "../route.js";
 import * as schemas from "../schemas.js";
 
-const message = z.strictObject({
+export const message = z.strictObject({
   text: z.string().default(""),
   // Never a path, which the client would read from this machine's disk.
   imageUrl: z
@@ -33,10 +33,15 @@ const message = z.strictObject({
 const waitQuery = z.strictObject({
   wait: z.stringbool().default(false).describe("With true, the answer is the turn's result."),
 });
-const accepted = { query: waitQuery, returns: z.object({ id: z.string() }), status: 202, awaited: schemas.TurnResult };
+export const accepted = {
+  query: waitQuery,
+  returns: z.object({ id: z.string() }),
+  status: 202,
+  awaited: schemas.TurnResult,
+};
 
 /** A failure names the turn too, since the caller may have left its id to the server. */
-async function resultOf(turn: Turn, { signal }: Request): Promise<Response> {
+export async function resultOf(turn: Turn, { signal }: Request): Promise<Response> {
   try {
     return Response.json(await turn.result({ signal }));
   } catch (error) {
@@ -44,7 +49,7 @@ async function resultOf(turn: Turn, { signal }: Request): Promise<Response> {
   }
 }
 
-async function turnOf(caller: Caller, { id, turnId }: { id: string; turnId: string }): Promise<Turn> {
+export async function turnOf(caller: Caller, { id, turnId }: { id: string; turnId: string }): Promise<Turn> {
   return (await caller.session(id)).turn(turnId);
 }
 

@@ -161,7 +161,7 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
         calls("refund", { order: "A7" }),
         says("Not allowed."),
         stalls("So far"),
-        fails(400, "No."),
+        fails(401, "No."),
         says("Second try."),
       ],
       assistants: (provider) => {

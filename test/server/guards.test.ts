@@ -51,6 +51,8 @@ test("one user's token reaches no other's session or memory on any route, and no
   const bodies: Record<string, object> = {
     startSession: { assistant: "helper", id },
     sendMessage: { text: "Hi" },
+    editTurn: { text: "Planted" },
+    giveFeedback: { score: 1 },
     decideApproval: { approved: true },
     addMemory: { content: "Planted" },
     updateMemory: { content: "Planted" },

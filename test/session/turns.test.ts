@@ -39,7 +39,7 @@ test.each(dialects)("the loop goes on until the model asks for no more tools, on
   const result = await session.processMessage("Plan a trip", { id: "m1", onUsage: (total) => reported.push(total) });
 
   const total = { promptTokens: 30, completionTokens: 6, totalTokens: 36 };
-  expect(result).toEqual({ id: "m1", outcome: "completed", response: "Both are sunny.", usage: total });
+  expect(result).toEqual({ id: "m1", outcome: "completed", response: "Both are sunny.", sources: [], usage: total });
   expect(reported).toEqual([total]);
   expect(app.model.requests[0]?.messages[0]).toEqual({
     role: "system",

@@ -13,6 +13,7 @@ function format(value: Decimal): string {
 
 export const calculate = defineTool({
   name: "calculate",
+  sideEffects: false,
   description:
     "Evaluate arithmetic in decimals, to 30 digits. Operators: + - * / ^ ! and % (remainder). Constants: pi, e. " +
     `Functions: ${[...FUNCTIONS.keys()].join(", ")}. Angles are in radians, and log takes (x, base).`,

@@ -47,6 +47,7 @@ export function codeTool(options: CodeOptions = {}): Tool {
   const whenThreadIsFree = pLimit(concurrency);
   return defineTool({
     name: "run_javascript",
+    sideEffects: false,
     description:
       "Run JavaScript in a sandbox. Returns what it prints with console.log, and the value of its last expression. " +
       "There are no modules, files, network, timers or Intl, and nothing is kept between calls. " +

@@ -53,6 +53,7 @@ export function knowledgeTool(options: KnowledgeOptions): Tool {
   const index = new FolderIndex(root);
   return defineTool({
     name,
+    sideEffects: false,
     description: `Search ${about} by keywords. Cite the source of each passage that you use.`,
     input: z.object({ query: z.string().trim().min(1).max(1000), limit: z.int().min(1).max(20).default(5) }),
     async run({ query, limit }) {

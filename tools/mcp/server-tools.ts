@@ -26,6 +26,7 @@ function toTool(offered: OfferedTool, connections: McpConnections, options: McpO
     input: z.looseObject({}),
     jsonSchema: mendInputSchema(offered.inputSchema),
     atMostOnce: !repeatable,
+    sideEffects: !readOnly,
     timeout,
     approvalTimeout,
     needsApproval:

@@ -79,6 +79,7 @@ export function weatherTool(options: WeatherOptions = {}): Tool {
   };
   return defineTool({
     name: "get_weather",
+    sideEffects: false,
     description: "Get the current weather and a daily forecast for a place.",
     input: z.object({
       place: z

@@ -53,6 +53,9 @@ export function lineFor(event: EventBody): Line | undefined {
       return ["debug", { step: event.step, tool: event.tool, isError: event.isError, durationMs: event.durationMs }];
     case "delegate.started":
       return ["debug", { delegateId: event.sessionId }];
+    case "tool.rewound":
+      return [event.error ? "warn" : "info", { tool: event.tool, compensated: event.compensated }];
+    case "feedback.given":
     case "message.received":
     case "message.joined":
     case "turn.started":

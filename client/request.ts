@@ -1,0 +1,108 @@
+// Puts a model call's request together again from the references in its row.
+import { type ContentPart, type Message, withoutReplay } from "../conversation/message.js";
+import { restate } from "../memory/notes.js";
+import type { ToolSpec } from "../models/model.js";
+import { tablesOn } from "../prisma/memory/tables.js";
+import { holdsBlob } from "../prisma/store/blobs.js";
+import { findMessageFor } from "../prisma/store/former-messages.js";
+import { unpackRecord } from "../prisma/store/messages.js";
+import { type BlobPart, unpackPart } from "../prisma/store/packed-content.js";
+import { type RequestPart, readCopy } from "../prisma/store/requests.js";
+import type { Scope } from "../prisma/store/scope.js";
+import { findStep, MODEL_CALL, type StepRecord } from "../prisma/store/steps.js";
+import type { TurnRecord } from "../prisma/store/turns.js";
+import { EverloopError } from "../protocol/errors.js";
+import type { JsonSchema } from "../protocol/json.js";
+
+/** What one model call sent, before it was put into its provider's form. Keys in it read `[redacted]`. */
+export interface SentRequest {
+  model: string;
+  /** In Chat Completions form, with the system message, any summary and recalled memories, as hooks left them. */
+  messages: Message[];
+  tools: ToolSpec[];
+  params: Record<string, unknown>;
+  providerOptions?: Record<string, Record<string, unknown>>;
+  /** The names of the tools that the provider runs. */
+  hostedTools?: string[];
+  outputSchema?: JsonSchema;
+  requireTool?: boolean;
+  /** Some of it has since been removed from the history or from memory, and is left out here. */
+  incomplete?: true;
+}
+
+class Rebuilder {
+  readonly messages: Message[] = [];
+  isIncomplete = false;
+
+  constructor(
+    private readonly scope: Scope,
+    private readonly userId: string,
+    private readonly turn: TurnRecord,
+  ) {}
+
+  async add(parts: RequestPart[]): Promise<void> {
+    for (const part of parts) {
+      if (Array.isArray(part)) await this.addStored(...part);
+      else await (typeof part === "string" ? this.addCopy(part) : this.addRecalled(part.recalled));
+    }
+  }
+
+  private async addStored(from: number, to: number): Promise<void> {
+    for (let position = from; position <= to; position++) {
+      const record = await findMessageFor(this.scope, this.turn, position);
+      if (record) this.messages.push(withoutReplay((await unpackRecord(this.scope, record)).message));
+      else this.isIncomplete = true;
+    }
+  }
+
+  private async addCopy(name: string): Promise<void> {
+    const copy = await readCopy<Message | RequestPart[]>(this.scope, name);
+    if (Array.isArray(copy)) return this.add(copy);
+    if (!copy) this.isIncomplete = true;
+    else if (!Array.isArray(copy.content)) this.messages.push(copy);
+    else this.messages.push({ ...copy, content: await this.withBytes(copy.content) } as Message);
+  }
+
+  private async withBytes(parts: (ContentPart & { blob?: BlobPart })[]): Promise<ContentPart[]> {
+    const whole: ContentPart[] = [];
+    for (const part of parts) {
+      if (!part.blob) whole.push(part);
+      else if (await holdsBlob(this.scope, part.blob.digest)) whole.push(await unpackPart(this.scope, part.blob));
+      else this.isIncomplete = true;
+    }
+    return whole;
+  }
+
+  private async addRecalled(refs: string): Promise<void> {
+    const { text, isWhole } = await restate(tablesOn(this.scope.queries, this.scope.dialect), this.userId, refs);
+    if (text) this.messages.push({ role: "user", content: text });
+    this.isIncomplete ||= !isWhole;
+  }
+}
+
+function explainAbsence({ copiedFrom }: TurnRecord, call: StepRecord | undefined): string {
+  if (!call) return "there was no such model call. Take its number from turn.steps()";
+  if (copiedFrom !== null) return `the turn ran in the session "${copiedFrom}". Ask that one`;
+  if (call.status === "open") return "the call is still running. Ask again when it has ended";
+  return "it was stopped before it was sent, or ran on Everloop 0.1.0";
+}
+
+/** @throws EverloopError `REQUEST_NOT_FOUND` */
+export async function readRequest(scope: Scope, userId: string, turn: TurnRecord, step: number): Promise<SentRequest> {
+  const call = await findStep(scope, { turnId: turn.id, step, callIndex: MODEL_CALL });
+  if (!call?.request) {
+    const message = `No request is stored for step ${step} of the turn "${turn.id}": ${explainAbsence(turn, call)}.`;
+    throw new EverloopError("REQUEST_NOT_FOUND", message);
+  }
+  const { messages, tools, settings } = call.request;
+  const rebuilder = new Rebuilder(scope, userId, turn);
+  await rebuilder.add(messages);
+  return {
+    model: call.name,
+    messages: rebuilder.messages,
+    tools: (tools && (await readCopy<ToolSpec[]>(scope, tools))) || [],
+    params: {},
+    ...(settings && (await readCopy<Partial<SentRequest>>(scope, settings))),
+    ...(rebuilder.isIncomplete && { incomplete: true }),
+  };
+}

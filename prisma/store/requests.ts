@@ -1,0 +1,42 @@
+// What a model call sent, as references: to the transcript, to memory, and to parts that are stored once by digest.
+import { inBatches } from "../memory/tables.js";
+import { type CopyKind, holdTable, putBlob, readBlob, toBlob } from "./blobs.js";
+import type { Scope } from "./scope.js";
+
+/** One message or several. A string names a copy, which holds a message or a further list of parts. */
+export type RequestPart = [from: number, to: number] | string | { recalled: string };
+
+export interface RequestRecord {
+  messages: RequestPart[];
+  /** Each names a copy. */
+  tools?: string;
+  settings?: string;
+}
+
+export interface Copy {
+  kind: CopyKind;
+  name: string;
+  /** JSON. Called only if the session lacks this copy. */
+  write(): string;
+}
+
+const KINDS: CopyKind[] = ["setup", "shown", "quoting"];
+
+export async function storeCopies(tx: Scope, copies: Copy[]): Promise<void> {
+  for (const batch of inBatches(copies)) {
+    const where = { sessionId: tx.sessionId, kind: KINDS, name: batch.map(({ name }) => name) };
+    const held = new Set((await holdTable.pick(tx, ["name"], where)).map(({ name }) => name));
+    for (const { kind, name, write } of batch) {
+      if (!held.has(name)) await putBlob(tx, { kind, name }, toBlob(Buffer.from(write())));
+      held.add(name);
+    }
+  }
+}
+
+/** `undefined` once what it held has been removed from the history or from memory. */
+export async function readCopy<Value>(scope: Scope, name: string): Promise<Value | undefined> {
+  const sql = `SELECT b.digest, b.size FROM blob_holds h JOIN blobs b ON b.digest = h.digest
+    WHERE h.session_id = ? AND h.kind IN (?, ?, ?) AND h.name = ?`;
+  const [blob] = await holdTable.query<{ digest: string; size: number }>(scope, sql, [scope.sessionId, ...KINDS, name]);
+  return blob && JSON.parse((await readBlob(scope, blob)).toString());
+}
