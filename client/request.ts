@@ -1,7 +1,10 @@
 // Puts a model call's request together again from the references in its row.
-import { type ContentPart, type Message, withoutReplay } from "../conversation/message.js";
+
+import type { ContentPart, Message, StoredMessage } from "../conversation/message.js";
 import { restate } from "../memory/notes.js";
+import type { IdRule } from "../models/call-ids.js";
 import type { ToolSpec } from "../models/model.js";
+import { withSentIds } from "../models/transcript.js";
 import { tablesOn } from "../prisma/memory/tables.js";
 import { holdsBlob } from "../prisma/store/blobs.js";
 import { findMessageFor } from "../prisma/store/former-messages.js";
@@ -30,8 +33,10 @@ export interface SentRequest {
   incomplete?: true;
 }
 
+type Settings = Partial<SentRequest> & { idRule?: IdRule };
+
 class Rebuilder {
-  readonly messages: Message[] = [];
+  readonly messages: StoredMessage[] = [];
   isIncomplete = false;
 
   constructor(
@@ -50,7 +55,7 @@ class Rebuilder {
   private async addStored(from: number, to: number): Promise<void> {
     for (let position = from; position <= to; position++) {
       const record = await findMessageFor(this.scope, this.turn, position);
-      if (record) this.messages.push(withoutReplay((await unpackRecord(this.scope, record)).message));
+      if (record) this.messages.push((await unpackRecord(this.scope, record)).message);
       else this.isIncomplete = true;
     }
   }
@@ -97,12 +102,14 @@ export async function readRequest(scope: Scope, userId: string, turn: TurnRecord
   const { messages, tools, settings } = call.request;
   const rebuilder = new Rebuilder(scope, userId, turn);
   await rebuilder.add(messages);
+  const { idRule = { form: "any" }, ...rest }: Settings =
+    (settings && (await readCopy<Settings>(scope, settings))) || {};
   return {
     model: call.name,
-    messages: rebuilder.messages,
+    messages: withSentIds(rebuilder.messages, idRule),
     tools: (tools && (await readCopy<ToolSpec[]>(scope, tools))) || [],
     params: {},
-    ...(settings && (await readCopy<Partial<SentRequest>>(scope, settings))),
+    ...rest,
     ...(rebuilder.isIncomplete && { incomplete: true }),
   };
 }

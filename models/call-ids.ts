@@ -10,6 +10,12 @@ export function mintCallId(seed: string): string {
 
 const FORMS = { any: /^[\w-]{1,40}$/, nine_characters: /^[A-Za-z0-9]{9}$/ };
 
+export interface IdRule {
+  form: keyof typeof FORMS;
+  /** Messages with this replay mark get their provider's own ids back. */
+  mark?: string;
+}
+
 /** Chooses the ids of one request's calls. An id depends only on the calls before it, so a request's start is stable. */
 export class WireIds {
   private readonly used = new Set<string>();

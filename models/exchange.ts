@@ -42,6 +42,7 @@ export class Exchange {
     this.route =
       route.quirks.cache === "automatic" && asked.length > 0 ? routeOf(request.target, asked.concat(lessons)) : route;
     const { mark, quirks, toolImages } = this.route;
+    request.onIdRule?.({ form: quirks.callIds, mark: quirks.replay ? mark : undefined });
     const cachePoints = ofHook.size > 0 ? ofHook : ownPoints(request, quirks);
     this.output = request.outputSchema && planOutput(request.outputSchema, request.tools ?? [], quirks);
     const prompt = promptOf(request, { replayMark: mark, quirks, toolImages, cachePoints }, this.output);

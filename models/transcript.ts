@@ -4,13 +4,14 @@ import {
   type Content,
   type ContentPart,
   callsOf,
+  type Message,
   type StoredMessage,
   type ToolMessage,
   textOf,
   type UserMessage,
 } from "../conversation/message.js";
 import { markCachePoint } from "./cache-points.js";
-import { WireIds } from "./call-ids.js";
+import { type IdRule, WireIds } from "./call-ids.js";
 import type { Fields } from "./loose-json.js";
 import type { ModelCall, ModelMessage } from "./model.js";
 import type { Quirks } from "./quirks.js";
@@ -130,4 +131,18 @@ export function outgoingTranscript(messages: StoredMessage[], destination: Desti
     if (point) markCachePoint(sent, point, quirks);
   }
   return sent;
+}
+
+/** The messages with the call ids that `outgoingTranscript` gives them under a rule, and without replay data. */
+export function withSentIds(messages: StoredMessage[], { form, mark }: IdRule): Message[] {
+  const ids = new WireIds(form);
+  const sent = new Map<string, string>();
+  return messages.map(({ replay, ...message }): Message => {
+    if (message.role === "tool")
+      return { ...message, tool_call_id: sent.get(message.tool_call_id) ?? message.tool_call_id };
+    if (message.role !== "assistant" || !message.tool_calls) return message;
+    const own = replay && replay.provider === mark ? (replay.data as ReplayData).calls : undefined;
+    for (const { id } of message.tool_calls) sent.set(id, ids.next(id, own?.[id]?.id));
+    return { ...message, tool_calls: message.tool_calls.map((call) => ({ ...call, id: sent.get(call.id) as string })) };
+  });
 }

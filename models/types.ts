@@ -3,6 +3,7 @@ import { type ErrorCode, EverloopError } from "../protocol/errors.js";
 import type { JsonSchema } from "../protocol/json.js";
 import type { Usage } from "../protocol/usage.js";
 import type { AiSdkModel } from "./ai-sdk/specification.js";
+import type { IdRule } from "./call-ids.js";
 import type { Delta, HostedToolSpec, Model, ModelReply, Prompt, Purpose, ToolSpec } from "./model.js";
 import type { ProviderName } from "./openai/providers.js";
 import type { Quirks } from "./quirks.js";
@@ -97,6 +98,8 @@ export interface GenerationRequest {
   signal: AbortSignal;
   /** The text deltas of a generation that succeeds add up to exactly its message's content. */
   onDelta?: (delta: Delta) => void;
+  /** Told before each request how its call ids are chosen. */
+  onIdRule?: (rule: IdRule) => void;
 }
 
 export interface Generation extends Pick<ModelReply, "hostedCalls" | "sources"> {

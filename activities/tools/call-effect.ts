@@ -12,7 +12,6 @@ export function effectOf({ scope }: OpenCall, tool: Tool, { json, isChanged }: O
   return tool.compensate ? { assistant: scope.assistant.name, input: json } : isChanged ? { input: json } : {};
 }
 
-export function effectOfResult(tool: Tool, value: unknown, isError: boolean): Effect {
-  if (isError) return NO_EFFECT;
+export function effectOfResult(tool: Tool, value: unknown): Effect {
   return tool.compensate && typeof value === "string" ? { isText: true } : {};
 }

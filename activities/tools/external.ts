@@ -91,7 +91,7 @@ export async function awaitResult(call: OpenCall, tool: Tool | undefined, wait: 
   const result = await call.screened(wait.input, await resultOf(call, tool, wait));
   const { answer, input } = wait;
   // Without an answer it timed out, and may have taken effect.
-  const learned = answer && ("error" in answer ? NO_EFFECT : tool && effectOfResult(tool, answer.value, false));
+  const learned = answer && ("error" in answer ? NO_EFFECT : tool && effectOfResult(tool, answer.value));
   await call.write(async (tx, step) => {
     step.effect = { ...(tool && effectOf(call, tool, { json: input, isChanged: true })), ...learned };
     await call.store(tx, step, result);

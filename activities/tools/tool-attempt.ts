@@ -128,9 +128,11 @@ export class ToolAttempt {
     const attempt = this.taken.attempts;
     const code = { kind: "tool", name: tool.name, timeoutMs: tool.timeout, newEnv: effects.env } as const;
     return scope.runtime.runTool({ origin: scope, step, attempt, input: input.json }, () =>
-      runUserCode(scope, code, (signal) => {
+      runUserCode(scope, code, async (signal) => {
         const ctx = effects.context({ attempt, signal, progress: this.progress.report });
-        return finishRun(work.call(tool, input.value, ctx), ctx, this.cleaner(effects));
+        const returned = await work.call(tool, input.value, ctx);
+        this.learned = effectOfResult(tool, returned);
+        return finishRun(returned, ctx, this.cleaner(effects));
       }),
     );
   }
@@ -188,7 +190,7 @@ export class ToolAttempt {
   /** A turn's secrets are stored only sealed, so a service that echoes one must not get it into the transcript. */
   private resultOf(value: unknown, effects: Effects): CallResult {
     const result = toCallResult(value, this.cleaner(effects));
-    this.learned = effectOfResult(this.tool, value, result.isError);
+    if (result.isError) this.learned = NO_EFFECT;
     return redacted(result, redactorFor({ secrets: this.call.scope.secrets }));
   }
 

@@ -1,6 +1,7 @@
 import { isDeepStrictEqual } from "node:util";
 import { digestOf } from "../../conversation/ids.js";
 import { callsOf, type StoredMessage } from "../../conversation/message.js";
+import type { IdRule } from "../../models/call-ids.js";
 import { type Generation, type GenerationRequest, ModelError, modelNameOf } from "../../models/types.js";
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
@@ -45,6 +46,7 @@ async function ask(attempt: ModelAttempt, prompt: Prompt, stages: Stages): Promi
   const before = await scope.hook("beforeModel", { step, model, messages: prompt.messages });
   if (before.block !== undefined) return { type: "blocked", reply: before.block };
 
+  let idRule: IdRule | undefined;
   const request: GenerationRequest = {
     ...prompt,
     messages: before.messages ?? prompt.messages,
@@ -53,8 +55,11 @@ async function ask(attempt: ModelAttempt, prompt: Prompt, stages: Stages): Promi
     target: before.params ? { ...target, params: { ...target.params, ...before.params } } : target,
     idSeed: digestOf(scope.session.incarnation, call.turnId, step),
     signal: scope.signal,
+    onIdRule(rule) {
+      idRule = rule;
+    },
   };
-  attempt.describeRequest = () => recordRequest(scope, request, stages);
+  attempt.describeRequest = () => recordRequest(scope, request, stages, idRule);
   let generation: Generation;
   try {
     generation = await scope.runtime.generate(scope, request);

@@ -1,8 +1,9 @@
 // Turns a request into references, so that storing every one costs next to nothing.
 
 import { digestOf } from "../../conversation/ids.js";
-import { type StoredMessage, withoutReplay } from "../../conversation/message.js";
+import type { StoredMessage } from "../../conversation/message.js";
 import { redactorFor } from "../../conversation/secrets.js";
+import type { IdRule } from "../../models/call-ids.js";
 import type { GenerationRequest } from "../../models/types.js";
 import type { CopyKind } from "../../prisma/store/blobs.js";
 import type { Copy, RequestPart } from "../../prisma/store/requests.js";
@@ -48,12 +49,12 @@ class Recorder {
 
   constructor(private readonly scope: TurnScope) {}
 
-  copy(kind: CopyKind, value: object, shown: unknown = value): string {
-    const name = names.get(value) ?? digestOf(textOf(shown)).slice(0, 12);
+  copy(kind: CopyKind, value: object): string {
+    const name = names.get(value) ?? digestOf(textOf(value)).slice(0, 12);
     names.set(value, name);
     const { assistant, secrets } = this.scope;
     // A hook can put anything into a request, and keys are never stored.
-    const write = (): string => redactorFor({ env: assistant.env, secrets, models: assistant.targets })(textOf(shown));
+    const write = (): string => redactorFor({ env: assistant.env, secrets, models: assistant.targets })(textOf(value));
     this.copies.push({ kind, name, write });
     return name;
   }
@@ -82,7 +83,7 @@ class Recorder {
           ? withPointers(loaded[index as number] as StoredMessage, original)
           : (sent[place] as StoredMessage);
         const kind = !original && mayQuote ? "quoting" : place === 0 && message.role === "system" ? "setup" : "shown";
-        parts.push(this.copy(kind, message, withoutReplay(message)));
+        parts.push(this.copy(kind, message));
       }
     }
     return this.folded(parts);
@@ -106,7 +107,12 @@ function matchAfterHook(sent: StoredMessage[], loaded: StoredMessage[]): (number
   return sent.map((message) => free.get(JSON.stringify(message))?.shift());
 }
 
-export function recordRequest(scope: TurnScope, request: GenerationRequest, stages: Stages): RecordedRequest {
+export function recordRequest(
+  scope: TurnScope,
+  request: GenerationRequest,
+  stages: Stages,
+  idRule?: IdRule,
+): RecordedRequest {
   const recorder = new Recorder(scope);
   const { tools = [], hostedTools = [], outputSchema, requireTool, target } = request;
   const settings = {
@@ -116,6 +122,7 @@ export function recordRequest(scope: TurnScope, request: GenerationRequest, stag
     hostedTools: hostedTools.length > 0 ? hostedTools.map(({ name }) => name) : undefined,
     outputSchema,
     requireTool,
+    idRule: request.messages.some(({ role }) => role === "tool") ? idRule : undefined,
   };
   const record = {
     messages: recorder.messages(request.messages, stages),

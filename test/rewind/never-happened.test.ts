@@ -8,7 +8,7 @@ import { dialects } from "../support/database.js";
 import { extract, tell } from "./support.js";
 
 const SEED = Number(process.env.EVERLOOP_TEST_SEED ?? 20261225);
-const RUNS = Number(process.env.EVERLOOP_TEST_RUNS ?? 3);
+const RUNS = Number(process.env.EVERLOOP_TEST_RUNS ?? 2);
 const TEXTS = [
   "long",
   "count",
@@ -48,6 +48,13 @@ const action = fc.oneof(
   { weight: 1, arbitrary: fc.record({ edit: fc.nat(3), text }) },
 );
 
+/** Drops a compaction, tools and a correction, whatever the seed. */
+const DEEP = [
+  ...["I live in Oslo", "count", "long", "long", "large", "I live in Rome", "long", "long"].map((send) => ({ send })),
+  { rewind: 3 },
+  { send: "large" },
+];
+
 /** Providers choose the ids of calls, and the notes of effects that stand are meant to differ. */
 function comparable({ messages, tools }: ScriptedRequest) {
   const kept = messages.filter(({ content }) => !String(content).includes("still stands"));
@@ -58,7 +65,7 @@ function comparable({ messages, tools }: ScriptedRequest) {
 
 test.each(dialects)(
   "after any mix of turns, compactions, tools and rewinds, a session asks what one without the dropped turns asks, on %s",
-  { timeout: 60_000 * RUNS },
+  { timeout: 60_000 * (RUNS + 1) },
   async (dialect) => {
     const app = await startApp({
       dialect,
@@ -101,7 +108,7 @@ test.each(dialects)(
         for (const { type } of await collect(session.turn(id).events())) if (takenBack) seen.add(type);
       }
     });
-    await fc.assert(holds, { seed: SEED, numRuns: RUNS, endOnFailure: true });
+    await fc.assert(holds, { seed: SEED, numRuns: RUNS + 1, examples: [[DEEP]], endOnFailure: true });
     expect([...seen]).toEqual(expect.arrayContaining(["context.compacted", "tool.finished", "memory.recalled"]));
   },
 );

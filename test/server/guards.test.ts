@@ -47,10 +47,16 @@ test("one user's token reaches no other's session or memory on any route, and no
     memoryId: memory.id,
     assistant: "helper",
     subscriber: "crm",
+    callId: approval.id,
   };
   const bodies: Record<string, object> = {
     startSession: { assistant: "helper", id },
     sendMessage: { text: "Hi" },
+    completeCall: { result: "Planted" },
+    handOff: { assistant: "helper" },
+    reply: { text: "Planted" },
+    updateSession: { title: "Planted" },
+    saveSchedule: { id: "s", cron: "0 9 * * *", assistant: "helper", text: "Hi", sessionId: id },
     editTurn: { text: "Planted" },
     giveFeedback: { score: 1 },
     decideApproval: { approved: true },
@@ -58,7 +64,16 @@ test("one user's token reaches no other's session or memory on any route, and no
     updateMemory: { content: "Planted" },
     runAgent: { threadId: id, runId: "r", messages: [{ id: "m", role: "user", content: "A secret" }] },
   };
-  const ofOthers: Record<string, number> = { getStatus: 200, listSessions: 200, startSession: 409, runAgent: 409 };
+  const ofOthers: Record<string, number> = {
+    getStatus: 200,
+    listSessions: 200,
+    listApprovals: 200,
+    listSchedules: 200,
+    getUsage: 200,
+    saveSchedule: 403,
+    startSession: 409,
+    runAgent: 409,
+  };
   const document = await ann.get("/openapi.json");
   for (const { name, method, path } of operationsOf(document, values)) {
     const answer = await bob.call(method, path, bodies[name]);
@@ -71,7 +86,7 @@ test("one user's token reaches no other's session or memory on any route, and no
   const own = await bob.post("/sessions", { assistant: "helper" });
   const below = operationsOf(document, { ...values, id: own.id, userId: "bob" });
   for (const { name, method, path } of below.filter(({ path }) => /\/(turns|approvals|memory)\//.test(path))) {
-    expect((await bob.call(method, path, bodies[name])).status, name).toBe(404);
+    expect((await bob.call(method, path, bodies[name])).status, name).toBe(name === "getRequest" ? 403 : 404);
   }
   expect((await bob.call("GET", "/sessions?userId=ann")).status).toBe(403);
   expect((await bob.call("POST", "/sessions", { assistant: "helper", userId: "ann" })).status).toBe(403);
