@@ -46,3 +46,10 @@ export class CulpritSearch<T> {
     return false;
   }
 }
+
+export async function takesShortRequest(attempt: ModelAttempt): Promise<boolean> {
+  const search = new CulpritSearch(attempt, { partsOf: () => [], isRefusal: () => true, whenBothPass: () => [] });
+  const isRefused = await search.isRefused([]);
+  await attempt.scope.write((tx, turn) => tx.spend(turn, search.usage));
+  return !isRefused;
+}

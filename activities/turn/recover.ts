@@ -10,10 +10,11 @@ import type { TurnPrompt } from "../context/build-prompt.js";
 import { finishModelCall, type ModelAttempt, noteProgress } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
 import { appendFeedback, commitReply } from "./commit-generation.js";
+import { takesShortRequest } from "./culprit-search.js";
 import { mayCorrect } from "./judge.js";
 import { leaveOutUnanswered, restoreUnanswered } from "./unanswered.js";
 import { withholdOversized, withholdRejected } from "./withhold.js";
-import { withholdRejectedTexts } from "./withhold-texts.js";
+import { mayBeAboutText, withholdRejectedTexts } from "./withhold-texts.js";
 
 const SHRINK = 0.7;
 const SMALLEST_WINDOW = 256;
@@ -79,11 +80,13 @@ async function hasGrown({ scope }: ModelAttempt, { tokens, entries }: TurnPrompt
 async function fail(attempt: ModelAttempt, error: ModelError, prompt: TurnPrompt, window: number): Promise<NextMove> {
   const { scope } = attempt;
   const { code, message, providerMessage = "" } = error;
-  const isUnexplained = code === "PROVIDER_BAD_REQUEST" && !ABOUT_SETTINGS.test(providerMessage);
+  const isUnexplained = mayBeAboutText(error) && !ABOUT_SETTINGS.test(providerMessage);
   const mayLeaveOut = isUnexplained && !scope.turn.progress?.guessedOverflow;
   if (mayLeaveOut && (await scope.write(leaveOutUnanswered))) return askAgain(attempt);
   await scope.write(restoreUnanswered);
-  if (isUnexplained && (await hasGrown(attempt, prompt))) return askAgain(attempt, { window, guessedOverflow: true });
+  // A provider that rejects everything would reject the summary too, and excerpts would replace the conversation.
+  const mayOverflow = isUnexplained && error.status !== 403 && (await hasGrown(attempt, prompt));
+  if (mayOverflow && (await takesShortRequest(attempt))) return askAgain(attempt, { window, guessedOverflow: true });
   const next = isUnexplained ? await withholdRejectedTexts(attempt, error, prompt) : undefined;
   if (next) return next;
   return attempt.commit(async (tx, turn, call) => {

@@ -15,6 +15,13 @@ interface Suspect {
   position?: number;
 }
 
+/** A gateway's firewall answers 403 to text that looks like an attack, such as SQL in a tool's result. */
+export function mayBeAboutText({ code, status }: ModelError): boolean {
+  return (
+    code === "PROVIDER_BAD_REQUEST" || (status === 403 && (code === "PROVIDER_AUTH" || code === "MISSING_API_KEY"))
+  );
+}
+
 /**
  * Has the step asked again without the earlier texts that the provider rejects by themselves. The search costs tokens,
  * so it waits for the second turn in a row without an answer. Resolves to `undefined` when it finds none.
@@ -34,7 +41,7 @@ export async function withholdRejectedTexts(
   const earlier = [...lines, ...messages.filter(({ position }) => position < firstPosition)];
   const search = new CulpritSearch<Suspect>(attempt, {
     partsOf: (suspects) => [{ type: "text", text: `\n\n${suspects.map(({ text }) => text).join("\n")}` }],
-    isRefusal: ({ code }) => code === "PROVIDER_BAD_REQUEST",
+    isRefusal: mayBeAboutText,
     whenBothPass: () => [],
   });
   // When the turn's own message is refused too, the fault lies in that message or in the settings.

@@ -24,10 +24,13 @@ test.for(dialects)("a fact is found by its meaning alone, from the first search 
   const memory = client.memory("ada");
   for (const fact of FACTS) await memory.add(fact);
 
-  expect(contents(await memory.search("interface preferences"))[0]).toBe(DARK_MODE);
   expect(contents(await memory.search("night theme"))).toEqual([DARK_MODE]);
   expect(contents(await memory.search("Which dog?"))).toEqual(["User has a golden retriever"]);
   expect(await memory.search("the capital of Peru")).toEqual([]);
+
+  // By words alone these tie with it, and the newest would come first.
+  for (const liking of ["metric units", "window seats", "tea to coffee"]) await memory.add(`User prefers ${liking}`);
+  expect(contents(await memory.search("interface preferences"))[0]).toBe(DARK_MODE);
 });
 
 test("a model is loaded from a folder, and again after its process is killed", async () => {

@@ -28,11 +28,12 @@ test("past a key's tokens for a minute, a session compacts and then stays below 
   expect(refused).toBe(1);
 });
 
-test("a rejection without a reason is tried once after compacting, unless it names a setting", async () => {
+test("a rejection without a reason is tried once after compacting, unless it names a setting or meets every request", async () => {
   let reply = (request) => (sizeOf(request) > 3500 ? fails(400, "Something went wrong.") : "OK.");
   const app = await startApp({ model: (request) => reply(request) });
   const session = await app.session();
   for (let turn = 0; turn < 6; turn++) expect(await outcomeOf(session, LONG)).toBe("completed");
+  const summaries = app.model.backgroundRequests.length;
 
   for (const [words, requests] of [
     ["Unknown parameter: 'x'.", 1],
@@ -44,12 +45,14 @@ test("a rejection without a reason is tried once after compacting, unless it nam
       "PROVIDER_BAD_REQUEST",
       requests,
     ]);
+    expect(app.model.backgroundRequests).toHaveLength(summaries);
   }
 });
 
 test.each([
   ["a message", "poison", fails(400, "Bad input.")],
   ["a tool's result", "Look", fails(400, "Bad input.")],
+  ["a tool's result, with a firewall's 403", "Look", fails(403, "Request blocked.")],
   ["a message, with a 500", "poison", fails(500)],
 ])("after the provider has choked on %s, the session and its fork answer hi", async (_name, text, rejection) => {
   const app = await startApp({
@@ -62,7 +65,7 @@ test.each([
   const session = await app.session();
   await session.processMessage("I am Ada.");
 
-  expect(await outcomeOf(session, text)).toMatch(/^PROVIDER_/);
+  expect(await outcomeOf(session, text)).toMatch(/^PROVIDER_|^MISSING_API_KEY/);
   expect(await outcomeOf(session, "hi")).toBe("completed");
   expect(await outcomeOf(await session.fork(uniqueId()), "hi")).toBe("completed");
   expect(sentIn(app)).toMatch(/I am Ada.*OK\..*left out/);
