@@ -33,6 +33,11 @@ export interface AssistantOptions extends ModelTarget {
   /** Appended to the system message. */
   guardrail?: string;
   tools?: Tool[] | ToolChooser;
+  /**
+   * Whether the model looks tools up instead of being sent all. Those in `keep` are always sent.
+   * Default: only past 128 tools.
+   */
+  toolSearch?: boolean | { keep: (Tool | string)[] };
   /** For tools and hooks. These values are never stored, so they may be keys or clients. */
   env?: Record<string, unknown>;
   /** Model calls in a turn. Default: 25. */
@@ -46,6 +51,8 @@ export interface AssistantOptions extends ModelTarget {
   frontendTools?: boolean | string[];
   /** The model's context window. Default: what its server says, or else from its name. */
   contextTokens?: number;
+  /** Whether old tool results give way to stubs, which the model can open, before anything is summarised. Default: true. */
+  leanContext?: boolean;
   budget?: Budget;
   /** On by default. */
   memory?: boolean | MemoryOptions;
@@ -65,6 +72,8 @@ const toolsSchema = z.array(
   z.custom<Tool>((tool) => Boolean((tool as Tool)?.jsonSchema && (tool as Tool).timeout), "Make it with defineTool"),
 );
 
+const toolNameSchema = z.union([z.string(), z.object({ name: z.string() }).transform(({ name }) => name)]);
+
 const optionsSchema = z.strictObject({
   model: modelSchema,
   ...settingsShape,
@@ -75,11 +84,13 @@ const optionsSchema = z.strictObject({
   templateParams: values.default({}),
   guardrail: z.string().optional(),
   tools: z.unknown().default([]),
+  toolSearch: z.union([z.boolean(), z.strictObject({ keep: z.array(toolNameSchema) })]).optional(),
   env: values.default({}),
   maxSteps: z.int().min(1).default(25),
   frontendTools: z.union([z.boolean(), z.array(z.string())]).default(false),
   stepsPerActivity: z.int().min(1).default(1),
   contextTokens: z.int().min(256).optional(),
+  leanContext: z.boolean().default(true),
   budget: budgetSchema.default({}),
   memory: z.union([z.boolean(), memoryOptionsSchema]).default(true),
   titles: z.union([z.boolean(), titleOptionsSchema]).default(false),
@@ -106,6 +117,8 @@ export class Assistant {
   readonly stepsPerActivity: number;
   readonly frontendTools: boolean | string[];
   readonly contextTokens: number | undefined;
+  readonly leanContext: boolean;
+  readonly toolSearch: boolean | { keep: string[] } | undefined;
   readonly budget: Budget;
   readonly memory: MemoryOptions | false;
   readonly titles: TitleOptions | false;
@@ -131,6 +144,8 @@ export class Assistant {
     this.frontendTools = options.frontendTools;
     this.stepsPerActivity = options.stepsPerActivity;
     this.contextTokens = options.contextTokens;
+    this.leanContext = options.leanContext;
+    this.toolSearch = options.toolSearch;
     this.budget = options.budget;
     this.memory = options.memory === true ? {} : options.memory;
     this.titles = options.titles === true ? {} : options.titles;

@@ -17,6 +17,10 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   /** 1 to 64 letters, digits, `_` or `-`. */
   name: string;
   description: string;
+  /** Added to the system message while the assistant has this tool. Tool search never hides such a tool. */
+  instructions?: string;
+  /** Its results stay in the prompt word for word, when others become stubs or are summarised. */
+  keepResult?: boolean;
   /** An object schema, or a union of them. It instructs the model, validates the arguments and types `run`. */
   input: Input;
   /** Shown to the model in place of the one derived from `input`, for tools whose schema comes as JSON. */
@@ -120,6 +124,8 @@ function hasJsonSchema(schema: StandardSchema): boolean {
 const optionsSchema = z.strictObject({
   name: toolNameSchema,
   description: z.string(),
+  instructions: z.string().optional(),
+  keepResult: z.boolean().optional(),
   input: inputSchema,
   jsonSchema: z.record(z.string(), z.unknown()).optional(),
   run: functionSchema(),

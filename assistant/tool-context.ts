@@ -1,3 +1,4 @@
+import type { Files } from "../conversation/workspace/files.js";
 import type { Memory } from "../memory/index.js";
 import type { SqlTransaction } from "../prisma/sql.js";
 import type { Json } from "../protocol/json.js";
@@ -26,6 +27,8 @@ export interface ToolContext {
   readonly secrets: Readonly<Record<string, string>>;
   /** The memory of the session's user. A retried call adds nothing twice. */
   readonly memory: Memory;
+  /** The session's workspace. Changes are saved together with the tool's result: exactly once, and only if it succeeds. */
+  readonly files: Files;
   /** Tells readers of the session's events how far the tool is. */
   progress(text: string): void;
   /**

@@ -77,6 +77,7 @@ const handover = () => import("./commands/handover.js");
 const rewinding = () => import("./commands/rewind.js");
 const transfer = () => import("./commands/transfer.js");
 const deliveries = () => import("./commands/outbox.js");
+const workspace = () => import("./commands/files.js");
 const memories = () => import("./commands/memory.js");
 
 program.commandsGroup("Run:");
@@ -167,6 +168,12 @@ withJson(program, "turns <session>", "list a session's latest turns")
 command(program, "request <session> <turn>", "print what the model was sent, as JSON")
   .option("--step <number>", "which of the turn's model calls", wholeNumber, 0)
   .action(run(rewinding, "request"));
+
+const files = command(program, "files", "read and change the files in a session's workspace");
+withJson(files, "list <session> [folder]", "list them").action(run(workspace, "list"));
+command(files, "get <session> <path> [file]", "print one, or save it").action(run(workspace, "get"));
+command(files, "put <session> <path> <file>", 'store one ("-" reads input)').action(run(workspace, "put"));
+command(files, "delete <session> <path>", "delete one").action(run(workspace, "remove"));
 
 const memory = command(program, "memory", "read and change a user's long-term memory");
 const METADATA = ["--metadata <json>", "a JSON object to keep with it"] as const;

@@ -13,7 +13,7 @@ function unreadable(path: string, cause: unknown): EverloopError {
 /** A small file of settings, however it was saved. */
 export async function readSettingsFile(path: string): Promise<string> {
   try {
-    return (await decodeText(await readFile(path))).replace(/\r\n?/g, "\n");
+    return decodeText(await readFile(path)).replace(/\r\n?/g, "\n");
   } catch (cause) {
     throw unreadable(path, cause);
   }

@@ -1,9 +1,13 @@
-// A session as JSON Lines: a `session` line, then `message`, `turn`, `step` and `change` lines, then `end`.
+// A session as JSON Lines: a `session` line, then `message`, `turn`, `file`, `step` and `change` lines, then `end`.
 import { z } from "zod";
+import { MEDIA_TYPE } from "../conversation/files.js";
 import { callsOf, type Message } from "../conversation/message.js";
 import { cleanText } from "../conversation/text.js";
 import { findTranscriptFault, messageSchema } from "../conversation/transcript.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
+import { toWritablePath } from "../conversation/workspace/paths.js";
+import { toBlob } from "../prisma/store/blobs.js";
+import type { NewFileVersion } from "../prisma/store/file-versions.js";
 import type { PackedRecord } from "../prisma/store/messages.js";
 import { ERROR_CODES, EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
@@ -163,12 +167,35 @@ export const changeLine = z.discriminatedUnion("kind", [
   z.object({ ...changePlace, kind: z.literal("assistant"), earlier: z.object({ assistant: idSchema, handover }) }),
 ]);
 
+function isWritablePath(path: string): boolean {
+  try {
+    return toWritablePath(path) === path;
+  } catch {
+    return false;
+  }
+}
+
+/** One version of a file in the workspace. Without `data`, that turn deleted it. */
+const fileLine = z.object({
+  type: z.literal("file"),
+  path: z.string().refine(isWritablePath, "Expected a path in a workspace"),
+  version: int.min(1).max(2 ** 30),
+  turnId: idSchema.nullable(),
+  mediaType: z.string().regex(MEDIA_TYPE).or(z.literal("")),
+  createdAt: time,
+  data: z
+    .base64()
+    .max(Math.ceil(LIMITS.contentBytes / 3) * 4)
+    .nullable(),
+});
+
 const line = z.discriminatedUnion("type", [
   sessionLine,
   messageLine,
   turnLine,
   stepLine,
   changeLine,
+  fileLine,
   z.object({ type: z.literal("end") }),
 ]);
 
@@ -177,11 +204,20 @@ type TurnLine = z.output<typeof turnLine>;
 
 /** A line, with a message in the store's form. */
 export type ArchiveItem =
-  SessionLine | ({ type: "message" } & PackedRecord) | TurnLine | z.output<typeof stepLine | typeof changeLine>;
+  | SessionLine
+  | ({ type: "message" } & PackedRecord)
+  | ({ type: "file" } & NewFileVersion)
+  | TurnLine
+  | z.output<typeof stepLine | typeof changeLine>;
 
 export type Lines = string | Iterable<string> | AsyncIterable<string>;
 
 export function toLine(item: ArchiveItem): string {
+  if (item.type === "file") {
+    const { type, path, version, turnId, mediaType, createdAt, bytes } = item;
+    const data = bytes ? Buffer.from(bytes).toString("base64") : null;
+    return JSON.stringify({ type, path, version, turnId, mediaType, createdAt, data });
+  }
   if (item.type !== "message") return JSON.stringify(item);
   const { replay, ...message } = item.message;
   return JSON.stringify({ ...item, message, replay });
@@ -229,6 +265,8 @@ class Outline {
       this.addKey(record.turnId, record.step, record.position);
     } else if (record.type === "change") {
       this.addKey(record.kind, record.name, record.number);
+    } else if (record.type === "file") {
+      this.addKey(record.path, record.version);
     }
   }
 
@@ -265,6 +303,9 @@ export async function* fromLines(lines: Lines): AsyncGenerator<ArchiveItem> {
     if (record.type === "message") {
       const { message, replay, ...row } = record;
       yield { ...row, message: { ...message, replay } };
+    } else if (record.type === "file") {
+      const { data, ...file } = record;
+      yield { ...file, ...(data === null ? { digest: null, size: 0 } : toBlob(Buffer.from(data, "base64"))) };
     } else if (record.type !== "end") {
       yield record;
     }

@@ -5,8 +5,10 @@ import { cleanJson } from "../conversation/text.js";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
 import type { SessionRecord } from "../prisma/records.js";
+import { readBlob } from "../prisma/store/blobs.js";
 import { changeTable, readEarlier } from "../prisma/store/changes.js";
 import { adoptDraft, discardDraft, startDraft, touchDraft } from "../prisma/store/drafts.js";
+import { type FileVersion, insertVersion, listVersions } from "../prisma/store/file-versions.js";
 import {
   BEFORE_ALL,
   findLastPosition,
@@ -69,6 +71,16 @@ async function* readChanges(link: SessionLink, { keptChanges }: Past): AsyncGene
   }
 }
 
+async function* readFiles(link: SessionLink, turnIds: Set<string>): AsyncGenerator<ArchiveItem> {
+  let after: FileVersion | undefined;
+  do {
+    const page = await link.read((scope) => listVersions(scope, after, ROWS_AT_ONCE));
+    for (const file of page) if (file.turnId === null || turnIds.has(file.turnId)) yield { type: "file", ...file };
+    after = page.at(-1);
+  } while (after);
+}
+
+/** With their steps, and the workspace as they left it. */
 async function* readTurns(link: SessionLink, end: number): AsyncGenerator<ArchiveItem> {
   const ids: string[] = [];
   for (let after: number | undefined = 0; after !== undefined; ) {
@@ -83,6 +95,7 @@ async function* readTurns(link: SessionLink, end: number): AsyncGenerator<Archiv
     }
     after = turns.at(-1)?.sequence;
   }
+  yield* readFiles(link, new Set(ids));
   while (ids.length > 0) {
     const batch = ids.splice(0, ROWS_AT_ONCE);
     for (const step of await link.read((scope) => listSteps(scope, batch))) {
@@ -110,13 +123,16 @@ export async function* readArchive(link: SessionLink, afterTurn?: string): Async
   if (await link.read(async (_scope, now) => now.edition !== session.edition)) throw changedMeanwhile();
 }
 
+async function unpackItem(link: SessionLink, item: ArchiveItem): Promise<ArchiveItem> {
+  if (item.type === "message") return { ...item, ...(await link.read((scope) => unpackRecord(scope, item))) };
+  if (item.type !== "file" || !item.digest) return item;
+  const blob = { digest: item.digest, size: item.size };
+  return { ...item, bytes: await link.read((scope) => readBlob(scope, blob)) };
+}
+
 /** The lines of an export. Each message has its images, files and text whole. */
 export async function* exportLines(link: SessionLink): AsyncGenerator<string> {
-  for await (const item of readArchive(link)) {
-    yield toLine(
-      item.type === "message" ? { ...item, ...(await link.read((scope) => unpackRecord(scope, item))) } : item,
-    );
-  }
+  for await (const item of readArchive(link)) yield toLine(await unpackItem(link, item));
   yield JSON.stringify({ type: "end" });
 }
 
@@ -146,7 +162,7 @@ class ArchiveWriter {
     const pass = (position: number): void => {
       derived.nextPosition = Math.max(derived.nextPosition, position + 1);
     };
-    this.batchBytes += JSON.stringify(item).length;
+    this.batchBytes += item.type === "file" ? (item.bytes?.length ?? 0) : JSON.stringify(item).length;
     if (item.type === "message") {
       pass(item.position);
       const { content } = item.message;
@@ -214,6 +230,7 @@ class ArchiveWriter {
         earlier: earlier === undefined ? null : cleanJson(earlier),
       })),
     );
+    for (const item of this.batch) if (item.type === "file") await insertVersion(tx, item, this.from);
     await insertTurns(
       tx,
       turns.map(({ type: _type, ...row }) => ({ ...BLANK_TURN, ...row, sessionId, kind: "message" })),

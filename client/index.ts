@@ -1,5 +1,7 @@
 export type { Content, ContentPart, FilePart, ImagePart, Message, ToolCall } from "../conversation/message.js";
 export type { HistoryItem } from "../conversation/transcript.js";
+export type { FileEdit } from "../conversation/workspace/changes.js";
+export type { FileInfo, Files } from "../conversation/workspace/files.js";
 export type {
   ConversationTurn,
   Embed,

@@ -3,6 +3,7 @@ import { randomId } from "../conversation/ids.js";
 import { type Message, withoutReplay } from "../conversation/message.js";
 import type { HistoryItem } from "../conversation/transcript.js";
 import { idSchema, validate } from "../conversation/validate.js";
+import type { Files } from "../conversation/workspace/files.js";
 import type { Memory } from "../memory/index.js";
 import type { LoopRecord, SessionRecord } from "../prisma/records.js";
 import { listBackgroundCalls } from "../prisma/store/background.js";
@@ -16,6 +17,7 @@ import { NO_USAGE, type Usage } from "../protocol/usage.js";
 import { exportLines, readArchive, writeArchive } from "./archive.js";
 import { deliver, deliverHistory } from "./deliver.js";
 import { cancelCurrent, closeSession, erase } from "./ending.js";
+import { filesOf } from "./files.js";
 import { Handle } from "./handle.js";
 import { type ActorOptions, deliverReply, handOff, pause, resume } from "./handover.js";
 import { type HistoryEntry, readHistoryPage, readTranscript } from "./history.js";
@@ -66,6 +68,8 @@ export class Session extends Handle {
   readonly parentId: string | undefined;
   /** The memory of this session's user. */
   readonly memory: Memory;
+  /** The session's workspace: what its tools have written, and the files of its messages. */
+  readonly files: Files;
   readonly #link: SessionLink;
 
   constructor(link: Link, record: SessionRecord) {
@@ -77,6 +81,7 @@ export class Session extends Handle {
     this.parentId = record.parentId ?? undefined;
     this.memory = link.memory.forUser(record.userId);
     this.#link = new SessionLink(link, record);
+    this.files = filesOf(this.#link);
   }
 
   /**

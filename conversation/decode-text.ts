@@ -1,5 +1,6 @@
 // The one place where a user's bytes become text.
 import { isUtf8 } from "node:buffer";
+import { createRequire } from "node:module";
 import { getBOMEncoding } from "@exodus/bytes/encoding-lite.js";
 
 const TAB = 9;
@@ -9,9 +10,25 @@ const ENCODINGS = [
   ...["koi8-r", "koi8-u", "cp1250", "cp1251", "cp1252", "cp1253", "cp1254", "cp1255", "cp1256", "cp1257"],
 ];
 
-/** A whole file, in Unicode or a legacy encoding. The detector is large and slow, so a worker calls this in a thread. */
-export async function decodeText(bytes: Uint8Array): Promise<string> {
-  const [{ chardet }, { default: iconv }] = await Promise.all([import("jschardet"), import("iconv-lite")]);
+const require = createRequire(import.meta.url);
+const SAMPLE_BYTES = 8000;
+
+/** For a file that someone has asked to read as text. As git decides it, but a byte order mark makes UTF-16 text too. */
+export function mayBeText(bytes: Uint8Array): boolean {
+  return getBOMEncoding(bytes) !== null || !bytes.subarray(0, SAMPLE_BYTES).includes(0);
+}
+
+/** The encoding, where nothing has to be guessed. */
+export function unicodeEncodingOf(bytes: Uint8Array): string | undefined {
+  return isUtf8(bytes) && !bytes.includes(0) ? "utf-8" : getBOMEncoding(bytes)?.match(/utf-16.*/i)?.[0];
+}
+
+/** A whole file, in Unicode or a legacy encoding. The detector for those is large and slow: see `decodeFile`. */
+export function decodeText(bytes: Uint8Array): string {
+  const known = unicodeEncodingOf(bytes);
+  if (known) return new TextDecoder(known).decode(bytes);
+  const { chardet } = require("jschardet") as typeof import("jschardet");
+  const iconv = require("iconv-lite") as typeof import("iconv-lite");
   const { encoding } = chardet.detect(bytes, { includeEncodings: ENCODINGS, maxBytes: bytes.length || 1 });
   return iconv.decode(bytes, encoding ?? "utf-8");
 }

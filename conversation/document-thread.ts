@@ -23,8 +23,8 @@ async function readPdf(bytes: Uint8Array): Promise<string[]> {
   return pages;
 }
 
-async function readText(bytes: Uint8Array): Promise<string> {
-  const decoded = await decodeText(bytes);
+function readText(bytes: Uint8Array): string {
+  const decoded = decodeText(bytes);
   // Some exports leave a stray NUL. Many mean a binary file.
   const text = decoded.replaceAll("\0", "");
   if (text.replaceAll("\uFFFD", "").length < 0.9 * decoded.length) throw new Error("it is not text; save it as UTF-8");
@@ -33,7 +33,7 @@ async function readText(bytes: Uint8Array): Promise<string> {
 
 async function readHtml(bytes: Uint8Array): Promise<string> {
   const { convert } = await import("html-to-text");
-  return convert(await readText(bytes), {
+  return convert(readText(bytes), {
     wordwrap: false,
     formatters: {
       markdownHeading(element, walk, builder): void {

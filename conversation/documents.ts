@@ -5,6 +5,7 @@ import type { Piscina } from "piscina";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 
+import { decodeText, unicodeEncodingOf } from "./decode-text.js";
 import type { DocumentFormat, DocumentTask } from "./document-thread.js";
 
 export type { DocumentFormat };
@@ -75,4 +76,9 @@ export function extractPages(bytes: Uint8Array, format: DocumentFormat): Promise
 export async function extractText(bytes: Uint8Array, label: DocumentLabel): Promise<string | undefined> {
   const format = formatOf(label);
   return format && (await extractPages(bytes, format)).join("\n\n");
+}
+
+/** Like `decodeText`, but a legacy encoding is worked out in a thread. @throws EverloopError as `extractPages` does */
+export async function decodeFile(bytes: Uint8Array): Promise<string> {
+  return unicodeEncodingOf(bytes) ? decodeText(bytes) : (await extractPages(bytes, "text")).join("");
 }

@@ -30,6 +30,7 @@ const KEYS: Record<Model, string[]> = {
   blobChunk: ["digest", "number"],
   blobHold: ["sessionId", "kind", "name", "digest"],
   rejectedAttachment: ["sessionId", "model", "digest"],
+  fileVersion: ["sessionId", "path", "version"],
   draft: ["id"],
   ledgerEntry: ["at", "id"],
   sessionText: ["sessionId"],

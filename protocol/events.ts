@@ -58,6 +58,8 @@ export type EventBody =
   /** A call of a turn that was taken back has been undone, or it stands. `error` is what its `compensate` threw. */
   | { type: "tool.rewound"; tool: string; input: Json; compensated: boolean; error?: string }
   | { type: "feedback.given"; score?: number; comment?: string; by?: string }
+  | { type: "file.written"; path: string; size: number }
+  | { type: "file.deleted"; path: string }
   | { type: "assistant.changed"; from: string; to: string }
   /** Its title or its metadata has changed. `info()` has both. */
   | { type: "session.updated"; title?: string }

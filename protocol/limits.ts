@@ -13,6 +13,15 @@ export const LIMITS = {
   files: 100,
   /** The characters in a file's name. */
   fileNameLength: 500,
+  /** A workspace as it is now, without its attachments. One file may have `contentBytes`. */
+  workspaceFiles: 10_000,
+  workspaceBytes: 1024 * 1024 * 1024,
+  /** The path of a file in a workspace. */
+  pathBytes: 512,
+  /** A file that can be edited although it is neither UTF-8 nor UTF-16. */
+  legacyEditBytes: 256 * 1024,
+  /** What one call writes through `ctx.files`. */
+  callFileBytes: 128 * 1024 * 1024,
   /** Text in a signal from a plain Temporal client. It must fit one activity input. */
   inlineBytes: 1536 * 1024,
   /** The secrets of one message, as JSON. */
@@ -61,6 +70,14 @@ export const LIMITS = {
   extractionMs: 600_000,
   /** System messages of a history that stay word for word beside its summary. */
   keptSystemMessages: 100,
+  /** The newest results of tools with `keepResult` that stay beside the summary. */
+  keptResults: 100,
+  /** The tools in one request, which is OpenAI's limit. More are put behind tool search. */
+  listedTools: 128,
+  /** A skill's name and description, in characters. Published ones pass the format's own 64 and 1,024. */
+  skillNameLength: 200,
+  skillDescriptionLength: 8000,
+  skillFileBytes: 20 * 1024 * 1024,
   /** After so many calls with the same arguments and result, the model is told that it repeats itself. */
   identicalCalls: 3,
   /** A message's schema, as JSON. */

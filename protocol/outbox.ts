@@ -19,6 +19,8 @@ export const OUTBOX_EVENT_TYPES = Object.keys({
   "delegate.progressed": true,
   "delegate.started": true,
   "feedback.given": true,
+  "file.deleted": true,
+  "file.written": true,
   "history.edited": true,
   "loop.advanced": true,
   "memory.failed": true,

@@ -11,6 +11,7 @@ import { describeApi } from "./openapi.js";
 import { guardOrigins, originSchema } from "./origins.js";
 import { agUiRoute } from "./routes/ag-ui.js";
 import { eventRoutes } from "./routes/events.js";
+import { fileRoutes } from "./routes/files.js";
 import { handoverRoutes } from "./routes/handover.js";
 import { memoryRoutes } from "./routes/memory.js";
 import { outboxRoutes } from "./routes/outbox.js";
@@ -53,6 +54,7 @@ const ROUTES = [
   ...rewindRoutes,
   ...waitRoutes,
   ...handoverRoutes,
+  ...fileRoutes,
   ...eventRoutes,
   ...memoryRoutes,
   ...outboxRoutes,
@@ -92,7 +94,7 @@ export function createApp(client: Client, options: AppOptions): Hono {
   });
 
   for (const route of ROUTES)
-    api.on(route.method, route.path, (c) => {
+    api.on(route.method, route.path.replace(/:path$/, ":path{.+}"), (c) => {
       const caller = c.var.everloopCaller;
       return throttle.whileOpen(caller.userId, c.req.raw, () => route.answer(c, caller, maxBodyBytes));
     });

@@ -4,6 +4,7 @@ import type { Route } from "./route.js";
 import * as schemas from "./schemas.js";
 
 const errorSchema = z.object({ error: schemas.Failure });
+const FILE_CONTENT = { content: { "application/octet-stream": {} } };
 const uri = (name: string): string => `#/components/schemas/${name}`;
 
 function parametersOf({ path, query }: Route): object[] {
@@ -35,7 +36,8 @@ export function describeApi(routes: Route[]): object {
     return { content: { [type]: { schema: { $ref: uri(id) } } } };
   }
 
-  function responsesOf({ name, returns, awaited, streams, status = 200 }: Route): object {
+  function responsesOf({ name, returns, awaited, streams, bytes, status = 200 }: Route): object {
+    if (bytes === "out") return { 200: { description: "The file, with its own media type.", ...FILE_CONTENT } };
     const data = streams && content(streams, `${name}Event`, "text/event-stream");
     if (data) return { 200: { description: "Server-sent events. The schema is that of each one's data.", ...data } };
     if (!returns) return { 204: { description: "Done." } };
@@ -55,6 +57,7 @@ export function describeApi(routes: Route[]): object {
       ...(route.body && {
         requestBody: { required: !route.body.safeParse({}).success, ...content(route.body, `${route.name}Request`) },
       }),
+      ...(route.bytes === "in" && { requestBody: { required: true, ...FILE_CONTENT } }),
       responses: {
         ...responsesOf(route),
         default: { description: "A code, and a message with the cause.", ...content(errorSchema, "ErrorResponse") },

@@ -3,7 +3,7 @@ import type { Context } from "hono";
 import { z } from "zod";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Caller } from "./access.js";
-import { readJson } from "./read-json.js";
+import { readBytes, readJson } from "./read-body.js";
 
 type ParamsOf<Path extends string> = Path extends `${string}:${infer Name}/${infer Rest}`
   ? Name | ParamsOf<Rest>
@@ -17,10 +17,13 @@ interface Call<Path extends string, Query, Body> {
   query: Query;
   body: Body;
   request: Request;
+  /** The body, for a route whose `bytes` come in. */
+  readBytes(): Promise<Buffer>;
 }
 
 interface Description {
-  method: "GET" | "POST" | "PATCH" | "DELETE";
+  method: "GET" | "POST" | "PUT" | "PATCH" | "DELETE";
+  /** A last parameter that is named `path` may have slashes in it. */
   path: string;
   /** The OpenAPI operation's id. */
   name: string;
@@ -35,6 +38,8 @@ interface Description {
   awaited?: z.ZodType;
   /** The data of each server-sent event. */
   streams?: z.ZodType;
+  /** Which body is a file instead of JSON. */
+  bytes?: "in" | "out";
 }
 
 export interface Route extends Description {
@@ -68,9 +73,14 @@ export function route<
       const query = validate(querySchema, c.req.query(), "INVALID_ARGUMENT", "The query");
       const body =
         bodySchema && validate(bodySchema, await readJson(request, maxBodyBytes), "INVALID_ARGUMENT", "The body");
-      const result = await handle({ caller, params: c.req.param(), query, body, request } as Parameters<
-        typeof handle
-      >[0]);
+      const result = await handle({
+        caller,
+        params: c.req.param(),
+        query,
+        body,
+        request,
+        readBytes: () => readBytes(request, maxBodyBytes),
+      } as Parameters<typeof handle>[0]);
       if (isResponse(result)) return result;
       return returns ? Response.json(result, { status }) : new Response(null, { status: 204 });
     },

@@ -27,6 +27,13 @@ export const Usage: z.ZodType<client.Usage> = z.object({
   estimated: z.literal(true).optional(),
 });
 
+export const FileInfo: z.ZodType<client.FileInfo> = z.object({
+  path: text,
+  size: count,
+  mediaType: text,
+  updatedAt: time,
+});
+
 const parked = z.object({
   id: text,
   tool: text,

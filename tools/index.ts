@@ -11,5 +11,7 @@ export { type McpTools, mcpTools } from "./mcp/mcp-tools.js";
 export type { McpCall, McpCaller, McpCommand, McpOptions, McpUrl } from "./mcp/options.js";
 export { forget, recall, remember } from "./memory.js";
 export { reminderTools } from "./reminders.js";
+export { type SkillOptions, skillTools } from "./skills/skill-tools.js";
 export { subtaskTools, todoTools } from "./tasks.js";
 export { type WeatherOptions, weatherTool } from "./weather/weather-tool.js";
+export { workspaceTools } from "./workspace/workspace-tools.js";

@@ -1,6 +1,6 @@
 import type { Tool } from "../../assistant/define-tool.js";
 import { hostedSpecOf } from "../../assistant/hosted-tool.js";
-import type { StoredMessage } from "../../conversation/message.js";
+import { callsOf, type StoredMessage } from "../../conversation/message.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { contextWindowOf, learnContextWindow } from "../../models/context-window.js";
 import type { HostedToolSpec, ToolSpec } from "../../models/model.js";
@@ -9,12 +9,13 @@ import { findPackedMessage } from "../../prisma/store/messages.js";
 import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
-import { backgroundTools } from "./background-tools.js";
 import { READ_RESULT, showContext, toEntry } from "./clip.js";
 import { readKeptInstructions } from "./kept-instructions.js";
+import { readKeptResults } from "./kept-results.js";
 import { readLiveContext } from "./live-context.js";
-import { readResultTool } from "./read-result.js";
+import { type OfferedTools, offerTools } from "./offered-tools.js";
 import { withStandingEffects } from "./standing-effects.js";
+import { WRAPPING_TOKENS, wrapCalls } from "./wrapped-calls.js";
 
 /** The share of the window that is kept free for the reply. Within these bounds it is the assistant's `max_tokens`. */
 const REPLY = { least: 0.2, most: 0.5 };
@@ -26,6 +27,7 @@ export interface TurnPrompt {
   messages: StoredMessage[];
   tools: ToolSpec[];
   hostedTools: HostedToolSpec[];
+  offered: OfferedTools;
   /** Where in `messages` the turn before and this one begin. */
   turnStarts: number[];
   entries: Entry[];
@@ -50,6 +52,11 @@ function weighTool({ name, description, jsonSchema }: Tool): number {
 
 function sum(weights: number[]): number {
   return weights.reduce((total, weight) => total + weight, 0);
+}
+
+/** To a twentieth of the window, so that a few more words in the system message seldom move the stubs. */
+function roundedDown(tokens: number, window: number): number {
+  return Math.max(1, Math.floor((tokens * 20) / window)) * (window / 20);
 }
 
 /** Cuts only before a message that is no tool result, so that calls stay with their results. */
@@ -89,38 +96,46 @@ function turnStartsIn(entries: Entry[], firstPosition: number | null): number[] 
  */
 async function promptWithin(scope: TurnScope, system: string, window: number): Promise<TurnPrompt> {
   const { session, turn } = scope;
-  const live = await readLiveContext(scope, window);
-  const entries = withStandingEffects([...(await pinnedOpening(scope, window)), ...live], session.standing);
-
-  const tools = [...(await scope.tools())];
-  if (await scope.mayHaveBackgroundCalls()) {
-    tools.push(...backgroundTools(scope).filter((builtIn) => !tools.some(({ name }) => name === builtIn.name)));
-  }
-  if (entries.some((entry) => entry.clipped) && !tools.some(({ name }) => name === READ_RESULT)) {
-    tools.push(readResultTool(scope, window));
-  }
-  const head: StoredMessage[] = system ? [{ role: "system", content: system }] : [];
-  head.push(...(await readKeptInstructions(scope, window)).messages);
+  const own = await scope.tools();
+  const keptTools = own.flatMap(({ name, keepResult }) => (keepResult ? name : []));
+  const kept = await readKeptResults(scope, window, keptTools);
+  const instructions = [system, ...own.map((tool) => tool.instructions)].filter(Boolean).join("\n\n");
+  const head: StoredMessage[] = instructions ? [{ role: "system", content: instructions }] : [];
+  head.push(...(await readKeptInstructions(scope, window)).messages, ...kept.messages);
   if (session.summary !== null) head.push({ role: "user", content: `${SUMMARY_INTRO}\n\n${session.summary}` });
+  const headTokens = sum(head.map(weighMessage));
+  const replyTokens = Math.max(maxTokensOf(targetOf(scope, turn)) ?? 0, window * REPLY.least);
+  const room = window - Math.min(replyTokens, window * REPLY.most);
+
+  const plain = await offerTools(scope, window, false);
+  const isLean = scope.assistant.leanContext && !own.some(({ name }) => name === READ_RESULT);
+  const left = roundedDown(room - headTokens - sum(plain.listed.map(weighTool)), window);
+  const live = await readLiveContext(scope, window, isLean ? { room: left, except: keptTools } : undefined);
+  const entries = withStandingEffects([...(await pinnedOpening(scope, window)), ...live], session.standing);
+  const isClipped = kept.clipped || entries.some(({ clipped }) => clipped);
+  const offered = isClipped && !plain.search ? await offerTools(scope, window, true) : plain;
+  const tools = offered.listed;
   const { recalled, withoutMemories } = turn.progress ?? {};
   const asides: StoredMessage[] = recalled && !withoutMemories ? [{ role: "user", content: recalled }] : [];
   asides.push(...(await showContext(scope, window)));
 
-  const fixedTokens = sum([...head, ...asides].map(weighMessage)) + sum(tools.map(weighTool));
-  const tokens = fixedTokens + sum(entries.map((entry) => entry.tokens));
-  const replyTokens = Math.max(maxTokensOf(targetOf(scope, turn)) ?? 0, window * REPLY.least);
-  const room = window - Math.min(replyTokens, window * REPLY.most);
+  const calls = offered.search ? sum(entries.map(({ message }) => callsOf(message).length)) : 0;
+  const fixedTokens = headTokens + sum(asides.map(weighMessage)) + sum(tools.map(weighTool));
+  const tokens = fixedTokens + sum(entries.map((entry) => entry.tokens)) + calls * WRAPPING_TOKENS;
   const older = tokens > room ? olderPart(live, (room - fixedTokens) * KEPT, window) : [];
   return {
     messages: [
       ...head,
-      ...entries.flatMap(({ position, message }) => (position === turn.firstPosition ? [...asides, message] : message)),
+      ...entries.flatMap(({ position, message }) =>
+        position === turn.firstPosition ? [...asides, message] : wrapCalls(message, offered),
+      ),
     ],
     hostedTools: tools.flatMap((tool) => hostedSpecOf(tool) ?? []),
     turnStarts: turnStartsIn(entries, turn.firstPosition).map((index) => head.length + index),
     tools: tools
       .filter((tool) => !hostedSpecOf(tool))
       .map(({ name, description, jsonSchema }) => ({ name, description, parameters: jsonSchema })),
+    offered,
     entries,
     window,
     tokens,

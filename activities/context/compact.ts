@@ -2,6 +2,7 @@ import { cleanText } from "../../conversation/text.js";
 import { weighText } from "../../conversation/tokens.js";
 import { modelNameOf } from "../../models/types.js";
 import { noteChange } from "../../prisma/store/changes.js";
+import { findPackedMessage } from "../../prisma/store/messages.js";
 import { readSession } from "../../prisma/store/scope.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Entry } from "../step/context-cache.js";
@@ -9,6 +10,7 @@ import { noteProgress } from "../step/model-attempt.js";
 import type { Runtime } from "../step/runtime.js";
 import { readTurn, TurnScope } from "../step/turn-scope.js";
 import { buildPrompt } from "./build-prompt.js";
+import { toEntry } from "./clip.js";
 import { readKeptInstructions } from "./kept-instructions.js";
 import { describe, shorten, summarize, summaryTarget } from "./summarize.js";
 
@@ -29,7 +31,7 @@ function inChunks(entries: Entry[], tokens: number): Entry[][] {
   const chunks: Entry[][] = [];
   let room = 0;
   for (const step of steps) {
-    const weight = step.reduce((sum, entry) => sum + entry.tokens, 0);
+    const weight = step.reduce((sum, entry) => sum + (entry.wholeTokens ?? entry.tokens), 0);
     if (weight > room) {
       chunks.push([]);
       room = tokens;
@@ -40,6 +42,16 @@ function inChunks(entries: Entry[], tokens: number): Entry[][] {
   return chunks;
 }
 
+/** After the summary no stub points to a result any more, so it is written from the results themselves. */
+async function withoutStubs(scope: TurnScope, entries: Entry[], window: number): Promise<Entry[]> {
+  const whole: Entry[] = [];
+  for (const entry of entries) {
+    const record = entry.wholeTokens && (await scope.read((reader) => findPackedMessage(reader, entry.position)));
+    whole.push(record ? await toEntry(scope, record, window, 1) : entry);
+  }
+  return whole;
+}
+
 /** Folds older messages into the session's summary. Each chunk commits by itself, so a crash loses at most one. */
 export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSignal): Promise<void> {
   const { session, turn } = await readSession(runtime.db, key.sessionId, (reader) => readTurn(reader, key));
@@ -48,7 +60,8 @@ export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSigna
   const { foldable, window } = await buildPrompt(scope, scope.assistant.systemMessage(session.templateParams));
 
   let useModel = true;
-  for (const chunk of inChunks(foldable, window * CHUNK)) {
+  for (const shown of inChunks(foldable, window * CHUNK)) {
+    const chunk = await withoutStubs(scope, shown, window);
     const isOversized = chunk.reduce((sum, entry) => sum + entry.tokens, 0) > window * CHUNK;
     const share = isOversized ? (window * CHUNK) / chunk.length : Infinity;
     const passages = chunk.map((entry) => shorten(describe(entry.message), share));

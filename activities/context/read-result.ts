@@ -66,14 +66,13 @@ async function search(
   return found || "No match.";
 }
 
-/** Offered to the model while it sees only the start and end of some message. */
+/** Offered to the model while it sees only a part of some message. */
 export function readResultTool(scope: TurnScope, window: number): Tool {
   // About one character a token, so that a page of any script is not clipped in its turn.
   const room = Math.min(PAGE_LENGTH, Math.floor(resultAllowance(window, 1) * 0.8));
   return defineTool({
     name: READ_RESULT,
-    description:
-      "Read or search a long tool result, message or file, of which you were shown only the start and the end.",
+    description: "Read or search a long tool result, message or file, of which you are shown only a part.",
     input,
     jsonSchema,
     sideEffects: false,

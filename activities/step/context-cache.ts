@@ -10,6 +10,10 @@ export interface Entry {
   message: StoredMessage;
   tokens: number;
   clipped: boolean;
+  /** What may stand in its place once it is old. */
+  stub?: Pick<Entry, "message" | "tokens">;
+  /** Set once it is a stub: the tokens that it had. */
+  wholeTokens?: number;
 }
 
 interface Cached {

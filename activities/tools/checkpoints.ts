@@ -47,6 +47,11 @@ export class Checkpoints {
     return saved;
   }
 
+  /** Waits for those that are being saved. Rejects if one could not be. */
+  saved(): Promise<void> {
+    return this.saving;
+  }
+
   /** Takes no more, and waits for those that are being saved. Rejects if one could not be. */
   finish(): Promise<void> {
     this.isOver = true;

@@ -18,6 +18,7 @@ import { toJson } from "../../protocol/to-json.js";
 import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import type { Checkpoints } from "./checkpoints.js";
+import { FileChanges } from "./file-changes.js";
 import type { OpenCall } from "./open-call.js";
 import { changeReminders, onceSchema, type Reminder, repeatingSchema } from "./reminders.js";
 import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
@@ -122,12 +123,14 @@ export class Effects {
   /** All that this attempt has set, stored or not. */
   readonly env = new Map<string, Json>();
   private pending: Pending;
+  private readonly fileChanges: FileChanges;
 
   constructor(
     private readonly call: OpenCall,
     private readonly checkpoints: Checkpoints,
   ) {
     this.pending = new Pending(call, this.env);
+    this.fileChanges = new FileChanges(call.scope, checkpoints);
   }
 
   get hasWrites(): boolean {
@@ -146,6 +149,7 @@ export class Effects {
       sessionId,
       userId,
       secrets: scope.secrets,
+      files: this.fileChanges.files,
       memory: memory.forUser(userId, {
         sessionId: scope.rootId,
         turnId: scope.root.turn.id,
@@ -190,7 +194,8 @@ export class Effects {
   }
 
   /** Resolves to what the last `commit` callback returned. */
-  apply(tx: SessionTransaction): Promise<unknown> {
+  async apply(tx: SessionTransaction): Promise<unknown> {
+    await this.fileChanges.apply(tx);
     return this.pending.apply(tx);
   }
 
@@ -209,6 +214,7 @@ export class Effects {
   private takePending(): Pending["apply"] {
     const taken = this.pending;
     this.pending = new Pending(this.call, this.env);
-    return (tx) => taken.apply(tx);
+    const applyFiles = this.fileChanges.take();
+    return (tx) => applyFiles(tx).then(() => taken.apply(tx));
   }
 }

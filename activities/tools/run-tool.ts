@@ -4,10 +4,9 @@ import type { Tool } from "../../assistant/define-tool.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { findStep, isSettled } from "../../prisma/store/steps.js";
 import type { CallKey, Dispatch, Wait } from "../../protocol/decisions.js";
-import { backgroundTools, cancelsBackgroundCall } from "../context/background-tools.js";
+import { cancelsBackgroundCall } from "../context/background-tools.js";
 import { windowOf } from "../context/build-prompt.js";
-import { READ_RESULT } from "../context/clip.js";
-import { readResultTool } from "../context/read-result.js";
+import { findOfferedTool } from "../context/offered-tools.js";
 import type { Runtime } from "../step/runtime.js";
 import { passOnIf, readTurn, TurnScope } from "../step/turn-scope.js";
 import { askApproval, needsApproval, readApproval, refusalOf } from "./approval.js";
@@ -81,11 +80,8 @@ async function carryOut(call: OpenCall, tool: Tool, input: CallInput): Promise<W
 }
 
 async function findTool({ scope, step: { name } }: OpenCall): Promise<Tool | undefined> {
-  const tool = (await scope.tools()).find((candidate) => candidate.name === name);
+  const tool = await findOfferedTool(scope, windowOf(scope), name);
   if (tool) return tool;
-  const builtIn = backgroundTools(scope).find((candidate) => candidate.name === name);
-  if (builtIn) return builtIn;
-  if (name === READ_RESULT) return readResultTool(scope, windowOf(scope));
   const isEarly = Context.current().info.attempt <= BLIND_PASSES;
   const listed = (tools: unknown): boolean => Array.isArray(tools) && tools.includes(name);
   await passOnIf(

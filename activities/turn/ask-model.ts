@@ -6,6 +6,8 @@ import { type Generation, type GenerationRequest, ModelError, modelNameOf } from
 import { stopTurn } from "../../prisma/store/ending.js";
 import { updateStep } from "../../prisma/store/steps.js";
 import { promptAttachmentsOf, withAttachments } from "../context/attachments.js";
+import type { OfferedTools } from "../context/offered-tools.js";
+import { unwrapCalls } from "../context/wrapped-calls.js";
 import type { Entry } from "../step/context-cache.js";
 import { tryAgain } from "../step/durable.js";
 import { type ModelAttempt, noteProgress } from "../step/model-attempt.js";
@@ -33,14 +35,24 @@ function turnStartsIn(changed: StoredMessage[], { messages, turnStarts }: Prompt
 }
 
 /** One model call between its hooks. If it may work later, this throws so that Temporal runs the activity again. */
-export function askModel(attempt: ModelAttempt, prompt: Prompt, entries: Entry[] = []): Promise<Answer> {
+export function askModel(
+  attempt: ModelAttempt,
+  prompt: Prompt,
+  entries: Entry[] = [],
+  offered?: OfferedTools,
+): Promise<Answer> {
   const { messages: built } = prompt;
   return withAttachments(attempt.scope, built, (loaded) =>
-    ask(attempt, { ...prompt, messages: loaded }, { entries, built, loaded }),
+    ask(attempt, { ...prompt, messages: loaded }, { entries, built, loaded }, offered),
   );
 }
 
-async function ask(attempt: ModelAttempt, prompt: Prompt, stages: Stages): Promise<Answer> {
+async function ask(
+  attempt: ModelAttempt,
+  prompt: Prompt,
+  stages: Stages,
+  offered: OfferedTools | undefined,
+): Promise<Answer> {
   const { scope, call, target } = attempt;
   const { step, name: model } = call;
   const before = await scope.hook("beforeModel", { step, model, messages: prompt.messages });
@@ -70,6 +82,7 @@ async function ask(attempt: ModelAttempt, prompt: Prompt, stages: Stages): Promi
     throw await recordFailure(attempt, error);
   }
   generation.usage = scope.spending.priced(generation.usage, model);
+  if (offered) generation.message = unwrapCalls(generation.message, offered);
 
   const after = await scope.hook("afterModel", { step, model, message: generation.message, usage: generation.usage });
   if (after.block !== undefined) return { type: "blocked", reply: after.block, generation };

@@ -1,10 +1,12 @@
 // What a model's output means for its turn: run tools, try again, or end.
 
+import { hostedSpecOf } from "../../assistant/hosted-tool.js";
 import { callsOf, type ToolCall } from "../../conversation/message.js";
-import type { Generation, ToolSpec } from "../../models/types.js";
+import type { Generation } from "../../models/types.js";
 import type { Reply } from "../../prisma/store/ending.js";
 import type { Failure } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
+import type { OfferedTools } from "../context/offered-tools.js";
 import type { ModelAttempt } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { checkOutput } from "./check-output.js";
@@ -24,9 +26,15 @@ export function mayCorrect({ turn }: TurnScope): boolean {
   return (turn.progress?.corrections ?? 0) < MAX_CORRECTIONS;
 }
 
-function refusalOf(call: ToolCall, callIndex: number, generation: Generation, tools: ToolSpec[]): string | undefined {
+function refusalOf(
+  call: ToolCall,
+  callIndex: number,
+  generation: Generation,
+  offered: OfferedTools,
+): string | undefined {
   const { name } = call.function;
-  if (!tools.some((tool) => tool.name === name)) {
+  const tools = offered.listed.filter((tool) => !hostedSpecOf(tool));
+  if (![...tools, ...(offered.search?.hidden ?? [])].some((tool) => tool.name === name)) {
     const known = tools.map((tool) => tool.name).join(", ");
     return `There is no tool named "${name}". ${known ? `Use one of: ${known}.` : "Answer without tools."}`;
   }
@@ -37,7 +45,7 @@ function refusalOf(call: ToolCall, callIndex: number, generation: Generation, to
   return `At most ${LIMITS.parallelCalls} calls run in one step, so this one did not. Make it again.`;
 }
 
-export async function judge(attempt: ModelAttempt, generation: Generation, tools: ToolSpec[]): Promise<Verdict> {
+export async function judge(attempt: ModelAttempt, generation: Generation, offered: OfferedTools): Promise<Verdict> {
   const { scope } = attempt;
   const { message, finish, usage } = generation;
   const response = message.content ?? "";
@@ -51,7 +59,7 @@ export async function judge(attempt: ModelAttempt, generation: Generation, tools
   }
   if (calls.length > 0) {
     return {
-      calls: calls.map((call, callIndex) => ({ call, refusal: refusalOf(call, callIndex, generation, tools) })),
+      calls: calls.map((call, callIndex) => ({ call, refusal: refusalOf(call, callIndex, generation, offered) })),
     };
   }
   if (finish === "refusal") return { calls: [], end: { outcome: "refused", response } };

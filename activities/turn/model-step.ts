@@ -114,12 +114,12 @@ async function answer(attempt: ModelAttempt, system: string): Promise<Decision> 
     outputSchema: scope.turn.options?.schema,
     onDelta,
   };
-  const answer = await askModel(attempt, request, prompt.entries).finally(stream.close);
+  const answer = await askModel(attempt, request, prompt.entries, prompt.offered).finally(stream.close);
 
   if (answer.type === "rejected") return recover(attempt, answer.error, prompt);
   if (answer.type === "generated") {
     answer.generation.warnings.push(...repetition.warnings);
-    const verdict = await judge(attempt, answer.generation, tools);
+    const verdict = await judge(attempt, answer.generation, prompt.offered);
     return commitGeneration(attempt, answer.generation, reasoning, verdict, repetition.progress);
   }
   const end = { outcome: "refused", response: answer.reply } as const;

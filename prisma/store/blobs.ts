@@ -27,7 +27,7 @@ export type CopyKind = "setup" | "shown" | "quoting";
 
 /** What points to a blob, within its session. A feature that stores blobs adds a kind of its own. */
 export interface Holder {
-  kind: "message" | "turn" | "former" | CopyKind;
+  kind: "message" | "turn" | "former" | "file" | CopyKind;
   name: string;
 }
 

@@ -7,6 +7,7 @@ import type { Database } from "../database.js";
 import type { Draft } from "../generated/sqlite/client.js";
 import { holdTable, releaseBlobs } from "./blobs.js";
 import { changeTable } from "./changes.js";
+import { fileTable } from "./file-versions.js";
 import { messageTable } from "./messages.js";
 import type { Scope } from "./scope.js";
 import { stepTable } from "./steps.js";
@@ -14,7 +15,7 @@ import { Table } from "./table.js";
 import { turnTable } from "./turns.js";
 
 const draftTable = new Table<Draft>("drafts");
-const DRAFTED_TABLES = [messageTable, turnTable, stepTable, changeTable];
+const DRAFTED_TABLES = [messageTable, turnTable, stepTable, changeTable, fileTable];
 
 export async function startDraft(db: Database): Promise<string> {
   // A session's id never starts with a space.

@@ -8,6 +8,7 @@ import { eraseSessionTasks } from "../toolbox/tasks.js";
 import { releaseBlobs } from "./blobs.js";
 import { changeTable } from "./changes.js";
 import { eventTable } from "./events.js";
+import { fileTable } from "./file-versions.js";
 import { formerTable } from "./former-messages.js";
 import { messageTable } from "./messages.js";
 import { rejectionTable } from "./rejected-attachments.js";
@@ -27,6 +28,7 @@ const SESSION_TABLES = [
   turnTable,
   envTable,
   rejectionTable,
+  fileTable,
   textTable,
   labelTable,
   reservationTable,

@@ -55,6 +55,12 @@ export class SessionTransaction implements Scope {
     this.advance();
   }
 
+  /** Has `work` run on the session at the top of the chain: now if this is it, and else as `alsoInParent` does. */
+  async inRoot(work: Work<void>): Promise<void> {
+    if (this.session.parentId === null) await work(this);
+    else this.alsoInParent((parent) => parent.inRoot(work));
+  }
+
   /** Sets aside places at the end of the transcript, and returns the first. */
   reserve(count: number): number {
     const first = this.session.nextPosition;

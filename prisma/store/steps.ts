@@ -117,6 +117,20 @@ export function listOpenCalls(scope: Scope, turnId: string, step: number): Promi
   );
 }
 
+/** Where the results of `tools` stand that succeeded and that the model may see, up to and with `upTo`. Newest first. */
+export function listResultsOf(
+  scope: Scope,
+  tools: string[],
+  upTo: number,
+  limit: number,
+): Promise<{ name: string; messagePosition: number }[]> {
+  const sql = `SELECT s.name, s.message_position FROM steps s
+    JOIN messages m ON m.session_id = s.session_id AND m.position = s.message_position AND m.turn_id = s.turn_id
+    WHERE s.session_id = ? AND s.name IN (${tools.map(() => "?")}) AND s.status = 'done' AND s.message_position <= ?
+    AND m.role = 'tool' AND m.withheld IS NULL ORDER BY s.message_position DESC LIMIT ${limit}`;
+  return stepTable.query(scope, sql, [scope.sessionId, ...tools, upTo]);
+}
+
 export interface CallResult {
   content: Content;
   isError: boolean;

@@ -6,6 +6,7 @@ import { listActedCalls } from "./acted-calls.js";
 import { isBackgroundResult, resultId } from "./background.js";
 import { changeTable, readEarlier } from "./changes.js";
 import { stopTurn } from "./ending.js";
+import { deleteVersionsOf } from "./file-versions.js";
 import { findMessageFor, takeBackMessages } from "./former-messages.js";
 import { messageTable } from "./messages.js";
 import { type Cut, type Past, readPast } from "./past.js";
@@ -145,6 +146,7 @@ export async function takeBack(tx: SessionTransaction, target: TurnRecord, secre
   const { cursor } = tx.session;
   for (const id of inBatches(ids)) await turnTable.update(tx, { sessionId: tx.sessionId, id }, { takenBack: cursor });
   await restore(tx, await readPast(tx, tx.session, rewind), rewind);
+  for (const turnIds of inBatches(ids)) await deleteVersionsOf(tx, turnIds);
   await takeBackMessages(tx, rewind.end, cursor);
 
   const { calls, hasDelegates } = await listActedCalls(tx, ids);

@@ -41,6 +41,22 @@ test("send puts only the reply into a pipe, and state, history and sessions show
   expect(sessions).toMatchObject([{ id, assistant: "clerk", userId: user }]);
 });
 
+test("files stores a file in the workspace, and gives it back byte for byte", async () => {
+  const [session, folder] = [await newSession(), temporaryFolder()];
+  const text = "\u001b[31mred\r\n";
+  writeFileSync(join(folder, "in.txt"), text);
+
+  await site.run(["files", "put", session.id, "notes/a.txt", join(folder, "in.txt")]);
+  const [listed, piped, missing] = await Promise.all([
+    site.json("files", "list", session.id),
+    site.run(["files", "get", session.id, "notes/a.txt"]),
+    site.run(["files", "delete", session.id, "b.txt"]),
+  ]);
+
+  expect([listed, piped.stdout]).toMatchObject([[{ path: "notes/a.txt", size: text.length }], text]);
+  expect(missing.stderr).toContain('no file "b.txt"');
+});
+
 test("send attaches files, and history names them", async () => {
   const [id, path] = [randomUUID(), join(temporaryFolder(), "my notes.txt")];
   writeFileSync(path, "Some notes");

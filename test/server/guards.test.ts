@@ -48,6 +48,7 @@ test("one user's token reaches no other's session or memory on any route, and no
     assistant: "helper",
     subscriber: "crm",
     callId: approval.id,
+    path: "notes.md",
   };
   const bodies: Record<string, object> = {
     startSession: { assistant: "helper", id },

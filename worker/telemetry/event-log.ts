@@ -59,6 +59,8 @@ export function lineFor(event: EventBody): Line | undefined {
     case "message.received":
     case "message.joined":
     case "turn.started":
+    case "file.written":
+    case "file.deleted":
     case "history.edited":
     case "loop.advanced":
     case "reminder.scheduled":
