@@ -108,7 +108,10 @@ async function settle(link: Link, found: WaitRecord, settlement: Settlement): Pr
   if (found.status !== "pending") return receipt;
   try {
     const workflow = new SessionWorkflow(link, await readSession(link.db, sessionId, requireSession));
-    await workflow.signal("nudge", callIdOf(found));
+    const id = callIdOf(found);
+    await (kind === "approval"
+      ? workflow.signal("approval", { id, approved: receipt.status === "approved" })
+      : workflow.signal("nudge", id));
   } catch (error) {
     // It is stored, and the sweep tells the workflow once Temporal is back.
     if (!hasCode(error, "TEMPORAL_UNAVAILABLE")) throw error;

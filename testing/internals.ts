@@ -1,6 +1,6 @@
 // All that testing/ needs of the folders below it beyond their public exports.
 
-export { idempotencyKeyOf } from "../activities/tools/open-call.js";
+export { compensationKeyOf, idempotencyKeyOf } from "../activities/tools/open-call.js";
 export { returnedBy } from "../activities/tools/run-generator.js";
 export { delegateOf } from "../assistant/as-tool.js";
 export { withSuccessors } from "../assistant/handoff-tool.js";

@@ -1,8 +1,10 @@
 // What a tool call's row says for the sake of a later rewind.
+
 import type { Tool } from "../../assistant/define-tool.js";
 import type { Effect } from "../../prisma/store/steps.js";
 import type { CallInput } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";
+import { isResponse } from "./read-pending.js";
 
 export const NO_EFFECT: Effect = { none: true };
 
@@ -13,5 +15,6 @@ export function effectOf({ scope }: OpenCall, tool: Tool, { json, isChanged }: O
 }
 
 export function effectOfResult(tool: Tool, value: unknown): Effect {
+  if (value instanceof Error || (isResponse(value) && !value.ok)) return NO_EFFECT;
   return tool.compensate && typeof value === "string" ? { isText: true } : {};
 }

@@ -1,10 +1,11 @@
 // Undoes one call of a turn that was taken back, or notes that it stands.
+
 import { Context } from "@temporalio/activity";
 import { delegateOf } from "../../assistant/as-tool.js";
 import type { Tool } from "../../assistant/define-tool.js";
 import type { CompensationContext } from "../../assistant/tool-context.js";
 import { parseExact } from "../../conversation/exact-json.js";
-import { digestOf, randomId } from "../../conversation/ids.js";
+import { randomId } from "../../conversation/ids.js";
 import { preview } from "../../conversation/text.js";
 import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { PREVIEW_LENGTH, previewJson } from "../../prisma/store/events.js";
@@ -24,6 +25,7 @@ import type { Runtime } from "../step/runtime.js";
 import { passOnIf, readTurn, TurnScope } from "../step/turn-scope.js";
 import { isToolError, runUserCode, TimedOut, UserCodeError } from "../step/user-code.js";
 import { parseInput } from "./call-input.js";
+import { compensationKeyOf } from "./open-call.js";
 import { retryDelayOf, SPARE_CRASHES } from "./tool-attempt.js";
 import { CarriedError, UserWrites, userQuery } from "./user-sql.js";
 
@@ -142,7 +144,7 @@ class Compensation {
         ...{ sessionId, userId, env, secrets, attempt, signal },
         callId: planned.of.key,
         turnId: planned.of.turnId,
-        idempotencyKey: digestOf(planned.of.key, "compensate"),
+        idempotencyKey: compensationKeyOf(planned.of.key),
         commit: (write) => void writes.callbacks.push(write),
         query: userQuery(scope.runtime.db, userId, signal),
       };

@@ -26,6 +26,11 @@ export function idempotencyKeyOf(
   return background ? id.slice(BACKGROUND_ID_PREFIX.length) : digestOf(id, incarnation, turnId, step, callIndex);
 }
 
+/** The key under which the call with this key is undone. */
+export function compensationKeyOf(key: string): string {
+  return digestOf(key, "compensate");
+}
+
 /** A tool call that has no result yet. Attempts may overlap, and the first to store a result wins. */
 export class OpenCall {
   constructor(

@@ -50,8 +50,8 @@ export class ToolAttempt {
   private readonly progress: Progress;
   /** The row as this attempt took it. */
   private taken: StepRecord;
-  /** What the latest result says of the call's effect. */
-  private learned: Effect = {};
+  /** What the tool's returning says of the call's effect. */
+  private learned: Effect | undefined;
 
   constructor(
     private readonly call: OpenCall,
@@ -190,7 +190,6 @@ export class ToolAttempt {
   /** A turn's secrets are stored only sealed, so a service that echoes one must not get it into the transcript. */
   private resultOf(value: unknown, effects: Effects): CallResult {
     const result = toCallResult(value, this.cleaner(effects));
-    if (result.isError) this.learned = NO_EFFECT;
     return redacted(result, redactorFor({ secrets: this.call.scope.secrets }));
   }
 
@@ -242,7 +241,8 @@ export class ToolAttempt {
     await this.call.write(async (tx, step) => {
       if (step.holder !== this.holder || step.unscreened) throw superseded();
       this.progress.emitRest(tx);
-      step.effect = effect ?? step.effect;
+      // An error after the tool has returned, or has stored a checkpoint, does not mean that it did nothing.
+      if (effect && !this.learned && !step.checkpoint) step.effect = effect;
       await this.call.store(tx, step, result);
     });
   }

@@ -1,4 +1,5 @@
 // `npm run chaos [-- part… --sample N --only PATTERN]`: the crash kit at every boundary, and with every kind of fault.
+
 import { mkdtempSync, rmSync } from "node:fs";
 import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
@@ -9,6 +10,7 @@ import { startPayments, TOKEN_PREFIX } from "../../examples/support/payments.js"
 import { delegation, errands, waitingLoop } from "../../test/crash/research.js";
 import { shop } from "../../test/crash/shop.js";
 import { support } from "../../test/crash/support.js";
+import { rewinding } from "../../test/crash/travel.js";
 import { seconds, spread } from "./figures.js";
 import { doMischief, withNeighbour } from "./neighbour.js";
 import { requirePostgres } from "./postgres.js";
@@ -40,6 +42,8 @@ const parts: Record<string, CrashTestOptions> = {
   fused: { ...shop(world, "fused"), only: "turn 1", postgresUrl },
   delegate: { ...delegation, postgresUrl },
   loop: waitingLoop,
+  "rewind-sqlite": { ...rewinding(world), only: /undoing|history edit/ },
+  "rewind-postgres": { ...rewinding(world), only: /undoing|history edit/, postgresUrl },
   background: errands,
   "support-sqlite": support(payments),
   "support-postgres": { ...support(payments), postgresUrl },

@@ -228,3 +228,25 @@ test("schedules are set, paused, triggered and listed with their last run", asyn
     /leap +0 9 29 2 \* +Asia\/Tokyo +clerk +paused +\S+ completed/,
   );
 });
+
+test("edit, regenerate and rewind take turns back, and turns, request and feedback show them", async () => {
+  const session = await newSession();
+  await session.processMessage("Hello", { id: "m1" });
+
+  expect(await site.run(["edit", session.id, "m1", "Hi", "--id", "m2"])).toMatchObject({
+    status: 0,
+    stdout: "You said: Hi\n",
+  });
+  await (await session.send("echo it", { id: "m3" })).result();
+  const [preview, request] = await Promise.all([
+    site.run(["rewind", session.id, "m2", "--dry-run"]),
+    site.run(["request", session.id, "m2"]),
+    site.run(["feedback", session.id, "m2", "--score", "-1"]),
+  ]);
+  expect(preview.stdout).toMatch(/take back m2, m3\.\n.*\necho +\{"text":"it"\} +would stand/);
+  expect(JSON.parse(request.stdout).messages.at(-1)).toEqual({ role: "user", content: "Hi" });
+  expect(await session.turn("m2").info()).toMatchObject({ feedback: { score: -1 } });
+  expect(await site.json("regenerate", session.id, "m2", "--id", "m4")).toMatchObject({ response: "You said: Hi" });
+  expect(await site.json("rewind", session.id, "m4")).toEqual({ acted: [] });
+  expect((await site.run(["turns", session.id])).stdout).toMatch(/m4 +taken back +Hi/);
+});

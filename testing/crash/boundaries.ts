@@ -76,7 +76,9 @@ export class BoundaryNames {
 
       const steps = await listSteps(scope, turnId === undefined ? [] : [turnId]);
       const place = placeOf(note, session, steps);
-      if (place?.callIndex === MODEL_CALL) parts.push(`step ${place.step}`, "model call");
+      if (place && activity === "editHistory")
+        parts.push(`undoing ${place.step}`, `tool ${stepAt(place, steps)?.name}`);
+      else if (place?.callIndex === MODEL_CALL) parts.push(`step ${place.step}`, "model call");
       else if (place) parts.push(`step ${place.step}.${place.callIndex}`, `tool ${stepAt(place, steps)?.name}`);
       else if (operation) parts.push(`loop step ${step}.${index}`, operation);
       else parts.push(ACTIVITIES[activity] ?? activity);

@@ -85,7 +85,7 @@ export function toolNotes(notes: Note[], phase: "during" | "effect"): ToolNote[]
 
 /** For each tool call whose `run` started more than once, those starts. */
 export function repeatedRuns(notes: Note[]): [ToolNote, ...ToolNote[]][] {
-  const starts = toolNotes(notes, "during").filter(({ work }) => work.kind === "run");
+  const starts = toolNotes(notes, "during").filter(({ work }) => work.kind !== "reconcile");
   return groupBy(starts, ({ work }) => work.idempotencyKey).filter(({ length }) => length > 1);
 }
 

@@ -27,12 +27,12 @@ function* answeredOnce({ accepted, turns, messages, events }: SessionEvidence): 
     else if (host.error) yield `${what} failed with ${host.error.code}: ${host.error.message}`;
     else if (answers !== 1) yield `${what} was answered ${answers} times.`;
     else if (turn.firstPosition === null && turn.outcome !== "cancelled") yield `${what} is not in the transcript.`;
-    if (turn?.mode !== "queue" || turn.firstPosition === null) continue;
+    if (turn?.mode !== "queue" || turn.firstPosition === null || turn.takenBack !== null) continue;
     if (turn.firstPosition < lastPosition) yield `${what} was answered before an earlier one.`;
     lastPosition = turn.firstPosition;
   }
   for (const { source, position, message } of messages) {
-    if (source !== "user" || turns.some((turn) => turn.firstPosition === position)) continue;
+    if (source !== "user" || turns.some((turn) => turn.firstPosition === position && turn.takenBack === null)) continue;
     yield `The transcript has ${quoted(textOf(message.content))} more often than it was sent.`;
   }
 }
@@ -62,7 +62,9 @@ function* noStepAgain(evidence: Evidence): Iterable<string> {
   for (const note of toolNotes(evidence.notes, "during")) {
     const session = evidence.sessions.find(({ record }) => record.id === note.attempt.sessionId);
     const call = storedStepOf(note, evidence.sessions);
-    const isOwn = !session || (call && idempotencyKeyOf(session.record, call) === note.work.idempotencyKey);
+    // The row that undoes a call is found by the key itself.
+    const isOwn =
+      !session || (call && (call.effect?.of || idempotencyKeyOf(session.record, call) === note.work.idempotencyKey));
     if (!isOwn) yield `${note.work.tool} ran with another idempotencyKey than its call's.`;
   }
   for (const { events } of evidence.sessions) {

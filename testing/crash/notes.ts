@@ -28,7 +28,7 @@ export interface ModelWork {
 }
 
 export interface ToolWork {
-  kind: "run" | "reconcile";
+  kind: "run" | "reconcile" | "compensate";
   tool: string;
   idempotencyKey: string;
   atMostOnce: boolean;

@@ -1,6 +1,6 @@
 import { setMaxListeners } from "node:events";
 import { setTimeout as delay } from "node:timers/promises";
-import type { CompletionReceipt, Delivery, ScheduleInfo, Session } from "../../client/index.js";
+import type { CompletionReceipt, Delivery, ScheduleInfo, SendOptions, Session, Turn } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { SessionEvent } from "../../protocol/events.js";
 import { BACKGROUND_ID_PREFIX, workflowIdOf } from "../../protocol/signals.js";
@@ -167,14 +167,20 @@ export class Witness extends Client {
     const followed = this.#sessions.get(session.id) ?? this.#follow(session);
     const [send, fork] = [session.send.bind(session), session.fork.bind(session)];
     session.fork = async (...args) => this.#watch(await fork(...args));
-    session.send = async (message, options) => {
+    const edit = session.edit.bind(session);
+    const accept = async <Sent extends Turn>(
+      options: SendOptions | undefined,
+      sending: Promise<Sent>,
+    ): Promise<Sent> => {
       this.secrets.push(...Object.values(options?.secrets ?? {}));
-      const turn = await send(message, options);
+      const turn = await sending;
       if (!followed.accepted.includes(turn.id)) followed.accepted.push(turn.id);
       // A failure is read from the turn's row later.
       this.#results.push(turn.result({ signal: this.#stopped.signal }).catch(() => {}));
       return turn;
     };
+    session.send = (message, options) => accept(options, send(message, options));
+    session.edit = (turnId, message, options) => accept(options, edit(turnId, message, options));
     return session;
   }
 

@@ -1,12 +1,13 @@
 import type { Assistant, Tool, ToolContext } from "../../../assistant/index.js";
 import type { ModelTarget, ProviderOptions } from "../../internals.js";
 import { addToLedger, delegateOf, modelNameOf, returnedBy } from "../../internals.js";
+import type { ToolWork } from "../notes.js";
 import { currentReach } from "./attempts.js";
 
 const tapped = new WeakSet<Assistant>();
 
 /** Reports the boundaries around a tool's function, and enters each of its `ctx.commit` writes in the ledger. */
-function tapFunction(tool: Tool, kind: "run" | "reconcile", original: Tool["run"]): Tool["run"] {
+function tapFunction(tool: Tool, kind: ToolWork["kind"], original: Tool["run"]): Tool["run"] {
   return async (input, ctx) => {
     const reach = currentReach();
     const { idempotencyKey, sessionId } = ctx;
@@ -60,6 +61,11 @@ export function tapAssistant(assistant: Assistant, provider: ProviderOptions): v
       const delegate = delegateOf(tool);
       if (delegate) tapAssistant(delegate, provider);
       const reconcile = tool.reconcile && tapFunction(tool, "reconcile", tool.reconcile);
-      return { ...tool, run: tapFunction(tool, "run", tool.run), reconcile };
+      const compensate: Tool["compensate"] = (input, result, ctx) =>
+        tapFunction(tool, "compensate", (_input, own) => tool.compensate?.(input, result, own))(
+          input,
+          ctx as ToolContext,
+        );
+      return { ...tool, run: tapFunction(tool, "run", tool.run), reconcile, compensate: tool.compensate && compensate };
     });
 }
