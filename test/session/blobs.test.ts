@@ -205,7 +205,8 @@ test("a session of many windows is compacted a part at a time, and the newest me
 
 test("a late attempt that reads the context while tools run does not hide their results from the next step", async () => {
   const finish = gate<string>();
-  const app = await startApp({ assistant: { tools: [tool("slow", () => finish)] }, model: [calls("slow"), "Done."] });
+  const tools = [tool("slow", () => finish), tool("quick", () => "Early")];
+  const app = await startApp({ assistant: { tools }, model: [calls(["slow"], ["quick"]), "Done."] });
   const { db } = await open(app.settings.databaseUrl);
   const session = await app.session();
   const runtime = { contexts: createContextCache() };
@@ -215,11 +216,11 @@ test("a late attempt that reads the context while tools run does not hide their 
     return (await readLiveContext(scope as never, 8000)).map(({ message }) => message.role);
   };
   const turn = await session.send("Go");
-  await eventOf(turn, "tool.started");
+  await eventOf(turn, "tool.finished");
 
   await rolesRead();
   finish.open("Result");
   await turn.result();
 
-  expect(await rolesRead()).toEqual(["user", "assistant", "tool", "assistant"]);
+  expect(await rolesRead()).toEqual(["user", "assistant", "tool", "tool", "assistant"]);
 });
