@@ -10,6 +10,7 @@ const HIDDEN = "[redacted]";
 // The lengths are bounded, so that no text takes more than linear time. People leave "@" unescaped in passwords.
 const URL_USER = /:\/\/([^\s/?#"]{1,2000})@/g;
 const URL_PARAMETER = /([?&;])([\w.-]{1,64})=([^\s&;#"']+)/g;
+const CONNECTION_PASSWORD = /\b(password|pwd)=(?:'[^']{0,500}'|[^\s&;#"']+)/gi;
 const BEARER = /\bBearer [\w+/=.~-]{16,}/g;
 
 export type Redact = (text: string) => string;
@@ -50,12 +51,13 @@ export function redactorFor(values: Record<string, unknown> = {}, { byShape = fa
   return (text) => longestFirst.reduce((rest, secret) => rest.replaceAll(secret, HIDDEN), text);
 }
 
-/** Hides what is a credential by its place: in a URL, or after "Bearer". */
+/** Hides what is a credential by its place: in a URL or a connection string, or after "Bearer". */
 export function redactCredentials(text: string): string {
   return text
     .replace(URL_USER, `://${HIDDEN}@`)
     .replace(URL_PARAMETER, (whole, mark: string, name: string) =>
       SECRET_NAME.test(name) || SIGNATURE.test(name) ? `${mark}${name}=${HIDDEN}` : whole,
     )
+    .replace(CONNECTION_PASSWORD, `$1=${HIDDEN}`)
     .replace(BEARER, `Bearer ${HIDDEN}`);
 }

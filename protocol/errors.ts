@@ -89,6 +89,12 @@ export function hasCode(error: unknown, ...codes: ErrorCode[]): error is Everloo
 
 const CAUSES_SHOWN = 5;
 
+function shownAs(_key: string, value: unknown): unknown {
+  if (value instanceof Error) return value.message;
+  if (value instanceof Map || value instanceof Set) return [...value];
+  return typeof value === "bigint" ? String(value) : value;
+}
+
 /** What a thrown value says of itself. Clients such as Supabase's throw plain objects. */
 function ownMessageOf(thrown: unknown): string {
   if (typeof thrown !== "object" || thrown === null) return String(thrown);
@@ -102,9 +108,7 @@ function ownMessageOf(thrown: unknown): string {
   const shown = hasMessage
     ? fields.filter(([, value]) => typeof value !== "object")
     : [["message", message], ...fields];
-  const details = JSON.stringify(Object.fromEntries(shown), (_key, value) =>
-    typeof value === "bigint" ? String(value) : value,
-  );
+  const details = JSON.stringify(thrown instanceof Map || thrown instanceof Set ? thrown : Object.fromEntries(shown), shownAs);
   if (hasMessage) return details === "{}" ? message : `${message} ${details}`;
   return details === "{}" && thrown instanceof Object ? String(thrown) : details;
 }

@@ -1,6 +1,7 @@
 // Any value as JSON that says the same. JSON.stringify alone writes {} for a Map or an Error, and null for NaN.
 import { messageOf } from "./errors.js";
 import type { Json } from "./json.js";
+import { LIMITS } from "./limits.js";
 
 /** Gives the JSON that stands for an object, or `undefined` to leave it to the usual rules. */
 export type Substitute = (value: object) => Json | undefined;
@@ -109,6 +110,10 @@ export function toJson(root: unknown, substitute?: Substitute): Json {
   }
 
   function convertMembers(value: object): Json {
+    // An array that is indexed by ids is nearly empty, and would still fill the heap with nulls.
+    if (Array.isArray(value) && value.length > LIMITS.contentBytes / 2) {
+      throw new RangeError(`It has a list of ${value.length} places. Give fewer, or a Map if most are empty.`);
+    }
     if (Array.isArray(value)) return Array.from(value, (item, index) => convert(item, String(index)) ?? null);
     const fields = Object.entries(value).map(([key, item]) => [key, convert(item, key)]);
     return Object.fromEntries(fields.filter(([, json]) => json !== undefined));

@@ -2,6 +2,7 @@ import { Readable } from "node:stream";
 import { runInNewContext } from "node:vm";
 import { expect, test } from "vitest";
 import { finishRun, toCallResult } from "../../dist/activities/tools/tool-result.js";
+import { redactCredentials } from "../../dist/conversation/secrets.js";
 import { messageOf } from "../../dist/protocol/errors.js";
 
 const PNG = Buffer.from("89504e470d0a1a0a00", "hex");
@@ -111,6 +112,7 @@ test.each([
   ["a returned error", new Error("No seat", { cause: new Error("hunter2") }), /^Error: No seat: .redacted.$/],
   ["a failed Response", new Response("gone", { status: 404 }), /404.*gone/],
   ["a Response that was read", used, /read already/],
+  ["an array that is indexed by ids", Object.assign([], { 4000000000: "Ann" }), /4000000001 places/],
   ["a cycle", cycle, /circular/],
   ["a function", () => 1, /is a function/],
   ["an object that shows nothing", { cache: new WeakMap() }, /"cache" is a WeakMap/],
@@ -156,8 +158,16 @@ test.each([
   [runInNewContext('new Error("from another realm")'), "from another realm"],
   [new Response("", { status: 503, statusText: "Busy" }), "HTTP 503 Busy"],
   [looping, "a: b"],
+  [new Map([["why", "quota"]]), '[["why","quota"]]'],
+  [{ error: new Error("quota"), ids: new Set([1]) }, '{"error":"quota","ids":[1]}'],
   [Object.create(null), "{}"],
   [undefined, "undefined"],
 ])("what is thrown gives its message and its cause: %#", (thrown, message) => {
   expect(messageOf(thrown)).toBe(message);
+});
+
+test("the password of a connection string is taken out of an error", () => {
+  expect(redactCredentials("No route to host=db password='a b' user=app, or to Password=hunter2;Server=db")).toBe(
+    "No route to host=db password=[redacted] user=app, or to Password=[redacted];Server=db",
+  );
 });
