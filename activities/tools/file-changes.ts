@@ -4,6 +4,7 @@ import { afterChanges, type FileChange, mediaTypeOfFile } from "../../conversati
 import { type FileInfo, type FileStore, type Files, filesIn } from "../../conversation/workspace/files.js";
 import type { Scope } from "../../prisma/store/scope.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
+import { TASK } from "../../prisma/store/turns.js";
 import { changeFiles, listFiles, readFile } from "../../prisma/store/workspace.js";
 import { EverloopError, hasCode } from "../../protocol/errors.js";
 import { LIMITS } from "../../protocol/limits.js";
@@ -23,11 +24,17 @@ function sizeOf(change: FileChange): number {
 
 type Changes = Map<string, FileChange[]>;
 
+/** The turn at the top that the work is done for, however long ago it ended. Talk with a delegate after its task has none. */
+function originOf({ parent, turn }: TurnScope): string | undefined {
+  if (!parent) return turn.id;
+  return turn.id === TASK ? originOf(parent) : undefined;
+}
+
 /** The changes are made on the files as they are under the lock, so calls that run together lose none of each other's. */
-async function store(tx: SessionTransaction, changes: Changes): Promise<void> {
+async function store(tx: SessionTransaction, scope: TurnScope, changes: Changes): Promise<void> {
   if (changes.size === 0) return;
   await tx.inRoot((root) =>
-    changeFiles(root, changes).catch((error: unknown) => {
+    changeFiles(root, changes, originOf(scope)).catch((error: unknown) => {
       if (!isCallsFault(error)) throw error;
       throw new CarriedError(new ToolError(`The tool ran, but nothing of it was stored. ${error.message}`));
     }),
@@ -86,14 +93,14 @@ export class FileChanges implements FileStore {
   }
 
   apply(tx: SessionTransaction): Promise<void> {
-    return store(tx, this.changes);
+    return store(tx, this.scope, this.changes);
   }
 
   /** Hands the changes so far to a checkpoint. */
   take(): FileChanges["apply"] {
     const taken = this.changes;
     [this.changes, this.used] = [new Map(), { changes: 0, bytes: 0 }];
-    return (tx) => store(tx, taken);
+    return (tx) => store(tx, this.scope, taken);
   }
 
   private async readRoot<T>(work: (root: Scope) => Promise<T>): Promise<T> {

@@ -9,7 +9,7 @@ import { readBlob, toBlob } from "./blobs.js";
 import { deleteVersion, findLastVersion, insertVersion, listCurrentVersions, measureFiles } from "./file-versions.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
-import { listTurnRefs, turnTable } from "./turns.js";
+import { findTurn, listTurnRefs, turnTable } from "./turns.js";
 
 const DELETED = { digest: null, size: 0, mediaType: "" };
 
@@ -46,10 +46,6 @@ export async function readFile(scope: Scope, path: string): Promise<Buffer | und
   return undefined;
 }
 
-/**
- * Not the turn that began a background call, which may be long past: a version must never outlive an older one,
- * whose text it may hold.
- */
 async function findLatestTurnId(scope: Scope): Promise<string | null> {
   const [running] = await listTurnRefs(scope, "running");
   if (running && !running.edit) return running.id;
@@ -75,9 +71,18 @@ async function changeFile(
   return !last?.digest || content.size > last.size;
 }
 
-/** @throws EverloopError `TOO_LARGE`, or what `afterChanges` throws. The transaction must then not commit. */
-export async function changeFiles(tx: SessionTransaction, changes: Map<string, FileChange[]>): Promise<void> {
-  const turnId = await findLatestTurnId(tx);
+/**
+ * The changes belong to the turn `origin`, or else to the latest.
+ * @throws EverloopError `TOO_LARGE`, or what `afterChanges` throws. The transaction must then not commit.
+ */
+export async function changeFiles(
+  tx: SessionTransaction,
+  changes: Map<string, FileChange[]>,
+  origin?: string,
+): Promise<void> {
+  // A delegate runs on for a moment after its turn is taken back.
+  if (origin !== undefined && (await findTurn(tx, origin))?.takenBack != null) return;
+  const turnId = origin ?? (await findLatestTurnId(tx));
   let hasGrown = false;
   for (const [path, ofFile] of changes) hasGrown = (await changeFile(tx, turnId, path, ofFile)) || hasGrown;
   if (!hasGrown) return;

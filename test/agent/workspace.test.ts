@@ -118,6 +118,24 @@ test("a call's changes are stored once, with its result, and delegates and backg
   expect(await eventOf(session, "file.deleted")).toMatchObject({ path: "log.txt" });
 });
 
+test("a background call's file stays for as long as the turn that started it", async () => {
+  const finish = gate();
+  const study = tool("study", (_input, { files }) => finish.then(() => files.write("notes.md", "Found")), {
+    background: true,
+  });
+  const app = await startApp({ model: obedient, assistant: { tools: [study] } });
+  const session = await app.session();
+  await session.processMessage(asking(["study"]), { id: "start" });
+  await session.processMessage("Meanwhile", { id: "chat" });
+  finish.open();
+  await eventOf(session, "background.finished");
+
+  await session.rewind("chat");
+  expect(await contentsOf(session)).toEqual({ "notes.md": "Found" });
+  await session.rewind("start");
+  expect(await contentsOf(session)).toEqual({});
+});
+
 test("the model reads, pages and searches attachments and files as people save them, but none that a hook blocked", async () => {
   const beforeTurn = ({ message }) => (message[1]?.file?.filename === "virus.txt" ? { block: "No." } : {});
   const app = await startApp({ model: obedient, assistant: { tools: workspaceTools, hooks: { beforeTurn } } });
