@@ -84,7 +84,11 @@ export class FileChanges implements FileStore {
     // Noted before anything is awaited, so that changes keep the order in which they were asked for.
     const ofFile = this.changes.get(path) ?? [];
     this.changes.set(path, ofFile);
-    ofFile.push(change);
+    const last = ofFile.at(-1);
+    // Joined, since each would copy the whole file under the lock.
+    if (last?.type === "append" && change.type === "append")
+      ofFile.splice(-1, 1, { ...last, text: last.text + change.text });
+    else ofFile.push(change);
     if (change.type !== "edit") return;
     await this.read(path).catch((error: unknown) => {
       ofFile.splice(ofFile.indexOf(change), 1);

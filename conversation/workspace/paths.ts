@@ -13,11 +13,9 @@ function refuse(given: unknown, fault: string): EverloopError {
 /** One spelling for each place, so that "/a.md", "./a.md" and "a.md" are one file. The top folder is "". */
 export function toFolder(given: string): string {
   if (typeof given !== "string") throw refuse(given, "is not text");
-  if (Buffer.byteLength(given) > LIMITS.pathBytes) throw refuse(given, `is longer than ${LIMITS.pathBytes} bytes`);
-  const names = given
-    .normalize()
-    .split(/[/\\]/)
-    .map((name) => name.trim());
+  const normal = given.normalize();
+  if (Buffer.byteLength(normal) > LIMITS.pathBytes) throw refuse(given, `is longer than ${LIMITS.pathBytes} bytes`);
+  const names = normal.split(/[/\\]/).map((name) => name.trim());
   if (names.includes("..")) throw refuse(given, 'has ".." in it');
   const path = names.filter((name) => name !== "" && name !== ".").join("/");
   if (/\p{Cc}/u.test(path) || !path.isWellFormed()) throw refuse(given, "has a control character in it");

@@ -80,7 +80,7 @@ test("a call's changes are stored once, with its result, and delegates and backg
   const seen = [];
   const log = tool("log", async (_input, { files, attempt, checkpoint, lastCheckpoint }) => {
     if (!lastCheckpoint) {
-      void files.append("log.txt", "begun\n");
+      for (const piece of ["be", "gun\n"]) void files.append("log.txt", piece);
       void checkpoint(true);
       seen.push(await files.readText("log.txt"));
     }

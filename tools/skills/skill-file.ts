@@ -16,9 +16,9 @@ export interface SkillFile {
   body: string;
 }
 
-const FRONT_MATTER = /^---[ \t]*\n((?:.*\n)*?)---[ \t]*(?:\n|$)/;
+const FRONT_MATTER = /^---[ \t]*\n([\s\S]*?)(?<=\n)---[ \t]*(?:\n|$)/;
 /** A field whose value is not quoted, with the lines that continue it. */
-const PLAIN_FIELD = /^([\w-]+):[ \t]+([^\s"'|>].*(?:\n[ \t]+\S.*)*)/gm;
+const PLAIN_FIELD = /^([\w-]+):[ \t]+([^\s"'|>].*(?:\n+[ \t]+\S.*)*)/gm;
 
 const oneLine = z
   .string()

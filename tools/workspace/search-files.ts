@@ -1,3 +1,4 @@
+import { setImmediate as nextTick } from "node:timers/promises";
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../assistant/index.js";
 import { sliceText } from "../../conversation/text.js";
@@ -20,7 +21,8 @@ export const searchFiles: Tool = defineTool({
     const matches: string[] = [];
     let unread = 0;
     for (const { path } of await files.list(folder)) {
-      signal.throwIfAborted();
+      // SQLite never waits, and other sessions' steps share this event loop.
+      await nextTick(undefined, { signal });
       let text = "";
       try {
         text = await readableText(path, await files.read(path));
