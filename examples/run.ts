@@ -7,7 +7,7 @@ import { model } from "./model.js";
 import { Printer } from "./printer.js";
 import type { Responder } from "./script.js";
 
-const EXAMPLES = ["research", "code", "personal", "team", "objective", "support"];
+const EXAMPLES = ["research", "code", "personal", "team", "objective", "support", "analyst"];
 const LONGEST_WAIT_FOR_A_REMINDER_MS = 60_000;
 
 /** One with more parts than the user's plays them itself. */

@@ -5,6 +5,7 @@ import { availableParallelism, loadavg, tmpdir } from "node:os";
 import { join } from "node:path";
 import { parseArgs } from "node:util";
 import { type CrashCase, CrashTestError, type CrashTestOptions, crashTest } from "everloop/testing";
+import { analyst } from "../../test/crash/analyst.js";
 import { filesHolding } from "../../dist/testing/crash/leaks.js";
 import { startPayments, TOKEN_PREFIX } from "../../examples/support/payments.js";
 import { delegation, errands, waitingLoop } from "../../test/crash/research.js";
@@ -52,6 +53,14 @@ const parts: Record<string, CrashTestOptions> = {
     faults: ["freeze", "terminate", "loseTemporal"],
     only: "background",
     sample: 9,
+    postgresUrl,
+  },
+  "analyst-sqlite": analyst,
+  "analyst-postgres": { ...analyst, postgresUrl },
+  "analyst-faults": {
+    ...analyst,
+    faults: ["freeze", "terminate", "loseTemporal"],
+    only: /^schedule|checkpoint \(4/,
     postgresUrl,
   },
   "lost-temporal": { ...shop(world), faults: ["loseTemporal"], sample: 12, postgresUrl },

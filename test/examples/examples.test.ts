@@ -4,6 +4,7 @@ import { promisify } from "node:util";
 import { startScriptedModel } from "everloop/testing";
 import { expect, inject, test } from "vitest";
 import { STORY } from "../crash/support.js";
+import { REPORT } from "../crash/analyst.js";
 import { temporaryFolder } from "../support/database.js";
 
 /** What `npm run example` runs once the package is built. */
@@ -50,6 +51,13 @@ test("the support desk hands over, waits for staff and a webhook, and lets a per
   expect(output.replace(/^ {2}\[desk].*\n/gm, "")).toContain(STORY);
   expect(output).toMatch(/\[desk] triage has handed over to billing.*\[desk] To decide: refund/s);
   expect(output).toContain("The CRM got 12 signed events");
+});
+
+test("the analyst is woken by its schedule, finds its tools, and leaves a report", async () => {
+  const output = await example(["analyst"]);
+
+  expect(output).toMatch(/→ load_skill.*← search_tools .*norway_.*← norway_revenue 99000.*→ fetch_news/s);
+  expect(output).toContain(REPORT);
 });
 
 test("with OPENAI_BASE_URL, that model answers the user's own message", async () => {
