@@ -39,7 +39,7 @@ export interface ToolContext {
   commit(write: (tx: SqlTransaction) => unknown): void;
   /**
    * Saves how far the tool is, as JSON, for its next attempt on any worker. What it has asked for through `commit`,
-   * `env` and `schedule` so far is stored in the same transaction, and stays even if the tool fails later.
+   * `env`, `files` and `schedule` so far is stored in the same transaction, and stays even if the tool fails later.
    * @example
    * for (let page = Number(ctx.lastCheckpoint ?? 1); page <= 10; page++) {
    *   ctx.commit((tx) => tx.execute`INSERT INTO pages (number) VALUES (${page})`);

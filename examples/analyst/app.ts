@@ -31,7 +31,8 @@ const analyst = createAssistant({
   name: "analyst",
   model,
   memory: false,
-  systemMessage: "You are a shop's analyst, and nobody is there to ask. You have a tool for each figure of each market.",
+  systemMessage:
+    "You are a shop's analyst, and nobody is there to ask. You have a tool for each figure of each market.",
   tools: [...skillTools({ folder: new URL("skills", import.meta.url) }), ...everyday, ...warehouseTools],
   toolSearch: { keep: everyday },
 });

@@ -20,7 +20,10 @@ const delegates = replying({
 
 const OPENING = [
   calls("load_skill", { name: "daily-report" }),
-  calls(["read_skill_file", { name: "daily-report", path: "references/layout.md" }], ["search_tools", { query: "Norway revenue refunds" }]),
+  calls(
+    ["read_skill_file", { name: "daily-report", path: "references/layout.md" }],
+    ["search_tools", { query: "Norway revenue refunds" }],
+  ),
   calls(["call_tool", { name: "norway_revenue", input: {} }], ["call_tool", { name: "norway_refunds", input: {} }]),
   calls(["news_reader", { task: NEWS }], ["auditor", { task: AUDIT }]),
 ];

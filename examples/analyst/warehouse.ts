@@ -2,7 +2,8 @@
 import { defineTool, type Tool } from "everloop";
 import { z } from "zod";
 
-const MARKETS = "Austria Belgium Denmark Finland France Germany Greece Ireland Italy Netherlands Norway Poland Portugal Spain Sweden";
+const MARKETS =
+  "Austria Belgium Denmark Finland France Germany Greece Ireland Italy Netherlands Norway Poland Portugal Spain Sweden";
 const METRICS = {
   revenue: { about: "Money taken, in euros", size: 9000 },
   refunds: { about: "Money paid back, in euros", size: 300 },

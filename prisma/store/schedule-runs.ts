@@ -8,6 +8,7 @@ import type { StoredMessageSignal } from "../../protocol/signals.js";
 import type { SkipReason } from "../../protocol/state.js";
 import type { Database } from "../database.js";
 import type { SessionRecord } from "../records.js";
+import { isBackgroundResult } from "./background.js";
 import { enqueue, queueDue } from "./queue.js";
 import { findSchedule, type ScheduleRecord, scheduleTable } from "./schedules.js";
 import type { Scope } from "./scope.js";
@@ -15,7 +16,16 @@ import { changesOf } from "./session-details.js";
 import { type SessionTransaction, writeNewSession, writeSession } from "./session-transaction.js";
 import { findSession, sessionTable, writeEnv } from "./sessions.js";
 import type { Reach } from "./table.js";
-import { countTurns, findIdAhead, findTurn, isOpen, listOpenTurns, refOf, type TurnRecord } from "./turns.js";
+import {
+  countTurns,
+  findIdAhead,
+  findTurn,
+  isOpen,
+  listOpenTurns,
+  refOf,
+  type TurnRecord,
+  turnTable,
+} from "./turns.js";
 
 /** A run whose message is stored. Its session's workflow has yet to be told. */
 export interface StartedRun {
@@ -50,7 +60,13 @@ async function startRun(
   const queue = async (tx: SessionTransaction): Promise<StartedRun> => {
     await advance(tx, schedule, { ...changes, lastRun: { at: at.toISOString(), sessionId, turnId } });
     if (options.env) await writeEnv(tx, options.env);
-    await enqueue(tx, { id: turnId, mode: "queue", input: { content: text }, dueAt: at });
+    await enqueue(tx, {
+      id: turnId,
+      mode: "queue",
+      input: { content: text },
+      dueAt: at,
+      originTurnId: schedule.turnId,
+    });
     await queueDue(tx, at);
     const turn = (await findTurn(tx, turnId)) as TurnRecord;
     return { session: tx.session, signal: { stored: refOf(turn), after: await findIdAhead(tx, turn) } };
@@ -64,12 +80,21 @@ async function startRun(
   );
 }
 
-/** A run goes on while its turn is open, or a call that it started in the background. */
-async function isRunning(scope: Scope, turnId: string): Promise<boolean> {
-  const turn = await findTurn(scope, turnId);
+/** A run goes on while its turn is open, a call that it started in the background, or the turn for that call's result. */
+async function isRunning(scope: Scope, id: string): Promise<boolean> {
+  const { sessionId } = scope;
+  const [turn] = await turnTable.pick(scope, ["status", "sequence"], { sessionId, id });
   if (!turn || isOpen(turn)) return turn !== undefined;
-  const calls = await sessionTable.pick(scope, ["id"], { parentId: scope.sessionId, parentTurnId: turnId });
-  for (const { id } of calls) if ((await listOpenTurns({ ...scope, sessionId: id }, 1)).length > 0) return true;
+  for (const call of await sessionTable.pick(scope, ["id"], { parentId: sessionId, parentTurnId: id })) {
+    if ((await listOpenTurns({ ...scope, sessionId: call.id }, 1)).length > 0) return true;
+  }
+  // Read last, since a call ends in the transaction that queues its result.
+  const sequels = await turnTable.pick(scope, ["id", "dueAt"], {
+    sessionId,
+    sequence: { above: turn.sequence },
+    originTurnId: id,
+  });
+  for (const sequel of sequels.filter(isBackgroundResult)) if (await isRunning(scope, sequel.id)) return true;
   return false;
 }
 

@@ -23,7 +23,10 @@ export interface ScheduleRecord extends Omit<Row, "lastRun" | "lastSkip" | "opti
   };
 }
 
-export type ScheduleDefinition = Omit<ScheduleRecord, "revision" | "nextAt" | "lastRun" | "lastSkip" | "createdAt">;
+export type ScheduleDefinition = Omit<ScheduleRecord, "revision" | "nextAt" | "lastRun" | "lastSkip" | "createdAt"> & {
+  /** Null for one that a rewind brings back paused. */
+  nextAt?: Date | null;
+};
 
 /** Names a Temporal Schedule. */
 export type CopyKey = Pick<StaleSchedule, "taskQueue" | "id">;
@@ -61,7 +64,7 @@ export async function saveSchedule(tx: Reach, definition: ScheduleDefinition, no
     ...definition,
     text: cleanText(definition.text),
     revision: randomId(),
-    nextAt: keepsNext ? old.nextAt : nextOccurrence(definition, now),
+    nextAt: keepsNext ? old.nextAt : definition.nextAt === null ? null : nextOccurrence(definition, now),
     lastRun: past?.lastRun ?? null,
     lastSkip: past?.lastSkip ?? null,
     createdAt: old?.createdAt ?? now,

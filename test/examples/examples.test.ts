@@ -3,8 +3,8 @@ import { readFileSync } from "node:fs";
 import { promisify } from "node:util";
 import { startScriptedModel } from "everloop/testing";
 import { expect, inject, test } from "vitest";
-import { STORY } from "../crash/support.js";
 import { REPORT } from "../crash/analyst.js";
+import { STORY } from "../crash/support.js";
 import { temporaryFolder } from "../support/database.js";
 
 /** What `npm run example` runs once the package is built. */

@@ -6,7 +6,7 @@ import { recordedLog } from "../production/support.js";
 import { callerOf, listen } from "../server/support.js";
 import { eventOf, gate, startApp, tool, uniqueId } from "../support/app.js";
 import { dialects } from "../support/database.js";
-import { obedient, use } from "../tools/session-calls.js";
+import { asking, obedient, use } from "../tools/session-calls.js";
 import { makeOverdue, NEVER_SOON, PATIENCE, runOnce, scheduleOnce } from "./support.js";
 
 type App = Awaited<ReturnType<typeof startApp>>;
@@ -87,23 +87,32 @@ test("after an outage that Temporal did not survive, the sweep runs a schedule o
   expect([await client.unschedule("daily"), await client.unschedule("daily")]).toEqual([true, false]);
 });
 
-test("an occurrence is skipped while the last run's background call goes on", async () => {
-  const done = gate();
+test("an occurrence is skipped until the last run has dealt with its background call's result", async () => {
+  const [done, answering, answered] = [gate(), gate(), gate<string>()];
   const app = await startApp({
     assistant: { tools: [tool("slow", () => done, { background: true })] },
-    model: ({ step, userText }) => (step === 0 && userText === "Report." ? calls("slow") : "Done."),
+    model({ step, userText }) {
+      if (userText === "Report.") return step === 0 ? calls("slow") : "Started.";
+      answering.open();
+      return answered;
+    },
     everloop: { logLevel: "silent" },
   });
   await copyOf(app, "tick");
   await app.client.schedule("tick", { ...NEVER_SOON, cron: "@every 1s" });
 
-  const { lastSkip } = await scheduleOnce(app.client, "tick", { lastRun: { status: "finished" } });
-  await scheduleOnce(app.client, "tick", {
-    lastSkip: { reason: "overlap", at: expect.toSatisfy((at) => at !== lastSkip?.at) },
-  });
-  expect(await app.client.listSessions()).toHaveLength(1);
-
+  const expectASkip = async () => {
+    const now = new Date().toISOString();
+    await scheduleOnce(app.client, "tick", { lastSkip: { reason: "overlap", at: expect.toSatisfy((at) => at > now) } });
+    expect(await app.client.listSessions()).toHaveLength(1);
+  };
+  await scheduleOnce(app.client, "tick", { lastRun: { status: "finished" } });
+  await expectASkip();
   done.open();
+  await answering;
+  await expectASkip();
+
+  answered.open("Done.");
   await expect.poll(async () => (await app.client.listSessions()).length, PATIENCE).toBeGreaterThan(1);
 });
 
@@ -197,7 +206,11 @@ test.each(dialects)(
     expect((await operator.call("DELETE", "/schedules/new")).status).toBe(204);
 
     expect(await use(session, "list_reminders")).toMatchObject([{ id, paused: true }]);
-    await use(session, "cancel_reminder", { id });
+    const cancelling = await session.processMessage(asking(["cancel_reminder", { id }]));
+    expect(await client.listSchedules()).toMatchObject([{ id: "audit" }]);
+    await session.rewind(cancelling.id);
+    expect(await client.listSchedules()).toMatchObject([{ id: "audit" }, { id, paused: true }]);
+    await session.rewind(`${(await session.turns())[0]?.id}`);
     expect(await client.listSchedules()).toMatchObject([{ id: "audit" }]);
     await expect.poll(() => copy.describe().catch(({ name }) => name), PATIENCE).toBe("ScheduleNotFoundError");
   },
