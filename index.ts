@@ -6,7 +6,7 @@ export type { HostedToolSpec, Model, ModelMessage, ModelReply, ModelRequest } fr
 export type { Quirks } from "./models/quirks.js";
 export type { ModelChoice, ModelTarget, ProviderOptions } from "./models/types.js";
 export type { SqlTransaction, SqlValue } from "./prisma/sql.js";
-export type { EverloopOptions } from "./worker/options.js";
+export type { EverloopOptions, RetentionOptions } from "./worker/options.js";
 export type { EventContext, EventHandler, EventHandlers, OutboxOptions, Webhook } from "./worker/outbox/options.js";
 export { type EverloopPlugin, everloopPlugin, type PluginOptions } from "./worker/plugin.js";
 export type { RateLimit } from "./worker/rate-limits.js";

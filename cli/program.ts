@@ -243,7 +243,15 @@ program.commandsGroup("Maintain:");
 command(program, "update <session>", "change what an application says of a session")
   .option("--title <text>", 'its title; "" removes it')
   .option("--metadata <json>", "values that replace the stored ones key by key; null removes a key")
+  .option("--ttl <time>", 'erase it after this long without a change, such as "30 days"; "never"; or "default"')
   .action(run(sessions, "update"));
+const user = command(program, "user", "export or erase everything about one person");
+command(user, "export <user> [file]", "write their sessions, memories and the rest as JSON Lines").action(
+  run(transfer, "exportUser"),
+);
+command(user, "erase <user>", "remove all of that for good")
+  .option("-y, --yes", "do not ask first")
+  .action(run(transfer, "eraseUser"));
 command(program, "export <session> [file]", "write a session as JSON Lines").action(run(transfer, "exportSession"));
 command(program, "import <file>", 'make a session from an export ("-" reads input)')
   .option("--id <session>", "the new session's id (default: the exported one)")

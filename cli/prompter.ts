@@ -1,5 +1,6 @@
 import { EventEmitter, once } from "node:events";
 import { createInterface, type Interface } from "node:readline";
+import { EverloopError } from "../protocol/errors.js";
 
 /** Reads the user's lines, from a terminal or a pipe, and loses none that arrive while nothing is asked. */
 export class Prompter implements Disposable {
@@ -59,4 +60,11 @@ export class Prompter implements Disposable {
 
 export function isYes(answer: string | undefined): boolean {
   return /^y(es)?$/i.test(answer ?? "");
+}
+
+/** Asks on a terminal, unless `--yes` has answered. */
+export async function confirmRemoval(question: string, { yes }: { yes?: boolean }): Promise<void> {
+  using prompter = !yes && process.stdin.isTTY ? new Prompter() : undefined;
+  if (yes || (prompter && isYes(await prompter.answer(`${question} (y, n) `)))) return;
+  throw new EverloopError("INVALID_ARGUMENT", "Nothing was removed. It cannot be undone: confirm it with --yes.");
 }

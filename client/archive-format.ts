@@ -51,6 +51,12 @@ export const sessionLine = z.object({
     .transform((handover) => (handover?.earlier ? handover : undefined)),
   title: titleSchema.nullish().transform((title) => title || undefined),
   metadata: metadataSchema.nullish().transform((metadata) => metadata ?? undefined),
+  ttlMs: z
+    .number()
+    .min(0)
+    .max(LIMITS.longestRetentionMs)
+    .nullish()
+    .transform((ms) => ms ?? undefined),
   templateParams: values,
   env: values,
   usage,

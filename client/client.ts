@@ -205,7 +205,7 @@ export class Client implements AsyncDisposable {
   /**
    * Everything about one person.
    * @example
-   * console.log(await client.user("ada").tenants());
+   * await client.user("ada").erase();
    */
   user(id: string): User {
     return new User(this.#link, validate(idSchema, id, "INVALID_ARGUMENT", "The user id"));

@@ -4,7 +4,9 @@ import { requestCancel } from "../prisma/store/queue.js";
 import { deleteSchedules } from "../prisma/store/schedules.js";
 import { listDelegates, sessionErased } from "../prisma/store/sessions.js";
 import { findCurrentTurn, listOpenTurns, TASK } from "../prisma/store/turns.js";
+import type { SessionKey } from "../protocol/decisions.js";
 import { hasCode } from "../protocol/errors.js";
+import type { WorkflowAccess } from "./ownership.js";
 import type { SessionLink } from "./session-link.js";
 import { SessionWorkflow } from "./session-workflow.js";
 import { refreshCopies } from "./temporal-schedules.js";
@@ -47,6 +49,15 @@ export async function closeSession(session: SessionLink): Promise<void> {
   if (!closed) await workflow.start();
 }
 
+/** `family` has each delegate before its parent. */
+export async function deleteWorkflows(access: WorkflowAccess, family: SessionKey[]): Promise<void> {
+  for (const { sessionId } of family.toReversed()) {
+    const workflow = new SessionWorkflow(access, { id: sessionId, assistant: "" });
+    await workflow.terminate("The session was erased.");
+    await workflow.deleteRuns();
+  }
+}
+
 /** The rows go last, so that an erase which breaks off can be run again. */
 export async function erase(session: SessionLink): Promise<void> {
   const { link, key } = session;
@@ -64,11 +75,7 @@ export async function erase(session: SessionLink): Promise<void> {
     throw error;
   }
   const family = [...(await session.read((scope) => listDelegates(scope))), key];
-  for (const { sessionId } of family.toReversed()) {
-    const workflow = new SessionWorkflow(link, { id: sessionId, assistant: "" });
-    await workflow.terminate("The session was erased.");
-    await workflow.deleteRuns();
-  }
+  await deleteWorkflows(link, family);
   for (const { sessionId } of family) await eraseSession(link.db, sessionId);
   await link.db.scrub();
 }

@@ -19,6 +19,8 @@ export interface SessionSummary extends Pick<SessionState, "status" | "paused" |
   tenantId?: string;
   title?: string;
   metadata?: Record<string, Json>;
+  /** Its own, in milliseconds. */
+  ttl?: number | "never";
   /** Tokens spent on memory updates, which no turn counts. */
   memoryUsage: Usage;
   createdAt: string;
@@ -30,6 +32,8 @@ export interface SessionInfo extends SessionSummary, SessionState {
   parentId?: string;
   /** Events after this cursor tell of everything that this view lacks. */
   cursor: number;
+  /** The events up to this cursor were pruned. */
+  prunedUpTo?: number;
 }
 
 export interface ListOptions {
@@ -81,6 +85,8 @@ export async function describeSession(scope: Scope, record: SessionRecord): Prom
     ...(record.tenantId && { tenantId: record.tenantId }),
     ...(record.title && { title: record.title }),
     ...(record.metadata && { metadata: record.metadata }),
+    ...(record.ttlMs !== null && { ttl: record.ttlMs || ("never" as const) }),
+    ...(record.prunedUpTo > 0 && { prunedUpTo: record.prunedUpTo }),
     parentId: record.parentId ?? undefined,
     ...(await readState(scope, record)),
     memoryUsage,
@@ -99,6 +105,7 @@ export async function summarizeSessions(db: Database, options: ListOptions): Pro
       const {
         parentId: _parent,
         cursor: _cursor,
+        prunedUpTo: _pruned,
         turn: _turn,
         pendingApprovals: _approvals,
         pendingCalls: _calls,

@@ -124,6 +124,13 @@ export class SessionWorkflow {
     });
   }
 
+  /** Asks the workflow to end if it has nothing to do. Resolves to whether it was running. */
+  async rest(): Promise<boolean> {
+    if ((await this.findOwnRun())?.status !== STATUS.running) return false;
+    await this.ifThere((client) => client.workflow.getHandle(this.workflowId).signal("rest" satisfies SignalName));
+    return true;
+  }
+
   async terminate(reason: string): Promise<void> {
     if (!(await this.findOwnRun())) return;
     await this.ifThere((client) => client.workflow.getHandle(this.workflowId).terminate(reason));

@@ -10,6 +10,7 @@ import { listBackgroundCalls } from "../prisma/store/background.js";
 import { updateDetails } from "../prisma/store/session-details.js";
 import { readEnv } from "../prisma/store/sessions.js";
 import type { HistoryEdit } from "../prisma/store/turns.js";
+import { hasCode } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
 import type { Json } from "../protocol/json.js";
 import type { BackgroundCall, SessionState } from "../protocol/state.js";
@@ -116,9 +117,14 @@ export class Session extends Handle {
   ): Promise<TurnResult<OutputOf<Schema>>> {
     const { signal } = options;
     const turn = await this.send(message, options);
-    for await (const event of onText || onEvent ? turn.events({ signal }) : []) {
-      onEvent?.(event);
-      if (event.type === "text.delta") onText?.(event.text);
+    try {
+      for await (const event of onText || onEvent ? turn.events({ signal }) : []) {
+        onEvent?.(event);
+        if (event.type === "text.delta") onText?.(event.text);
+      }
+    } catch (error) {
+      // A message that is sent again after its events were pruned still has its result.
+      if (!hasCode(error, "CURSOR_EXPIRED")) throw error;
     }
     const result = await turn.result({ signal });
     onUsage?.(result.usage);

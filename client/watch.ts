@@ -1,4 +1,5 @@
 // Waiting on a session from any process. The database is read; Temporal is only woken when it seems to have forgotten.
+
 import { setTimeout as delay } from "node:timers/promises";
 import { z } from "zod";
 import { validate } from "../conversation/validate.js";
@@ -7,6 +8,7 @@ import { readEventPage } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
 import { type CursorAndStatus, findTurn, listTurnRefs, readCursorAndStatus } from "../prisma/store/turns.js";
+import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
 import { type SessionLink, turnNotFound } from "./session-link.js";
 
@@ -16,7 +18,7 @@ export interface WaitOptions {
 }
 
 export interface EventOptions extends WaitOptions {
-  /** Resumes after this cursor. Default: 0, the start. */
+  /** Resumes after this cursor. Default: from the oldest event that is kept. */
   after?: number;
 }
 
@@ -29,6 +31,13 @@ const cursorSchema = z
   .min(0)
   .max(2 ** 31 - 1)
   .default(0);
+
+export function cursorExpired(prunedUpTo: number): EverloopError {
+  return new EverloopError(
+    "CURSOR_EXPIRED",
+    `The session's events up to the cursor ${prunedUpTo} were pruned. Read its history or the turn's result instead, and go on from the cursor in its info.`,
+  );
+}
 
 function isFinal({ status }: CursorAndStatus): boolean {
   return status === "finished" || status === "failed";
@@ -67,9 +76,12 @@ export class Watch implements Disposable {
   /** A session's events for ever, or one turn's until it ends. */
   async *events(from: number | undefined, turnId?: string): AsyncGenerator<SessionEvent> {
     let after = validate(cursorSchema, from, "INVALID_ARGUMENT", "The cursor");
+    let isFromOldest = from === undefined && turnId === undefined;
     for (;;) {
       const { seen, hostId, sequence } = await this.follow(turnId);
-      after = Math.max(after, sequence - 1);
+      after = Math.max(after, sequence - 1, isFromOldest ? seen.prunedUpTo : 0);
+      isFromOldest = false;
+      if (after < seen.prunedUpTo) throw cursorExpired(seen.prunedUpTo);
       const turnIds = turnId === undefined ? undefined : [turnId, hostId];
       const { events, isFull } =
         seen.cursor > after

@@ -33,6 +33,9 @@ export const LIMITS = {
   /** A session's metadata: its keys, and all of it as JSON. */
   metadataKeys: 100,
   metadataBytes: 64 * 1024,
+  /** A session's `ttl`, and the other times of retention. */
+  shortestRetentionMs: 1000,
+  longestRetentionMs: 100 * 365 * 24 * 3600_000,
   /** The rows of one usage report. */
   usageRows: 100_000,
   /** The reply that a call reserves of a budget, when its model has no `max_tokens`. */

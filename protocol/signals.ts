@@ -89,6 +89,8 @@ export interface Signals {
   /** Ends the wait that has this id. */
   nudge: string;
   close: undefined;
+  /** Ends the workflow if it has nothing to do. Unlike `close`, it stops nothing. */
+  rest: undefined;
   rollOver: undefined;
   /** Has the workflow check what it holds against the database. */
   wake: undefined;

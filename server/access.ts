@@ -19,6 +19,7 @@ import type {
   SessionSummary,
   UsageOptions,
   UsageRow,
+  User,
   WorkerInfo,
 } from "../client/index.js";
 import { scheduleNotFound } from "../client/schedules.js";
@@ -195,6 +196,15 @@ export class Caller {
   async memory(userId: string): Promise<Memory> {
     await this.requireUser(userId);
     return this.client.memory(userId);
+  }
+
+  /** Not for the user themselves: an export holds what the application put in `env`, and erasing renews a budget. */
+  async user(userId: string): Promise<User> {
+    if (this.userId !== undefined) {
+      throw new EverloopError("FORBIDDEN", "Only an operator can export or erase a user. Use the server's token.");
+    }
+    await this.requireUser(userId);
+    return this.client.user(userId);
   }
 
   /** It holds every user's events. */

@@ -20,6 +20,7 @@ import { scheduleRoutes } from "./routes/schedules.js";
 import { sessionRoutes } from "./routes/sessions.js";
 import { turnRoutes } from "./routes/turns.js";
 import { usageRoute } from "./routes/usage.js";
+import { userRoutes } from "./routes/users.js";
 import { waitRoutes } from "./routes/waits.js";
 import { type RequestRates, Throttle } from "./throttle.js";
 
@@ -60,6 +61,7 @@ const ROUTES = [
   ...outboxRoutes,
   ...scheduleRoutes,
   usageRoute,
+  ...userRoutes,
   agUiRoute,
 ];
 

@@ -67,6 +67,10 @@ export const SessionSummary = z.object({
   tenantId: text.optional(),
   title: text.optional(),
   metadata: z.record(text, json).optional(),
+  ttl: z
+    .union([z.number(), z.literal("never")])
+    .optional()
+    .describe("Its own, in milliseconds."),
   status: z.enum(SESSION_STATUSES),
   paused: z.literal(true).optional(),
   queued: count,
@@ -93,6 +97,7 @@ export const Session: z.ZodType<client.SessionInfo> = SessionSummary.extend({
   pendingApprovals: z.array(Approval),
   pendingCalls: z.array(PendingCall),
   cursor: count.describe("Events after this cursor tell of everything that this view lacks."),
+  prunedUpTo: count.optional().describe("The events up to this cursor were pruned."),
 });
 
 export const Turn: z.ZodType<client.TurnInfo> = z.object({

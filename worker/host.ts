@@ -20,6 +20,7 @@ import type { WorkerSettings } from "./options.js";
 import { EndSubscriptions } from "./outbox/end-subscriptions.js";
 import { Subscribers } from "./outbox/index.js";
 import { RateLimiter } from "./rate-limits.js";
+import { retentionJobs } from "./sweep/retention.js";
 import { RunSchedules } from "./sweep/run-schedules.js";
 import { Sweep } from "./sweep/sweep.js";
 import { WakeSessions } from "./sweep/wake-sessions.js";
@@ -57,7 +58,7 @@ export class Host {
 
   constructor(
     workerId: string,
-    link: Link,
+    private readonly link: Link,
     private readonly settings: WorkerSettings,
   ) {
     const { db, memory, secretBox } = link;
@@ -111,7 +112,7 @@ export class Host {
     // The worker's own client, since a plugin's link is not told where Temporal is. A worker that replays has none.
     if (worker.client) {
       const jobs = [new WakeSessions(db, worker.client, log), this.schedules, drafts, new EndSubscriptions(db, log)];
-      this.sweep = new Sweep(db, workerId, jobs, log);
+      this.sweep = new Sweep(db, workerId, [...jobs, ...retentionJobs(this.link, this.settings.retention, log)], log);
       this.subscribers.start(log, this.stopped.signal);
     }
     this.telemetry.monitor?.watch(worker);

@@ -3,6 +3,7 @@ import { z } from "zod";
 import { Assistant } from "../assistant/assistant.js";
 import { type Duration, timeoutSchema } from "../assistant/define-tool.js";
 import { type ClientOptions, clientOptionsSchema } from "../client/link.js";
+import { retentionTimeSchema } from "../client/session-details.js";
 import { durationSchema } from "../conversation/duration.js";
 import { functionSchema, validate } from "../conversation/validate.js";
 import { LIMITS } from "../protocol/limits.js";
@@ -16,6 +17,16 @@ import {
 } from "./outbox/options.js";
 import { type RateLimit, rateLimitsSchema } from "./rate-limits.js";
 import { LOG_LEVELS, type LogEntry, type LogLevel } from "./telemetry/log.js";
+
+/** Each is off until it is set, and holds for the whole database. Give every worker the same. */
+export interface RetentionOptions {
+  /** Erases a session that has no `ttl` of its own after this long without a change. `EVERLOOP_SESSION_TTL`. */
+  ttl?: Duration;
+  /** Prunes older events. Histories, results and usage stay. `EVERLOOP_EVENT_TTL`. */
+  events?: Duration;
+  /** Ends a workflow that has been idle this long. The next message starts it again. `EVERLOOP_IDLE_WORKFLOW_TTL`. */
+  idleWorkflows?: Duration;
+}
 
 export interface EverloopOptions extends ClientOptions {
   assistants: Assistant[];
@@ -42,6 +53,7 @@ export interface EverloopOptions extends ClientOptions {
   webhooks?: Webhook[];
   /** How handlers and webhooks are tried. */
   outbox?: OutboxOptions;
+  retention?: RetentionOptions;
   /** `EVERLOOP_LOG_LEVEL`; default `warn`. */
   logLevel?: LogLevel;
   /** `EVERLOOP_LOG_FORMAT`; default `text`. */
@@ -57,6 +69,8 @@ export interface EverloopOptions extends ClientOptions {
 }
 
 const lowerCase = z.string().toLowerCase();
+// Seconds that were taken for milliseconds would erase a thousand times too soon.
+const withUnit = z.string().regex(/[a-z]$/i, 'Give a unit, as in "30 days"');
 const number = z.coerce.number("Expected a number");
 const json = z.string().transform((text, ctx): unknown => {
   try {
@@ -94,6 +108,13 @@ export const everloopOptionsSchema = clientOptionsSchema.extend({
   onEvent: onEventSchema.prefault({}),
   webhooks: webhooksSchema.default([]),
   outbox: outboxOptionsSchema.prefault({}),
+  retention: z
+    .strictObject({
+      ttl: setting(retentionTimeSchema, "EVERLOOP_SESSION_TTL", withUnit, undefined),
+      events: setting(retentionTimeSchema, "EVERLOOP_EVENT_TTL", withUnit, undefined),
+      idleWorkflows: setting(retentionTimeSchema, "EVERLOOP_IDLE_WORKFLOW_TTL", withUnit, undefined),
+    })
+    .prefault({ ttl: undefined, events: undefined, idleWorkflows: undefined }),
   logLevel: setting(z.enum(LOG_LEVELS), "EVERLOOP_LOG_LEVEL", lowerCase, "warn"),
   logFormat: setting(z.enum(["text", "json"]), "EVERLOOP_LOG_FORMAT", lowerCase, "text"),
   onLog: functionSchema<(entry: LogEntry) => void>().optional(),

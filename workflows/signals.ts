@@ -68,6 +68,12 @@ export function handleSignals(session: LiveSession): void {
       else session.nudge(id);
     },
     wake: () => patched(CATCH_UP) && arrive("wake", { type: "wake" }),
+    rest: () => {
+      const isIdle =
+        !session.inbox.current && session.arrivals.length === 0 && session.betweenTurns.wakeAt === undefined;
+      // The patch, since during an upgrade a worker of 0.1.0 may have ignored the signal.
+      if (isIdle && patched("rest")) session.closing = true;
+    },
     rollOver: () => {
       session.rolloverRequested = true;
     },

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import { idSchema, validate } from "../../conversation/validate.js";
+import { moveMark } from "../../prisma/store/retention.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { readBetweenTurns } from "../../prisma/store/session-state.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
@@ -26,6 +27,7 @@ export async function openSession(
       });
   if (!session) return undefined;
   if (session.closed) await writeSession(db, { sessionId: id }, async (tx) => tx.update({ closed: false }));
+  else if (!session.awakeSince && session.parentId === null) await moveMark(db, session, "awakeSince", db.now());
   return readSession(db, id, async (scope) => ({
     ...(await readBetweenTurns(scope, session)),
     incarnation: session.incarnation,

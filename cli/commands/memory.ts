@@ -2,7 +2,7 @@ import type { Memory, MemoryEntry, MemoryFilter } from "../../client/index.js";
 import { EverloopError } from "../../protocol/errors.js";
 import { withClient } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
-import { isYes, Prompter } from "../prompter.js";
+import { confirmRemoval } from "../prompter.js";
 import { note, print, printJson, printTable } from "../terminal.js";
 
 interface MemoryOptions extends GlobalOptions {
@@ -93,18 +93,8 @@ export function remove(user: string, id: string, options: MemoryOptions): Promis
   });
 }
 
-async function confirmed(): Promise<boolean> {
-  using prompter = new Prompter();
-  return isYes(await prompter.answer("Remove all of this user's memory, for good? (y, n) "));
-}
-
 export async function clear(user: string, options: MemoryOptions): Promise<void> {
-  if (!options.yes && !(process.stdin.isTTY && (await confirmed()))) {
-    throw new EverloopError(
-      "INVALID_ARGUMENT",
-      "Nothing was removed. Clearing cannot be undone: confirm it with --yes.",
-    );
-  }
+  await confirmRemoval("Remove all of this user's memory, for good?", options);
   await withMemory(user, options, (memory) => memory.clear());
   print(`Cleared the memory of "${user}".`);
 }

@@ -25,9 +25,10 @@ function metadataOf(text: string | undefined): SessionDetails["metadata"] {
 
 export function update(
   id: string,
-  { title, metadata, ...options }: GlobalOptions & { title?: string; metadata?: string },
+  { title, metadata, ...options }: GlobalOptions & { title?: string; metadata?: string; ttl?: string },
 ): Promise<void> {
-  return withSession(id, options, (session) => session.update({ title, metadata: metadataOf(metadata) }));
+  const ttl = (options.ttl === "default" ? null : options.ttl) as SessionDetails["ttl"];
+  return withSession(id, options, (session) => session.update({ title, ttl, metadata: metadataOf(metadata) }));
 }
 
 export function list({

@@ -1,4 +1,5 @@
 // What an application says of a session.
+
 import { isDeepStrictEqual } from "node:util";
 import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
@@ -6,14 +7,16 @@ import { LIMITS } from "../../protocol/limits.js";
 import type { SessionRecord } from "../records.js";
 import { indexLabels, indexText, labelTable, textTable } from "./session-index.js";
 import type { SessionTransaction } from "./session-transaction.js";
+import { expiryOf } from "./sessions.js";
 
 /** What is left out stays, and `null` removes. */
 export interface Details {
   title?: string | null;
   metadata?: Record<string, Json>;
+  ttl?: number | "never" | null;
 }
 
-type Stored = Pick<SessionRecord, keyof Details>;
+type Stored = Pick<SessionRecord, "title" | "metadata" | "ttlMs">;
 
 function mergeMetadata(stored: Stored["metadata"], given: Record<string, Json>): Stored["metadata"] {
   const entries = Object.entries({ ...stored, ...given }).filter(([, value]) => value !== null);
@@ -32,8 +35,12 @@ function mergeMetadata(stored: Stored["metadata"], given: Record<string, Json>):
  * The columns that `given` would change, of a stored session or a new one.
  * @throws EverloopError `TOO_LARGE`
  */
-export function changesOf({ title, metadata }: Details, stored?: Stored): Partial<Stored> {
-  const wanted = { title, metadata: metadata && mergeMetadata(stored?.metadata ?? null, metadata) };
+export function changesOf({ title, metadata, ttl }: Details, stored?: Stored): Partial<Stored> {
+  const wanted = {
+    title,
+    ttlMs: ttl === "never" ? 0 : ttl,
+    metadata: metadata && mergeMetadata(stored?.metadata ?? null, metadata),
+  };
   const differs = ([field, value]: [string, unknown]): boolean =>
     value !== undefined && !isDeepStrictEqual(value, stored?.[field as keyof Stored] ?? null);
   return Object.fromEntries(Object.entries(wanted).filter(differs));
@@ -43,6 +50,7 @@ export async function updateDetails(tx: SessionTransaction, given: Details): Pro
   const { session, sessionId } = tx;
   const changes = changesOf(given, session);
   tx.update(changes);
+  if ("ttlMs" in changes) tx.update({ expiresAt: expiryOf(session.ttlMs, tx.now) });
   if ("title" in changes) {
     await textTable.delete(tx, { sessionId });
     await indexText(tx, session);

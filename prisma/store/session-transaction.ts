@@ -125,6 +125,8 @@ class Write {
 
     // Only when it differs: an index entry that stays costs the update nothing.
     if (session.sweepAt?.getTime() !== SWEEP_SOON.getTime()) tx.update({ sweepAt: SWEEP_SOON });
+    if (!session.awakeSince && session.parentId === null) tx.update({ awakeSince: tx.now });
+    if (!session.eventsSince && tx.events.length > 0) tx.update({ eventsSince: tx.now });
     await sessionTable.update(tx, where, { ...tx.changes, status: statusAfter(session, tx.changes, tx.events) });
     await insertEvents(tx, tx.events);
     await db.changes.announce(queries, sessionId);

@@ -25,6 +25,10 @@ export const envTable = new Table<SessionEnv>("session_env");
 /** The `sweepAt` of a session that has changed since the sweep last looked at it. */
 export const SWEEP_SOON = new Date(0);
 
+export function expiryOf(ttlMs: number | null | undefined, lastChange: Date): Date | null {
+  return ttlMs ? new Date(lastChange.getTime() + ttlMs) : null;
+}
+
 export function keyOf({ id, incarnation }: SessionRecord): SessionKey {
   return { sessionId: id, incarnation };
 }
@@ -68,6 +72,9 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     background: false,
     paused: false,
     titleOwed: false,
+    awakeSince: fields.parentId ? null : now,
+    eventsSince: null,
+    prunedUpTo: 0,
     status: fields.loop?.status === "waiting" ? "waiting" : "idle",
     familyId: null,
     standing: null,
@@ -79,6 +86,8 @@ export async function insertSession(scope: Scope, fields: NewSession): Promise<S
     ...fields,
     tenantId: fields.tenantId ?? null,
     handover: fields.handover ?? null,
+    ttlMs: fields.ttlMs ?? null,
+    expiresAt: expiryOf(fields.ttlMs, now),
     title: fields.title ?? null,
     metadata: fields.metadata ?? null,
   };

@@ -223,6 +223,7 @@ export function listTurns(scope: Scope, page: Page): Promise<TurnRecord[]> {
 export interface CursorAndStatus {
   incarnation: string;
   cursor: number;
+  prunedUpTo: number;
   status: TurnStatus | null;
   sequence: number | null;
   joinedTurnId: string | null;
@@ -230,7 +231,7 @@ export interface CursorAndStatus {
 
 /** What a waiting reader needs to know of a session and one of its turns. One cheap query: it runs at every event. */
 export async function readCursorAndStatus(scope: Scope, turnId: string): Promise<CursorAndStatus | undefined> {
-  const sql = `SELECT s.incarnation, s.cursor, t.status, t.sequence, t.joined_turn_id
+  const sql = `SELECT s.incarnation, s.cursor, s.pruned_up_to, t.status, t.sequence, t.joined_turn_id
     FROM sessions s LEFT JOIN turns t ON t.session_id = s.id AND t.id = ? WHERE s.id = ?`;
   return (await turnTable.query<CursorAndStatus>(scope, sql, [turnId, scope.sessionId]))[0];
 }

@@ -1,5 +1,6 @@
 import { z } from "zod";
 import type { Session } from "../../client/index.js";
+import { cursorExpired } from "../../client/watch.js";
 import { validate } from "../../conversation/validate.js";
 import { EverloopError } from "../../protocol/errors.js";
 import { eventStream, type Frame } from "../event-stream.js";
@@ -9,18 +10,29 @@ import * as schemas from "../schemas.js";
 
 const cursor = wholeNumber.pipe(z.number().min(0));
 const query = z.strictObject({
-  after: cursor.default(0).describe("Resumes after this cursor; 0 is the start. A Last-Event-ID header wins over it."),
+  after: cursor
+    .optional()
+    .describe("Resumes after this cursor. Default: the start. A Last-Event-ID header wins over it."),
 });
 
-async function startOf(session: Session, request: Request, given: number): Promise<number> {
+/** A turn's events are those after `turnStart`. */
+async function startOf(
+  session: Session,
+  request: Request,
+  given: number | undefined,
+  turnStart?: number,
+): Promise<number | undefined> {
   const header = request.headers.get("last-event-id");
   const after = header ? validate(cursor, header, "INVALID_ARGUMENT", "Last-Event-ID") : given;
-  if (after === 0 || after <= (await session.info()).cursor) return after;
+  if (after === undefined && turnStart === undefined) return undefined;
+  const { cursor: newest, prunedUpTo = 0 } = await session.info();
+  if (Math.max(after ?? 0, turnStart ?? 0) < prunedUpTo) throw cursorExpired(prunedUpTo);
+  if ((after ?? 0) <= newest) return after;
   // It comes from an erased session of the same id. Its reader would hear nothing, and never learn why.
   throw new EverloopError("INVALID_ARGUMENT", `This session has not reached the cursor ${after}. Start again from 0.`);
 }
 
-function streamEvents(request: Request, source: Pick<Session, "events">, after: number): Response {
+function streamEvents(request: Request, source: Pick<Session, "events">, after: number | undefined): Response {
   async function* frames(signal: AbortSignal): AsyncGenerator<Frame> {
     for await (const event of source.events({ after, signal })) yield { id: event.cursor, data: event };
   }
@@ -55,8 +67,8 @@ export const eventRoutes: Route[] = [
       const session = await caller.session(params.id);
       const turn = session.turn(params.turnId);
       // An unknown turn is a 404, and not an error within a stream.
-      await turn.info();
-      return streamEvents(request, turn, await startOf(session, request, query.after));
+      const { sequence } = await turn.info();
+      return streamEvents(request, turn, await startOf(session, request, query.after, sequence - 1));
     },
   ),
 ];

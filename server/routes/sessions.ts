@@ -1,5 +1,5 @@
 import { z } from "zod";
-import type { Json, SessionSummary } from "../../client/index.js";
+import type { Json, SessionDetails, SessionSummary } from "../../client/index.js";
 import { idSchema, jsonText } from "../../conversation/validate.js";
 import { SESSION_STATUSES } from "../../protocol/state.js";
 import { limit, pageSchema, rangeQuery, readPage, readRange } from "../paging.js";
@@ -25,6 +25,9 @@ const details = {
   metadata: metadata
     .optional()
     .describe("Replaces the stored values key by key, and null removes a key. For operators."),
+  ttl: (z.union([z.number(), z.string()]) as z.ZodType<SessionDetails["ttl"]>)
+    .nullish()
+    .describe('It is erased after this long without a change: "30 days", milliseconds, or "never". For operators.'),
 };
 
 export const sessionRoutes: Route[] = [
