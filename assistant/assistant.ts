@@ -1,3 +1,4 @@
+import type { EnvValues } from "../protocol/app-types.js";
 import { z } from "zod";
 import { durationSchema } from "../conversation/duration.js";
 import { compileTemplate, type Render } from "../conversation/template.js";
@@ -39,7 +40,7 @@ export interface AssistantOptions extends ModelTarget {
    */
   toolSearch?: boolean | { keep: (Tool | string)[] };
   /** For tools and hooks. These values are never stored, so they may be keys or clients. */
-  env?: Record<string, unknown>;
+  env?: EnvValues<unknown>;
   /** Model calls in a turn. Default: 25. */
   maxSteps?: number;
   /**

@@ -13,7 +13,7 @@ import type { CompensationContext, ToolContext } from "./tool-context.js";
 /** Milliseconds, or text such as "30s" or "2 days". */
 export type { Duration, StandardSchema };
 
-export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
+export interface ToolOptions<Input extends z.ZodType = z.ZodType, Returned = unknown> {
   /** 1 to 64 letters, digits, `_` or `-`. */
   name: string;
   description: string;
@@ -26,7 +26,7 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
   /** Shown to the model in place of the one derived from `input`, for tools whose schema comes as JSON. */
   jsonSchema?: JsonSchema;
   /** Returns text, content parts, data, bytes, a `Response` or a stream. An async generator's yields are progress. */
-  run(input: z.output<Input>, ctx: ToolContext): unknown;
+  run(input: z.output<Input>, ctx: ToolContext): Returned;
   /** For one attempt; default: 5 minutes. For an external tool, the whole wait; default: none. A timeout goes straight to the model. */
   timeout?: Duration;
   /** How often `run` may throw before the model is told. Default: 3. */
@@ -65,7 +65,7 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType> {
 /** An external tool may have nothing to start. */
 type WithoutRun<Options> = Omit<Options, "run"> & { external: true; run?: undefined };
 
-export type StandardToolOptions<Input> = Omit<ToolOptions<z.ZodType<NoInfer<Input>>>, "input"> & {
+export type StandardToolOptions<Input, Returned = unknown> = Omit<ToolOptions<z.ZodType<NoInfer<Input>>, Returned>, "input"> & {
   input: StandardSchema<Input>;
 };
 
@@ -76,13 +76,22 @@ export interface ApprovalContext extends HookContext {
 // Declared as a method so that a list can hold tools with different inputs.
 type ApprovalRule<Input> = { rule(input: Input, ctx: ApprovalContext): boolean | Promise<boolean> }["rule"];
 
-export interface Tool<Input extends z.ZodType = z.ZodType> extends ToolOptions<Input> {
+export interface Tool<Input extends z.ZodType = z.ZodType, Returned = unknown> extends ToolOptions<Input, Returned> {
   needsApproval?: boolean | { rule(input: z.output<Input>, ctx?: ApprovalContext): boolean | Promise<boolean> }["rule"];
   jsonSchema: JsonSchema;
   timeout: number;
   maxAttempts: number;
   approvalTimeout?: number;
 }
+
+type Finished<Value> =
+  Value extends AsyncGenerator<infer Yielded, infer Last> ? (undefined extends Last ? Yielded | Extract<Last, NonNullable<unknown> | null> : Last) : Value;
+
+/** What a tool's `run` gets, as in `ToolInput<typeof refund>`. */
+export type ToolInput<Of extends Tool> = z.output<Of["input"]>;
+
+/** What a tool's `run` ends with. For a generator, that is what it returns, or else what it yields. */
+export type ToolResult<Of extends Tool> = Finished<Awaited<ReturnType<Of["run"]>>>;
 
 /** Throw it from a tool to tell the model what went wrong, with no retry. */
 export class ToolError extends Error {
@@ -177,13 +186,13 @@ export function parametersOf(name: string, input: StandardSchema): JsonSchema {
  * });
  * @throws EverloopError `INVALID_TOOL`
  */
-export function defineTool<Input extends z.ZodType>(
-  options: ToolOptions<Input> | WithoutRun<ToolOptions<Input>>,
-): Tool<Input>;
+export function defineTool<Input extends z.ZodType, Returned = unknown>(
+  options: ToolOptions<Input, Returned> | WithoutRun<ToolOptions<Input>>,
+): Tool<Input, Returned>;
 /** With a schema of Valibot, ArkType or another library that follows Standard Schema. */
-export function defineTool<Input>(
-  options: StandardToolOptions<Input> | WithoutRun<StandardToolOptions<Input>>,
-): Tool<z.ZodType<Input>>;
+export function defineTool<Input, Returned = unknown>(
+  options: StandardToolOptions<Input, Returned> | WithoutRun<StandardToolOptions<Input>>,
+): Tool<z.ZodType<Input>, Returned>;
 export function defineTool(options: StandardToolOptions<unknown> | WithoutRun<StandardToolOptions<unknown>>): Tool {
   const {
     timeout = options.local ? LOCAL_TIMEOUT_MS : DEFAULT_TIMEOUT_MS,

@@ -1,3 +1,4 @@
+import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import type { AssistantMessage, Content, Message } from "../conversation/message.js";
 import { contentSchema, findTranscriptFault, messageSchema } from "../conversation/transcript.js";
@@ -12,7 +13,7 @@ export interface HookContext {
   userId: string;
   turnId: string;
   env: Pick<Env, "get">;
-  secrets: Readonly<Record<string, string>>;
+  secrets: Readonly<Secrets>;
   signal: AbortSignal;
 }
 

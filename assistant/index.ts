@@ -17,3 +17,4 @@ export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";
 export type { TitleOptions } from "./title-options.js";
 export type { CompensationContext, Env, ToolContext } from "./tool-context.js";
+export type { ToolInput, ToolResult } from "./define-tool.js";

@@ -1,13 +1,15 @@
 import type { Files } from "../conversation/workspace/files.js";
+import type { EnvTypes, EnvValue, Secrets } from "../protocol/app-types.js";
 import type { Memory } from "../memory/index.js";
 import type { SqlTransaction } from "../prisma/sql.js";
 import type { Json } from "../protocol/json.js";
 
 /** The assistant's values overlaid with the session's. */
 export interface Env {
+  get<Key extends keyof EnvTypes>(key: Key): EnvTypes[Key] | undefined;
   get<T = unknown>(key: string): T | undefined;
   /** Saved for the session together with the tool's result: exactly once, and only if the tool succeeds. */
-  set(key: string, value: Json): void;
+  set<Key extends string>(key: Key, value: EnvValue<Key, Json>): void;
 }
 
 export interface ToolContext {
@@ -24,7 +26,7 @@ export interface ToolContext {
   readonly userId: string;
   readonly env: Env;
   /** What was sent with this turn's message, as in `send(text, { secrets })`. */
-  readonly secrets: Readonly<Record<string, string>>;
+  readonly secrets: Readonly<Secrets>;
   /** The memory of the session's user. A retried call adds nothing twice. */
   readonly memory: Memory;
   /** The session's workspace. Changes are saved together with the tool's result: exactly once, and only if it succeeds. */

@@ -81,9 +81,14 @@ const workspace = () => import("./commands/files.js");
 const memories = () => import("./commands/memory.js");
 
 program.commandsGroup("Run:");
-serving(command(program, "dev [app]", "run everything in one process; without an app, a general assistant"))
+command(program, "init [folder]", "write a small project, with an assistant, a tool and a test")
+  .option("--from <source>", "where it installs Everloop from: a folder, a tarball or a git URL (default: this copy)")
+  .action(run(() => import("./commands/init.js"), "init"));
+serving(command(program, "dev [app]", "run a worker, the API and the console; without an app, a general assistant"))
   .option("-m, --model <name>", "the general assistant's model (EVERLOOP_MODEL, default: gpt-6-luna)")
-  .action(run(running, "dev"));
+  .option("--watch <file>", "also reload when this file changes, such as a prompt; can be repeated", (file, all: string[] = []) => [...all, file])
+  .option("--no-reload", "do not reload when the app, a module that it imports or .env changes")
+  .action(run(() => import("./commands/dev.js"), "dev"));
 command(program, "worker <app>", "run an app's assistants; SIGTERM drains").action(run(running, "worker"));
 serving(command(program, "serve", "serve the HTTP API and the web console; it runs no worker")).action(
   run(() => import("./commands/serve.js"), "serve"),

@@ -65,3 +65,4 @@ export type { UsageGroup, UsageOptions, UsageRow } from "./usage-report.js";
 export type { User } from "./user.js";
 export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
 export type { EventOptions, WaitOptions } from "./watch.js";
+export type { EnvTypes, Secrets, SecretTypes } from "../protocol/app-types.js";

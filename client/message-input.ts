@@ -1,5 +1,6 @@
 // What a caller passes to `send`, checked and turned into the turn that is stored.
 
+import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import { isLongInteger } from "../conversation/exact-json.js";
 import { randomId } from "../conversation/ids.js";
@@ -50,7 +51,7 @@ export interface SendOptions<Schema extends OutputSchema | undefined = OutputSch
   /** The reply must be JSON of this shape, and becomes the result's `output`. */
   schema?: Schema;
   /** For this turn's tools, hooks and MCP headers, as `ctx.secrets`. They are stored sealed, until the turn ends. */
-  secrets?: Record<string, string>;
+  secrets?: Secrets;
   /** For this turn, if the assistant has `frontendTools`. Each is an external tool that its user may complete. */
   frontendTools?: FrontendTool[];
   /** The assistants to which tools may hand this session, from now on. At first: `any`. */

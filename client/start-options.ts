@@ -1,3 +1,4 @@
+import type { EnvValues } from "../protocol/app-types.js";
 import { z } from "zod";
 import { toTemplateData } from "../conversation/jinja/template-data.js";
 import { idSchema } from "../conversation/validate.js";
@@ -14,7 +15,7 @@ export interface StartOptions extends SessionDetails {
   /** Laid over the assistant's, and stored as JSON. A date becomes its ISO 8601 text. */
   templateParams?: Record<string, unknown>;
   /** Laid over the assistant's, and stored, so keep keys out of it. */
-  env?: Record<string, Json>;
+  env?: EnvValues<Json>;
 }
 
 const values = z.record(z.string(), z.json("Expected JSON")).optional();

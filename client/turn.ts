@@ -1,3 +1,4 @@
+import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import { parseExact } from "../conversation/exact-json.js";
 import { isStandardSchema } from "../conversation/schema/json-schema.js";
@@ -141,7 +142,7 @@ export class Turn<Output = unknown> extends Handle {
    * const { response } = await turn.result();
    * @throws EverloopError `TURN_NOT_RETRYABLE` when it did not fail, or when the conversation has moved on.
    */
-  async retry(options: { secrets?: Record<string, string> } = {}): Promise<this> {
+  async retry(options: { secrets?: Secrets } = {}): Promise<this> {
     const { secrets } = validate(retrySchema, options, "INVALID_ARGUMENT", "An option of retry");
     await this.#session.inOrder(async () => {
       const turn = await this.#session.write(async (tx) => {

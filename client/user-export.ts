@@ -10,7 +10,7 @@ import { exportLines } from "./archive.js";
 import type { Link } from "./link.js";
 import { listSchedules } from "./schedules.js";
 import { SessionLink } from "./session-link.js";
-import { describeTurn } from "./turn-info.js";
+import { describeSteps, describeTurn } from "./turn-info.js";
 import { reportUsage } from "./usage-report.js";
 
 const PAGE_SIZE = 100;
@@ -23,6 +23,17 @@ async function* paged<Item>(read: (last: Item | undefined) => Promise<Item[]>): 
   for (let page = await read(undefined); page.length > 0; page = await read(page.at(-1))) yield* page;
 }
 
+async function* turnLines(session: SessionLink, turn: TurnRecord): AsyncGenerator<string> {
+  const { sessionId } = session.key;
+  const type = turn.takenBack === null ? "unanswered" : "takenBack";
+  yield line(type, { sessionId, ...(await session.read((scope) => describeTurn(scope, turn))) });
+  let offset = 0;
+  for await (const step of paged(() => session.read((scope) => describeSteps(scope, turn, offset)))) {
+    offset++;
+    yield line(`${type}.step`, { sessionId, turnId: turn.id, ...step });
+  }
+}
+
 /** What a session's own export leaves out follows its last line. */
 async function* sessionLines(link: Link, record: SessionRecord): AsyncGenerator<string> {
   const session = new SessionLink(link, record);
@@ -33,8 +44,8 @@ async function* sessionLines(link: Link, record: SessionRecord): AsyncGenerator<
     session.read((scope) => listTurns(scope, { after: last?.sequence ?? 0, limit: PAGE_SIZE })),
   );
   for await (const turn of turns) {
-    if (turn.kind !== "message" || (turn.firstPosition !== null && !isOpen(turn))) continue;
-    yield line("unanswered", { sessionId, ...(await session.read((scope) => describeTurn(scope, turn))) });
+    const isInHistory = turn.firstPosition !== null && !isOpen(turn) && turn.takenBack === null;
+    if (turn.kind === "message" && !isInHistory) yield* turnLines(session, turn);
   }
   for (const wait of await session.read((scope) => waitTable.select(scope, { sessionId }, "ORDER BY created_at, id"))) {
     const { kind, tool, input, status, reason, answer, settledBy: by, createdAt, settledAt } = wait;

@@ -1,5 +1,6 @@
 // Who is calling, and what they may reach. Routes get a `Caller`, and reach sessions and memory only through it.
 
+import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
 import type {
@@ -32,7 +33,7 @@ interface Terms {
   /** The assistants whose sessions they may start, message, retry or fork. Default: all. */
   assistants?: string[];
   /** Given to the turn that this request sends or retries, as `ctx.secrets`. */
-  secrets?: Record<string, string>;
+  secrets?: Secrets;
 }
 
 /**

@@ -24,3 +24,5 @@ export {
   type ScriptedModelOptions,
   startScriptedModel,
 } from "./model/scripted-model.js";
+export { type RunToolContext, runTool } from "./run-tool.js";
+export { startTestApp, type TestApp } from "./test-app.js";

@@ -40,3 +40,7 @@ export { listSteps, MODEL_CALL, type StepPlace, type StepRecord } from "../prism
 export { listTurns, TASK, type TurnRecord } from "../prisma/store/turns.js";
 export { watchOver } from "../tools/command/process-group.js";
 export { loadApp } from "../worker/load-app.js";
+export { createMemoryService } from "../memory/index.js";
+export { openDatabase } from "../prisma/database.js";
+export { userSqlOn } from "../prisma/sql.js";
+export { withSuccessors } from "../assistant/handoff-tool.js";

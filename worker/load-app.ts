@@ -7,21 +7,21 @@ import type { EverloopOptions } from "./options.js";
 
 const FORM = "An app is a .ts or .js module with `export default { assistants: [...] }`.";
 
-async function importModule(path: string): Promise<{ default?: unknown }> {
-  if (/\.[cm]?tsx?$/.test(path)) {
+async function importModule(path: string, onImport?: (url: string) => void): Promise<{ default?: unknown }> {
+  if (onImport || /\.[cm]?tsx?$/.test(path)) {
     // For the whole process. A scoped import would give the app a second copy of Everloop and of its error classes.
-    (await import("tsx/esm/api")).register();
+    (await import("tsx/esm/api")).register({ onImport });
     register("./app-format-hook.js", import.meta.url);
   }
   return import(pathToFileURL(resolve(path)).href);
 }
 
-/** The options of `startEverloop` that the module at `path` exports. */
-export async function loadApp(path: string): Promise<EverloopOptions> {
+/** The options of `startEverloop` that the module at `path` exports. `onImport` is told of each module loaded. */
+export async function loadApp(path: string, onImport?: (url: string) => void): Promise<EverloopOptions> {
   if (!statSync(path, { throwIfNoEntry: false })?.isFile()) {
     throw new EverloopError("INVALID_ARGUMENT", `There is no file at ${resolve(path)}. ${FORM}`);
   }
-  const { default: options } = await importModule(path).catch((cause: unknown) => {
+  const { default: options } = await importModule(path, onImport).catch((cause: unknown) => {
     if (cause instanceof EverloopError) throw cause;
     const trace = cause instanceof Error ? `${cause.stack}`.replace(/\n +at .*(node:|node_modules).*/g, "") : cause;
     throw new EverloopError("INVALID_SETTINGS", `The app ${path} failed to load. ${trace}`, { cause });

@@ -1,5 +1,4 @@
 import { type Everloop, type EverloopOptions, startEverloop } from "../../index.js";
-import { EverloopError } from "../../protocol/errors.js";
 import { untilStopped } from "../connection.js";
 import { loadApp } from "../internals.js";
 import { type GlobalOptions, settingsFrom } from "../options.js";
@@ -14,8 +13,8 @@ export async function startApp(path: string, options: GlobalOptions): Promise<Ev
 async function runUntilStopped(
   options: EverloopOptions,
   beside?: (app: Everloop) => Promise<AsyncDisposable>,
+  stopping: Promise<void> = untilStopped(),
 ): Promise<void> {
-  const stopping = untilStopped();
   await using app = await startEverloop(options);
   await using _beside = await beside?.(app);
   print(`Worker ready, with ${options.assistants.map(({ name }) => name).join(", ")}.`);
@@ -27,21 +26,22 @@ export async function worker(path: string, options: GlobalOptions): Promise<void
   await runUntilStopped({ ...(await loadApp(path)), ...settingsFrom(options) });
 }
 
-export async function dev(
-  path: string | undefined,
-  options: GlobalOptions & ServerFlags & { model?: string },
+/** The worker, with the API and the console beside it. Resolves once it has stopped. */
+export function runDev(
+  app: EverloopOptions,
+  options: GlobalOptions & ServerFlags,
+  { stopping, isReload, onServing }: { stopping?: Promise<void>; isReload?: boolean; onServing?: (url: string) => void } = {},
 ): Promise<void> {
-  if (path !== undefined && options.model !== undefined) {
-    throw new EverloopError("INVALID_ARGUMENT", "--model is for the general assistant. An app names its own models.");
-  }
-  const app = path === undefined ? (await import("../general-app.js")).generalApp(options.model) : await loadApp(path);
-  await runUntilStopped({ ...app, ...settingsFrom(options) }, async (client) => {
+  const serve = async (client: Everloop): Promise<AsyncDisposable> => {
     const { announceServer, startDevServer } = await import("./serve.js");
     const uiUrl = await client.temporalUiUrl();
     const server = await startDevServer(client, options);
+    onServing?.(server.url);
+    if (isReload) return server;
     announceServer(client, server);
     if (uiUrl) print(`Temporal UI  ${uiUrl}`);
     print('Chat         run "everloop chat" in another terminal');
     return server;
-  });
+  };
+  return runUntilStopped({ ...app, ...settingsFrom(options) }, serve, stopping);
 }

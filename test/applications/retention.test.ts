@@ -101,6 +101,8 @@ describe.each(dialects)("on %s", (dialect) => {
     await Promise.all([first.processMessage("My quokka"), other.processMessage("Hi")]);
     await eventOf(first, "memory.updated");
     await eventOf(await first.send("pay"), "approval.requested");
+    await second.processMessage("A slip about a quokka", { id: "slip" });
+    await second.rewind("slip");
     await eventOf(await second.send("stall"), "text.delta");
     await second.send("Queued quokka");
     const memory = client.memory(userId);
@@ -115,6 +117,8 @@ describe.each(dialects)("on %s", (dialect) => {
       { type: "message", message: { role: "user", content: "My quokka" } },
       { type: "unanswered", message: "stall" },
       { type: "unanswered", message: "Queued quokka" },
+      { type: "takenBack", message: "A slip about a quokka" },
+      { type: "takenBack.step", content: "Done." },
       { type: "approval", tool: "pay" },
       { type: "memory", content: "Has two quokkas" },
       { type: "memory.version", content: "Has one quokka" },

@@ -46,7 +46,11 @@ function compile(files: string[], samplesIn: (file: string) => Samples, declarat
 
 test("every TypeScript sample compiles against the built package", () => {
   expect(samplesOf("README.md")).not.toHaveLength(0);
-  expect(compile(pages, samplesOf)).toEqual({ status: 0, stdout: "" });
+  // What a sample declares of the package would hold for all the others.
+  for (const declares of [false, true]) {
+    const chosen = (page: string) => samplesOf(page).filter(({ code }) => code.includes("declare module") === declares);
+    expect(compile(pages, chosen)).toEqual({ status: 0, stdout: "" });
+  }
 });
 
 test("every @example compiles against the built package", async () => {

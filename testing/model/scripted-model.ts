@@ -49,6 +49,8 @@ export interface ScriptedModel extends AsyncDisposable {
   rejected: RejectedRequest[];
   /** The nth of `requests`, from 1, or the first request of either kind that matches, past or future. */
   waitForRequest(which?: number | ((request: ScriptedRequest) => boolean)): Promise<ScriptedRequest>;
+  /** Starts again with another script, and empties the lists of requests. */
+  reset(script: Script): void;
   close(): Promise<void>;
 }
 
@@ -78,14 +80,20 @@ async function readBody(incoming: IncomingMessage): Promise<Record<string, unkno
  * await using model = await startScriptedModel([calls("hello", { name: "Ada" }), "I have greeted Ada."]);
  * const greeter = createAssistant({ name: "greeter", model: "gpt-6-luna", provider: model.provider, tools: [hello] });
  */
-export async function startScriptedModel(script: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
+export async function startScriptedModel(first: Script, options: ScriptedModelOptions = {}): Promise<ScriptedModel> {
   const { api = "chat", contextTokens, keepRequests = true, port = 0 } = options;
   const requests: ScriptedRequest[] = [];
   const backgroundRequests: ScriptedRequest[] = [];
   const rejected: RejectedRequest[] = [];
   const arrivals = new EventEmitter<{ request: [ScriptedRequest, number?] }>().setMaxListeners(0);
   const cache = options.cache && new PromptCache(options.cache);
+  let script = first;
   let count = 0;
+
+  function reset(next: Script): void {
+    [script, count] = [next, 0];
+    for (const list of [requests, backgroundRequests, rejected]) list.length = 0;
+  }
 
   function reject(request: ScriptedRequest, reason: string, code?: string): Reply {
     if (keepRequests) rejected.push({ reason, request });
@@ -159,6 +167,7 @@ export async function startScriptedModel(script: Script, options: ScriptedModelO
     backgroundRequests,
     rejected,
     waitForRequest,
+    reset,
     close,
     [Symbol.asyncDispose]: close,
   };

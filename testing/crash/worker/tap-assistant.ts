@@ -1,6 +1,7 @@
+import { pointAt } from "../../model/point-at.js";
 import type { Assistant, Tool, ToolContext } from "../../../assistant/index.js";
-import type { ModelTarget, ProviderOptions } from "../../internals.js";
-import { addToLedger, delegateOf, modelNameOf, returnedBy } from "../../internals.js";
+import type { ProviderOptions } from "../../internals.js";
+import { addToLedger, delegateOf, returnedBy } from "../../internals.js";
 import type { ToolWork } from "../notes.js";
 import { currentReach } from "./attempts.js";
 
@@ -45,15 +46,7 @@ function tapFunction(tool: Tool, kind: ToolWork["kind"], original: Tool["run"]):
 export function tapAssistant(assistant: Assistant, provider: ProviderOptions): void {
   if (tapped.has(assistant)) return;
   tapped.add(assistant);
-  for (const target of [
-    ...assistant.targets,
-    assistant.memory || {},
-    assistant.titles || {},
-  ] as Partial<ModelTarget>[]) {
-    // A model object would call its real provider, so only its name is kept.
-    if (target.model) target.model = modelNameOf({ model: target.model });
-    target.provider = provider;
-  }
+  pointAt(assistant, provider);
 
   const toolsFor = assistant.toolsFor.bind(assistant);
   assistant.toolsFor = async (session) =>
