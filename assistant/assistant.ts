@@ -1,9 +1,9 @@
-import type { EnvValues } from "../protocol/app-types.js";
 import { z } from "zod";
 import { durationSchema } from "../conversation/duration.js";
 import { compileTemplate, type Render } from "../conversation/template.js";
 import { functionSchema, idSchema, validate } from "../conversation/validate.js";
 import { type ModelChoice, type ModelTarget, modelNameOf } from "../models/types.js";
+import type { EnvValues } from "../protocol/app-types.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Loop, StandardStrategies } from "../workflows/loop/define-loop.js";
 import { type Budget, budgetSchema } from "./budget.js";

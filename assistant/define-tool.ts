@@ -65,7 +65,10 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType, Returned = unk
 /** An external tool may have nothing to start. */
 type WithoutRun<Options> = Omit<Options, "run"> & { external: true; run?: undefined };
 
-export type StandardToolOptions<Input, Returned = unknown> = Omit<ToolOptions<z.ZodType<NoInfer<Input>>, Returned>, "input"> & {
+export type StandardToolOptions<Input, Returned = unknown> = Omit<
+  ToolOptions<z.ZodType<NoInfer<Input>>, Returned>,
+  "input"
+> & {
   input: StandardSchema<Input>;
 };
 
@@ -85,7 +88,11 @@ export interface Tool<Input extends z.ZodType = z.ZodType, Returned = unknown> e
 }
 
 type Finished<Value> =
-  Value extends AsyncGenerator<infer Yielded, infer Last> ? (undefined extends Last ? Yielded | Extract<Last, NonNullable<unknown> | null> : Last) : Value;
+  Value extends AsyncGenerator<infer Yielded, infer Last>
+    ? undefined extends Last
+      ? Yielded | Extract<Last, NonNullable<unknown> | null>
+      : Last
+    : Value;
 
 /** What a tool's `run` gets, as in `ToolInput<typeof refund>`. */
 export type ToolInput<Of extends Tool> = z.output<Of["input"]>;

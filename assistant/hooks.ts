@@ -1,8 +1,8 @@
-import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import type { AssistantMessage, Content, Message } from "../conversation/message.js";
 import { contentSchema, findTranscriptFault, messageSchema } from "../conversation/transcript.js";
 import { functionSchema } from "../conversation/validate.js";
+import type { Secrets } from "../protocol/app-types.js";
 import type { Json } from "../protocol/json.js";
 import type { Outcome } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";

@@ -1,6 +1,7 @@
 export { asTool, type DelegateOptions } from "./as-tool.js";
 export { type Assistant, type AssistantOptions, createAssistant, type ToolChooser } from "./assistant.js";
 export type { Budget, PeriodLimit, Price } from "./budget.js";
+export type { ToolInput, ToolResult } from "./define-tool.js";
 export {
   type ApprovalContext,
   type Duration,
@@ -17,4 +18,3 @@ export { hostedTool } from "./hosted-tool.js";
 export type { MemoryOptions } from "./memory-options.js";
 export type { TitleOptions } from "./title-options.js";
 export type { CompensationContext, Env, ToolContext } from "./tool-context.js";
-export type { ToolInput, ToolResult } from "./define-tool.js";

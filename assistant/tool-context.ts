@@ -1,7 +1,7 @@
 import type { Files } from "../conversation/workspace/files.js";
-import type { EnvTypes, EnvValue, Secrets } from "../protocol/app-types.js";
 import type { Memory } from "../memory/index.js";
 import type { SqlTransaction } from "../prisma/sql.js";
+import type { EnvTypes, EnvValue, Secrets } from "../protocol/app-types.js";
 import type { Json } from "../protocol/json.js";
 
 /** The assistant's values overlaid with the session's. */

@@ -86,7 +86,11 @@ command(program, "init [folder]", "write a small project, with an assistant, a t
   .action(run(() => import("./commands/init.js"), "init"));
 serving(command(program, "dev [app]", "run a worker, the API and the console; without an app, a general assistant"))
   .option("-m, --model <name>", "the general assistant's model (EVERLOOP_MODEL, default: gpt-6-luna)")
-  .option("--watch <file>", "also reload when this file changes, such as a prompt; can be repeated", (file, all: string[] = []) => [...all, file])
+  .option(
+    "--watch <file>",
+    "also reload when this file changes, such as a prompt; can be repeated",
+    (file, all: string[] = []) => [...all, file],
+  )
   .option("--no-reload", "do not reload when the app, a module that it imports or .env changes")
   .action(run(() => import("./commands/dev.js"), "dev"));
 command(program, "worker <app>", "run an app's assistants; SIGTERM drains").action(run(running, "worker"));

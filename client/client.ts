@@ -48,7 +48,7 @@ export class Client implements AsyncDisposable {
   /**
    * Creates a session, or loads it. A given title replaces the stored one. Given `metadata`, `templateParams` and `env` values replace the stored ones, key by key.
    * @example
-   * const session = await client.startSession("support", "ticket-42", { userId: "ada" });
+   * const session = await client.startSession(assistant, "ticket-42", { userId: "ada" });
    * @throws EverloopError `SESSION_CONFLICT` when it exists with another assistant or user, or in another deployment.
    */
   async startSession(

@@ -18,6 +18,7 @@ export type {
 } from "../memory/index.js";
 export type { UsageTotals } from "../prisma/ledger/report.js";
 export type { WorkerInfo } from "../prisma/store/workers.js";
+export type { EnvTypes, Secrets, SecretTypes } from "../protocol/app-types.js";
 export { type ErrorCode, EverloopError, type Failure } from "../protocol/errors.js";
 export type { SessionEvent } from "../protocol/events.js";
 export type { Json } from "../protocol/json.js";
@@ -65,4 +66,3 @@ export type { UsageGroup, UsageOptions, UsageRow } from "./usage-report.js";
 export type { User } from "./user.js";
 export type { ApprovalReceipt, ApproveOptions, Completion, CompletionReceipt, SettleOptions } from "./waits.js";
 export type { EventOptions, WaitOptions } from "./watch.js";
-export type { EnvTypes, Secrets, SecretTypes } from "../protocol/app-types.js";

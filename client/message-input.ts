@@ -1,6 +1,5 @@
 // What a caller passes to `send`, checked and turned into the turn that is stored.
 
-import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import { isLongInteger } from "../conversation/exact-json.js";
 import { randomId } from "../conversation/ids.js";
@@ -17,6 +16,7 @@ import { contentSchema, type HistoryItem, parseTranscript } from "../conversatio
 import { idSchema, refuseIfTooLarge, validate } from "../conversation/validate.js";
 import type { NewTurn } from "../prisma/store/queue.js";
 import type { TurnOptions } from "../prisma/store/turns.js";
+import type { Secrets } from "../protocol/app-types.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import { LIMITS } from "../protocol/limits.js";
 import type { FrontendTool } from "../protocol/state.js";

@@ -1,7 +1,7 @@
-import type { EnvValues } from "../protocol/app-types.js";
 import { z } from "zod";
 import { toTemplateData } from "../conversation/jinja/template-data.js";
 import { idSchema } from "../conversation/validate.js";
+import type { EnvValues } from "../protocol/app-types.js";
 import type { Json } from "../protocol/json.js";
 import { detailsShape, type SessionDetails } from "./session-details.js";
 

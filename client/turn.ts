@@ -1,4 +1,3 @@
-import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import { parseExact } from "../conversation/exact-json.js";
 import { isStandardSchema } from "../conversation/schema/json-schema.js";
@@ -7,6 +6,7 @@ import { stopTurn } from "../prisma/store/ending.js";
 import { listEvents } from "../prisma/store/events.js";
 import { requestCancel, requeue, updateWakeAt } from "../prisma/store/queue.js";
 import { refOf, type TurnRecord } from "../prisma/store/turns.js";
+import type { Secrets } from "../protocol/app-types.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
 import type { Outcome, Source } from "../protocol/state.js";

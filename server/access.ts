@@ -1,6 +1,5 @@
 // Who is calling, and what they may reach. Routes get a `Caller`, and reach sessions and memory only through it.
 
-import type { Secrets } from "../protocol/app-types.js";
 import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
 import type {
@@ -27,6 +26,7 @@ import { scheduleNotFound } from "../client/schedules.js";
 import { secretsSchema } from "../client/secret-box.js";
 import { randomId } from "../conversation/ids.js";
 import { describeIssues, idSchema } from "../conversation/validate.js";
+import type { Secrets } from "../protocol/app-types.js";
 import { EverloopError, hasCode } from "../protocol/errors.js";
 
 interface Terms {

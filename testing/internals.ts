@@ -10,6 +10,7 @@ export { ensureTemporalBin } from "../client/temporal/binary.js";
 export { type DevServer, isRunning, kill, launch, untilReady } from "../client/temporal/dev-server.js";
 export { freePort, LOOPBACK } from "../client/temporal/ports.js";
 export { durationSchema } from "../conversation/duration.js";
+export { createMemoryService } from "../memory/index.js";
 export { isRecord, parseJson } from "../models/loose-json.js";
 export { TOOL_IMAGES_HEADING } from "../models/transcript.js";
 export {
@@ -28,8 +29,9 @@ export {
   readLedger,
 } from "../prisma/crash-ledger.js";
 export type { Database } from "../prisma/database.js";
+export { openDatabase } from "../prisma/database.js";
 export type { SessionRecord } from "../prisma/records.js";
-export { type SqlTransaction, sqlOn } from "../prisma/sql.js";
+export { type SqlTransaction, sqlOn, userSqlOn } from "../prisma/sql.js";
 export { isBackgroundResult } from "../prisma/store/background.js";
 export { listDueWork } from "../prisma/store/due-work.js";
 export { listEvents } from "../prisma/store/events.js";
@@ -40,7 +42,3 @@ export { listSteps, MODEL_CALL, type StepPlace, type StepRecord } from "../prism
 export { listTurns, TASK, type TurnRecord } from "../prisma/store/turns.js";
 export { watchOver } from "../tools/command/process-group.js";
 export { loadApp } from "../worker/load-app.js";
-export { createMemoryService } from "../memory/index.js";
-export { openDatabase } from "../prisma/database.js";
-export { userSqlOn } from "../prisma/sql.js";
-export { withSuccessors } from "../assistant/handoff-tool.js";

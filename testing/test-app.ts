@@ -3,12 +3,24 @@ import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
 import { randomId } from "../conversation/ids.js";
-import { type Assistant, type Everloop, type EverloopOptions, type Session, type StartOptions, startEverloop } from "../index.js";
+import {
+  type Assistant,
+  type Everloop,
+  type EverloopOptions,
+  type Session,
+  type StartOptions,
+  startEverloop,
+} from "../index.js";
 import { EverloopError } from "../protocol/errors.js";
 import { PrivateTemporal } from "./crash/private-temporal.js";
 import { delegateOf, ensureTemporalBin, type ProviderOptions, withSuccessors } from "./internals.js";
 import { pointAt } from "./model/point-at.js";
-import { type Script, type ScriptedModel, type ScriptedModelOptions, startScriptedModel } from "./model/scripted-model.js";
+import {
+  type Script,
+  type ScriptedModel,
+  type ScriptedModelOptions,
+  startScriptedModel,
+} from "./model/scripted-model.js";
 
 export interface TestApp extends AsyncDisposable {
   client: Everloop;
@@ -52,7 +64,10 @@ function pointAllAt(assistants: Assistant[], provider: ProviderOptions): () => v
  */
 export async function startTestApp(app: EverloopOptions, modelOptions: ScriptedModelOptions = {}): Promise<TestApp> {
   if (!Array.isArray(app?.assistants)) {
-    throw new EverloopError("INVALID_SETTINGS", "startTestApp takes the options of startEverloop, such as { assistants: [support] }.");
+    throw new EverloopError(
+      "INVALID_SETTINGS",
+      "startTestApp takes the options of startEverloop, such as { assistants: [support] }.",
+    );
   }
   const home = mkdtempSync(join(tmpdir(), "everloop-test-app-"));
   const endings: (() => unknown)[] = [() => rmSync(home, { recursive: true, force: true, maxRetries: 3 })];

@@ -9,6 +9,8 @@ export async function dev(path: string | undefined, flags: DevFlags): Promise<vo
   if (path !== undefined && flags.reload) return superviseApp(path, flags);
   const { runDev } = await import("./run.js");
   const app =
-    path === undefined ? (await import("../general-app.js")).generalApp(flags.model) : await (await import("../internals.js")).loadApp(path);
+    path === undefined
+      ? (await import("../general-app.js")).generalApp(flags.model)
+      : await (await import("../internals.js")).loadApp(path);
   await runDev(app, flags);
 }

@@ -9,7 +9,12 @@ import { APP, DOTENV, IGNORED, TSCONFIG, testOf } from "../starter-files.js";
 import { print } from "../terminal.js";
 
 const names = z.record(z.string(), z.string()).optional();
-const manifestSchema = z.looseObject({ type: z.string().optional(), scripts: names, dependencies: names, devDependencies: names });
+const manifestSchema = z.looseObject({
+  type: z.string().optional(),
+  scripts: names,
+  dependencies: names,
+  devDependencies: names,
+});
 type Manifest = z.output<typeof manifestSchema>;
 
 /** What `npm init` writes. */
@@ -19,9 +24,9 @@ function json(value: object): string {
   return `${JSON.stringify(value, null, 2)}\n`;
 }
 
-function readManifest(path: string): Manifest {
+async function readManifest(path: string): Promise<Manifest> {
   if (!existsSync(path)) return { private: true, type: "module" };
-  const parsed = validate(jsonText, decodeText(readFileSync(path)), "INVALID_ARGUMENT", path);
+  const parsed = validate(jsonText, await decodeText(readFileSync(path)), "INVALID_ARGUMENT", path);
   // Spread first, to keep the order of its keys.
   return { ...(parsed as object), ...validate(manifestSchema, parsed, "INVALID_ARGUMENT", path) };
 }
@@ -48,22 +53,27 @@ function withStarter(manifest: Manifest, scripts: Record<string, string>, from: 
 }
 
 function addToIgnored(path: string): void {
-  const text = existsSync(path) ? decodeText(readFileSync(path)) : "";
+  const text = existsSync(path) ? readFileSync(path, "utf8") : "";
   const missing = IGNORED.filter((name) => !text.split(/\s+/).includes(name));
   if (missing.length > 0) appendFileSync(path, `${/[^\n]$/.test(text) ? "\n" : ""}${missing.join("\n")}\n`);
 }
 
-/** Returns the names of the scripts that run the app and its test. */
-function writeProject(folder: string, from: string | undefined): [dev: string, test: string] {
+/** Resolves to the names of the scripts that run the app and its test. */
+async function writeProject(folder: string, from: string | undefined): Promise<[dev: string, test: string]> {
   const at = (name: string): string => join(folder, name);
-  const manifest = readManifest(at("package.json"));
+  const manifest = await readManifest(at("package.json"));
   // The test has a top-level await, so in a CommonJS project the files must say that they are modules.
   const m = manifest.type === "module" ? "" : "m";
   const [app, test] = [`app.${m}ts`, `app.test.${m}ts`];
   const taken = [app, test].find((name) => existsSync(at(name)));
-  if (taken) throw new EverloopError("INVALID_ARGUMENT", `${at(taken)} exists already, so nothing was written. Name another folder.`);
+  if (taken)
+    throw new EverloopError(
+      "INVALID_ARGUMENT",
+      `${at(taken)} exists already, so nothing was written. Name another folder.`,
+    );
 
-  const scriptFor = (name: string): string => (NO_TEST.test(manifest.scripts?.[name] ?? NO_TEST.source) ? name : `${name}:assistant`);
+  const scriptFor = (name: string): string =>
+    NO_TEST.test(manifest.scripts?.[name] ?? NO_TEST.source) ? name : `${name}:assistant`;
   const scripts = { [scriptFor("dev")]: `everloop dev ${app}`, [scriptFor("test")]: `tsx --test ${test}` };
   mkdirSync(folder, { recursive: true });
   writeFileSync(at(app), APP);
@@ -78,7 +88,7 @@ function writeProject(folder: string, from: string | undefined): [dev: string, t
 export async function init(given: string | undefined, { from }: { from?: string }): Promise<void> {
   const folder = resolve(given ?? ".");
   try {
-    const [dev, test] = writeProject(folder, from && existsSync(from) ? `file:${resolve(from)}` : from);
+    const [dev, test] = await writeProject(folder, from && existsSync(from) ? `file:${resolve(from)}` : from);
     print(`Wrote an assistant and its test to ${folder}. There, run:\n`);
     print("  npm install");
     print(`  npm run ${test}   # needs no key`);

@@ -30,7 +30,11 @@ export async function worker(path: string, options: GlobalOptions): Promise<void
 export function runDev(
   app: EverloopOptions,
   options: GlobalOptions & ServerFlags,
-  { stopping, isReload, onServing }: { stopping?: Promise<void>; isReload?: boolean; onServing?: (url: string) => void } = {},
+  {
+    stopping,
+    isReload,
+    onServing,
+  }: { stopping?: Promise<void>; isReload?: boolean; onServing?: (url: string) => void } = {},
 ): Promise<void> {
   const serve = async (client: Everloop): Promise<AsyncDisposable> => {
     const { announceServer, startDevServer } = await import("./serve.js");

@@ -14,7 +14,9 @@ function report(message: Report): Promise<unknown> {
 }
 
 function ordered<Type extends Order["type"]>(type: Type): Promise<Extract<Order, { type: Type }>> {
-  return new Promise((resolve) => process.on("message", (order: Order) => order.type === type && resolve(order as Extract<Order, { type: Type }>)));
+  return new Promise((resolve) =>
+    process.on("message", (order: Order) => order.type === type && resolve(order as Extract<Order, { type: Type }>)),
+  );
 }
 
 function noteImport(file: string): void {
@@ -33,11 +35,15 @@ try {
   for (const file of Object.keys(createRequire(import.meta.url).cache)) noteImport(file);
   await report({ type: "loaded", settings: resolveSettings({ ...app, ...settingsFrom(flags) }) });
   const { port } = await starting;
-  await runDev(app, { ...flags, port: port ?? flags.port }, {
-    stopping: stopping.then(() => {}),
-    isReload: port !== undefined,
-    onServing: (url) => void report({ type: "serving", port: Number(new URL(url).port || 80) }),
-  });
+  await runDev(
+    app,
+    { ...flags, port: port ?? flags.port },
+    {
+      stopping: stopping.then(() => {}),
+      isReload: port !== undefined,
+      onServing: (url) => void report({ type: "serving", port: Number(new URL(url).port || 80) }),
+    },
+  );
 } catch (error) {
   const isKnown = error instanceof EverloopError;
   const message = isKnown ? error.message : `${error instanceof Error ? error.stack : error}`;

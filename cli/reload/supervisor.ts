@@ -55,14 +55,18 @@ class AppProcess {
       if (report.type === "failed") failure = new EverloopError(report.error.code, report.error.message);
     });
     this.ended = once(this.child, "close").then(
-      ([code, signal]) => failure ?? new EverloopError("INTERNAL", `The app's process ended with ${signal ?? `status ${code}`}.`),
+      ([code, signal]) =>
+        failure ?? new EverloopError("INTERNAL", `The app's process ended with ${signal ?? `status ${code}`}.`),
     );
   }
 
   /** @throws EverloopError when the process ends first */
   reports<Type extends Report["type"]>(type: Type): Promise<Extract<Report, { type: Type }>> {
     return new Promise((resolve, reject) => {
-      this.child.on("message", (report: Report) => report.type === type && resolve(report as Extract<Report, { type: Type }>));
+      this.child.on(
+        "message",
+        (report: Report) => report.type === type && resolve(report as Extract<Report, { type: Type }>),
+      );
       this.ended.then(reject, reject);
     });
   }

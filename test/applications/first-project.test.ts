@@ -14,7 +14,10 @@ async function newProject() {
   const { dependencies, devDependencies } = JSON.parse(readFileSync(join(cwd, "package.json"), "utf8"));
   mkdirSync(join(cwd, "node_modules/@types"), { recursive: true });
   for (const [name, version] of Object.entries<string>({ ...dependencies, ...devDependencies })) {
-    symlinkSync(version.startsWith("file:") ? version.slice(5) : join(root, "node_modules", name), join(cwd, "node_modules", name));
+    symlinkSync(
+      version.startsWith("file:") ? version.slice(5) : join(root, "node_modules", name),
+      join(cwd, "node_modules", name),
+    );
   }
   return cwd;
 }
@@ -43,7 +46,10 @@ test("init writes a project whose test passes with no key, whatever servers the 
   );
 
   const types = await start(process.execPath, ["node_modules/typescript/bin/tsc"], { cwd }).ended;
-  const tests = await start(process.execPath, ["--import", "tsx", "--test", "--test-reporter=tap", "app.test.ts"], { cwd, env }).ended;
+  const tests = await start(process.execPath, ["--import", "tsx", "--test", "--test-reporter=tap", "app.test.ts"], {
+    cwd,
+    env,
+  }).ended;
 
   expect(types).toMatchObject({ status: 0, stdout: "" });
   expect(tests).toMatchObject({ status: 0, stdout: expect.stringContaining("# pass 2") });
@@ -52,7 +58,10 @@ test("init writes a project whose test passes with no key, whatever servers the 
 
 test("init keeps all that a project has", async () => {
   const cwd = temporaryFolder();
-  writeFileSync(join(cwd, "package.json"), `\uFEFF${JSON.stringify({ name: "mine", scripts: { dev: "next dev" }, dependencies: { zod: "4.1.0" } })}`);
+  writeFileSync(
+    join(cwd, "package.json"),
+    `\uFEFF${JSON.stringify({ name: "mine", scripts: { dev: "next dev" }, dependencies: { zod: "4.1.0" } })}`,
+  );
   writeFileSync(join(cwd, ".env"), "MINE=1");
   writeFileSync(join(cwd, ".gitignore"), "node_modules\r\ndist");
 
@@ -70,9 +79,12 @@ test("init keeps all that a project has", async () => {
 
 test("dev reloads when an imported module or .env changes, outlives a broken edit, and an open turn goes on", async () => {
   const cwd = await newProject();
-  await using model = await startScriptedModel(({ step, toolResults, model }) => (step === 0 ? calls("word") : `${toolResults} from ${model}`));
+  await using model = await startScriptedModel(({ step, toolResults, model }) =>
+    step === 0 ? calls("word") : `${toolResults} from ${model}`,
+  );
   const write = (name: string, text: string) => writeFileSync(join(cwd, name), text);
-  const dotenv = (name: string) => write(".env", `OPENAI_BASE_URL=${model.baseURL}\nEVERLOOP_MODEL=${name}\nEVERLOOP_TOKEN=${TOKEN}`);
+  const dotenv = (name: string) =>
+    write(".env", `OPENAI_BASE_URL=${model.baseURL}\nEVERLOOP_MODEL=${name}\nEVERLOOP_TOKEN=${TOKEN}`);
   dotenv("first");
   write("word.ts", 'export const word = "old";');
   write(
@@ -84,7 +96,10 @@ test("dev reloads when an imported module or .env changes, outlives a broken edi
     support.addTool(defineTool({ name: "word", description: "", input: z.object({}), needsApproval: true, run: () => word }));
     export default options;`,
   );
-  const dev = start(process.execPath, [MAIN, "dev", "main.ts", "--port", "0"], { cwd, env: { EVERLOOP_HOME: join(cwd, "home") } });
+  const dev = start(process.execPath, [MAIN, "dev", "main.ts", "--port", "0"], {
+    cwd,
+    env: { EVERLOOP_HOME: join(cwd, "home") },
+  });
   onTestFinished(() => void dev.child.kill());
   let printed = "";
   dev.child.stdout.on("data", (text) => {

@@ -19,13 +19,25 @@ test("runTool reads the input as a model's, and gives the tool's own value, its 
   });
   const [day, env, progress] = [new Date("2031-05-04"), { city: "Rome" }, [] as string[]];
 
-  const result = await runTool(book, { day }, { env, userId: "ada", secrets: { token: "t" }, progress: (text) => progress.push(text) });
+  const result = await runTool(
+    book,
+    { day },
+    { env, userId: "ada", secrets: { token: "t" }, progress: (text) => progress.push(text) },
+  );
 
   expect(result).toEqual({ day, seats: 2, city: "Rome", userId: "ada", token: "t" });
   await expect(runTool(book, { day, seats: 10 }, { env })).rejects.toThrow(ToolError);
-  await expect(runTool(book, { day, seats: 0 })).rejects.toMatchObject({ code: "INVALID_ARGUMENT", message: expect.stringContaining("seats") });
+  await expect(runTool(book, { day, seats: 0 })).rejects.toMatchObject({
+    code: "INVALID_ARGUMENT",
+    message: expect.stringContaining("seats"),
+  });
   expect([env, progress]).toEqual([{ city: "Rome", booked: 2 }, ["Looking"]]);
-  await expect(runTool(tool("hang", () => new Promise(() => {}), { timeout: 10 }), {})).rejects.toThrow("timed out");
+  await expect(
+    runTool(
+      tool("hang", () => new Promise(() => {}), { timeout: 10 }),
+      {},
+    ),
+  ).rejects.toThrow("timed out");
 });
 
 test("runTool commits only what succeeded or was checkpointed, and has a real memory", async () => {

@@ -32,7 +32,9 @@ type Visit = (session: SessionRecord) => Promise<void>;
 /** One that fails holds up no other. The first failure is thrown at the end. */
 async function visitAll(sessions: SessionRecord[], signal: AbortSignal, visit: Visit): Promise<void> {
   const limit = pLimit(AT_ONCE);
-  const visits = await Promise.allSettled(sessions.map((session) => limit(() => (signal.aborted ? undefined : visit(session)))));
+  const visits = await Promise.allSettled(
+    sessions.map((session) => limit(() => (signal.aborted ? undefined : visit(session)))),
+  );
   for (const visited of visits) if (visited.status === "rejected") throw visited.reason;
 }
 
