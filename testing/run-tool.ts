@@ -1,4 +1,5 @@
 // One call of one tool, with no Temporal, no session and no model.
+import { isUtf8 } from "node:buffer";
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -8,19 +9,24 @@ import { type Tool, type ToolContext, ToolError, type ToolResult } from "../assi
 import { parseExact } from "../conversation/exact-json.js";
 import { randomId } from "../conversation/ids.js";
 import { parseValue } from "../conversation/schema/parse-value.js";
+import { afterChanges, mediaTypeOfFile } from "../conversation/workspace/changes.js";
+import { filesIn } from "../conversation/workspace/files.js";
 import type { EnvValues } from "../protocol/app-types.js";
 import { EverloopError } from "../protocol/errors.js";
 import { toJson } from "../protocol/to-json.js";
 import { createMemoryService, type Database, openDatabase, returnedBy, userSqlOn } from "./internals.js";
 
 /** Any member of `ctx`, in place of its default. Pass functions such as `progress` or `schedule` to see their calls. */
-export interface RunToolContext extends Partial<Omit<ToolContext, "env">> {
+export interface RunToolContext extends Partial<Omit<ToolContext, "env" | "files">> {
   /** What `ctx.env` reads. What the tool sets is written into this object, if it succeeds. */
   env?: EnvValues<unknown>;
+  /** The workspace, by path. Like `env`, it gets what the tool changes. UTF-8 is written back as text. */
+  files?: Workspace;
   /** For `commit`, `query` and `memory`. Default: an empty SQLite database, for this call alone. */
   databaseUrl?: string;
 }
 
+type Workspace = Record<string, string | Uint8Array>;
 type Write = Parameters<ToolContext["commit"]>[0];
 
 /** Opened only if the tool uses it. */
@@ -69,6 +75,33 @@ class LazyDatabase implements AsyncDisposable {
   }
 }
 
+/** Its changes reach `given` only through `save`. */
+function draftOf(given: Workspace): { files: ToolContext["files"]; save(): void } {
+  const updatedAt = new Date().toISOString();
+  const changed = new Map<string, Buffer | undefined>();
+  const all = new Map(Object.entries(given).map(([path, data]) => [path, Buffer.from(data) as Buffer]));
+  const files = filesIn({
+    list: async (only) =>
+      [...all]
+        .filter(([path]) => path === (only ?? path))
+        .map(([path, bytes]) => ({ path, size: bytes.length, mediaType: mediaTypeOfFile(path, bytes), updatedAt })),
+    read: async (path) => all.get(path),
+    async change(path, change) {
+      const bytes = await afterChanges(path, [change], async () => all.get(path));
+      changed.set(path, bytes);
+      if (bytes) all.set(path, bytes);
+      else all.delete(path);
+    },
+  });
+  const save = (): void => {
+    for (const [path, bytes] of changed) {
+      if (bytes) given[path] = isUtf8(bytes) ? bytes.toString() : bytes;
+      else delete given[path];
+    }
+  };
+  return { files, save };
+}
+
 /** As a model's arguments are read: from JSON, with the schema's defaults and transforms. */
 async function readInput(tool: Tool, input: unknown): Promise<unknown> {
   const parsed = await parseValue(tool.input, parseExact(JSON.stringify(toJson(input))), tool.jsonSchema);
@@ -87,14 +120,16 @@ async function readInput(tool: Tool, input: unknown): Promise<unknown> {
 export async function runTool<Of extends Tool>(
   tool: Of,
   input: z.input<Of["input"]>,
-  { env = {}, databaseUrl, ...given }: RunToolContext = {},
+  { env = {}, files = {}, databaseUrl, ...given }: RunToolContext = {},
 ): Promise<ToolResult<Of>> {
   const value = await readInput(tool, input);
   await using db = new LazyDatabase(databaseUrl);
   const newEnv = new Map<string, unknown>();
   const writes: Write[] = [];
+  const workspace = draftOf(files);
   const store = async (): Promise<unknown> => {
     const returned = await db.commit(writes.splice(0));
+    workspace.save();
     Object.assign(env, Object.fromEntries(newEnv));
     return returned;
   };
@@ -112,6 +147,7 @@ export async function runTool<Of extends Tool>(
     lastCheckpoint: undefined,
     memory: db.memoryOf(userId),
     query: db.query,
+    files: workspace.files,
     commit: (write) => void writes.push(write),
     progress: ignore,
     endTurn: ignore,

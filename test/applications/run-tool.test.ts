@@ -61,3 +61,17 @@ test("runTool commits only what succeeded or was checkpointed, and has a real me
   expect(await runTool(read, {}, { databaseUrl })).toEqual([{ attempt: 1 }, { attempt: 2 }, { attempt: 2 }]);
   expect([await runTool(remember, {}), await runTool(remember, {})]).toEqual([1, 1]);
 });
+
+test("runTool gives a tool a workspace, whose changes are kept only if it succeeds", async () => {
+  const files = { "a.txt": "One", "b.txt": "Two" };
+  const merge = tool("merge", async (_input, { files, attempt }) => {
+    await files.append("a.txt", await files.readText("b.txt"));
+    await files.delete("b.txt");
+    if (attempt === 1) throw new Error("Broke");
+    return files.list();
+  });
+
+  await expect(runTool(merge, {}, { files })).rejects.toThrow("Broke");
+  expect(await runTool(merge, {}, { files, attempt: 2 })).toMatchObject([{ path: "a.txt", size: 6 }]);
+  expect(files).toEqual({ "a.txt": "OneTwo" });
+});
