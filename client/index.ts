@@ -60,6 +60,7 @@ export type { SessionDetails } from "./session-details.js";
 export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js";
 export type { ConnectOptions, TemporalOptions } from "./settings.js";
 export type { StartOptions } from "./start-options.js";
+export { sharedClient } from "./shared.js";
 export type { Turn, TurnResult } from "./turn.js";
 export type { StepInfo, TurnInfo } from "./turn-info.js";
 export type { UsageGroup, UsageOptions, UsageRow } from "./usage-report.js";

@@ -60,6 +60,7 @@ export const ERROR_CODES = [
   "FORBIDDEN",
   "NOT_FOUND",
   "TOO_MANY_REQUESTS",
+  "REPLY_RESTARTED",
   "INTERNAL",
 ] as const;
 

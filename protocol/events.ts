@@ -32,7 +32,8 @@ export type EventBody =
   | ({ type: "tool.progressed"; text: string } & ToolCallRef)
   | ({ type: "tool.retried"; attempt: number; reason: string } & ToolCallRef)
   | ({ type: "tool.finished"; result: string; isError: boolean; durationMs: number } & ToolCallRef)
-  | { type: "approval.requested"; approval: PendingApproval }
+  /** `callId` is the id that the transcript uses. Absent in events of 0.1.0. */
+  | { type: "approval.requested"; approval: PendingApproval; callId?: string }
   | {
       type: "approval.decided";
       approvalId: string;

@@ -148,6 +148,9 @@ export const LIMITS = {
   /** The defaults for an HTTP caller who is confined to a user, and for all other callers together. */
   userRequestsPerMinute: 3000,
   operatorRequestsPerMinute: 120_000,
+  /** The messages in one request of `useChat`, and the parts of the one that is read. */
+  chatMessages: 100_000,
+  chatParts: 50_000,
   /** The requests and event streams that one confined caller has open. */
   openRequests: 500,
 } as const;

@@ -1,5 +1,6 @@
 // Who is calling, and what they may reach. Routes get a `Caller`, and reach sessions and memory only through it.
 
+import type { IncomingMessage } from "node:http";
 import { z } from "zod";
 import { sessionNotFound } from "../client/client.js";
 import type {
@@ -43,8 +44,11 @@ interface Terms {
 export type Access =
   boolean | null | undefined | (Terms & { userId: string; tenantId?: string }) | (Terms & { tenantId: string });
 
-/** Runs before every `/v1` request. `false`, `null` and `undefined` answer 401. It must not read the body. */
-export type Authorize = (request: Request) => Access | Promise<Access>;
+/**
+ * Runs before every `/v1` request. `false`, `null` and `undefined` answer 401. It must not read the body.
+ * In Express, `incoming` is the `req` that earlier middleware has seen.
+ */
+export type Authorize = (request: Request, incoming?: IncomingMessage) => Access | Promise<Access>;
 
 const terms = { assistants: z.array(z.string()).optional(), secrets: secretsSchema.optional() };
 const userSchema = z.strictObject({ userId: idSchema, tenantId: idSchema.optional(), ...terms });

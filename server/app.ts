@@ -1,3 +1,4 @@
+import type { HttpBindings } from "@hono/node-server";
 import { Hono } from "hono";
 import { z } from "zod";
 import type { Client } from "../client/index.js";
@@ -10,6 +11,7 @@ import { failureResponse } from "./failures.js";
 import { describeApi } from "./openapi.js";
 import { guardOrigins, originSchema } from "./origins.js";
 import { agUiRoute } from "./routes/ag-ui.js";
+import { chatRoutes } from "./routes/chat.js";
 import { eventRoutes } from "./routes/events.js";
 import { fileRoutes } from "./routes/files.js";
 import { handoverRoutes } from "./routes/handover.js";
@@ -26,6 +28,8 @@ import { type RequestRates, Throttle } from "./throttle.js";
 
 export interface AppOptions {
   authorize: Authorize;
+  /** What comes before `/v1` and `/console`, where the server does not take it off: `/api` in a Next.js route. */
+  basePath?: string;
   /** The origins whose pages may call the API, such as `https://app.example.com`. Default: none. */
   allowedOrigins?: string[];
   /** Default: 48 MB, which holds the largest image in base64. */
@@ -36,6 +40,10 @@ export interface AppOptions {
 
 const optionsSchema = z.strictObject({
   authorize: functionSchema<Authorize>(),
+  basePath: z
+    .string()
+    .regex(/^(\/[\w.~-]+)*\/?$/, 'Use a path, such as "/api"')
+    .default("/"),
   allowedOrigins: z.array(originSchema).default([]),
   maxBodyBytes: z
     .int()
@@ -62,26 +70,28 @@ const ROUTES = [
   ...scheduleRoutes,
   usageRoute,
   ...userRoutes,
+  ...chatRoutes,
   agUiRoute,
 ];
 
 /**
- * The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own.
+ * The API under `/v1` and the console at `/console`, as a Hono app to mount in a server of your own. Given a function
+ * such as `sharedClient`, it asks that for the client at each request, so that loading the module opens nothing.
  * @example
  * import { Hono } from "hono";
  *
  * declare function signedInUser(request: Request): Promise<{ userId: string } | undefined>;
  * export default new Hono().route("/assistant", createApp(client, { authorize: signedInUser }));
  */
-export function createApp(client: Client, options: AppOptions): Hono {
-  const { authorize, allowedOrigins, maxBodyBytes, requestsPerMinute } = validate(
+export function createApp(client: Client | (() => Promise<Client>), options: AppOptions): Hono {
+  const { authorize, basePath, allowedOrigins, maxBodyBytes, requestsPerMinute } = validate(
     optionsSchema,
     options,
     "INVALID_SETTINGS",
     "An option of the server",
   );
   const throttle = new Throttle(requestsPerMinute);
-  const api = new Hono<{ Variables: { everloopCaller: Caller } }>();
+  const api = new Hono<{ Bindings: Partial<HttpBindings>; Variables: { everloopCaller: Caller } }>();
   api.onError((error) => failureResponse(error));
   api.use(async (c, next) => {
     await next();
@@ -90,7 +100,8 @@ export function createApp(client: Client, options: AppOptions): Hono {
   });
   api.use(guardOrigins(allowedOrigins));
   api.use(async (c, next) => {
-    c.set("everloopCaller", Caller.admit(client, await authorize(c.req.raw)));
+    const access = await authorize(c.req.raw, c.env?.incoming);
+    c.set("everloopCaller", Caller.admit(typeof client === "function" ? await client() : client, access));
     throttle.count(c.var.everloopCaller);
     await next();
   });
@@ -104,5 +115,5 @@ export function createApp(client: Client, options: AppOptions): Hono {
   api.all("*", ({ req }) => {
     throw new EverloopError("NOT_FOUND", `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`);
   });
-  return new Hono().route("/v1", api).route("/", consoleFiles());
+  return new Hono().basePath(basePath).route("/v1", api).route("/", consoleFiles());
 }

@@ -7,6 +7,9 @@ export interface Frame {
   data: unknown;
 }
 
+/** As a frame's data, it is written as the bare `[DONE]` that ends a stream of the AI SDK. */
+export const DONE = Symbol("done");
+
 /** Proxies close a connection that has been silent for 30 to 60 s. */
 const KEEP_ALIVE_MS = 15_000;
 
@@ -14,6 +17,7 @@ const encoder = new TextEncoder();
 const COMMENT = ":\n\n";
 
 function encode({ id, event, data }: Frame): string {
+  if (data === DONE) return "data: [DONE]\n\n";
   return `${id === undefined ? "" : `id: ${id}\n`}${event ? `event: ${event}\n` : ""}data: ${JSON.stringify(data)}\n\n`;
 }
 

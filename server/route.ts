@@ -49,6 +49,14 @@ export interface Route extends Description {
 /** An id that a caller chooses. URL parsers would take `.` and `..` for steps in the path. */
 export const newId = idSchema.refine((id) => !/^\.\.?$/.test(id), 'No URL can name "." or "..". Choose another id');
 
+/** The length is checked first, so that a huge list of wrong items is refused without a look at each. */
+export function listOf<Item extends z.ZodType>(item: Item, max: number): z.ZodType<z.output<Item>[]> {
+  return z
+    .array(z.unknown())
+    .max(max)
+    .pipe(z.array(item) as z.ZodType<z.output<Item>[], unknown[]>);
+}
+
 /** Not `instanceof`: `@hono/node-server` replaces the global `Response`, whose `json()` still makes the built-in kind. */
 function isResponse(value: unknown): value is Response {
   return Object.prototype.toString.call(value) === "[object Response]";

@@ -1,20 +1,20 @@
 import { once } from "node:events";
 import { createServer } from "node:http";
 import { type AddressInfo, isIPv6 } from "node:net";
-import { getRequestListener } from "@hono/node-server";
 import { z } from "zod";
 import type { Client } from "../client/index.js";
 import { validate } from "../conversation/validate.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import { type AppOptions, createApp } from "./app.js";
 import { failureResponse } from "./failures.js";
+import { nodeHandler } from "./node-handler.js";
 import { bearerToken, resolveToken } from "./token.js";
 
 const DEFAULT_PORT = 7420;
 const PUBLIC_TOKEN_LENGTH = 16;
 const DRAIN_MS = 1000;
 
-export interface ServeOptions extends Omit<AppOptions, "authorize"> {
+export interface ServeOptions extends Omit<AppOptions, "authorize" | "basePath"> {
   /** Default: `127.0.0.1`. */
   host?: string;
   /** Default: 7420. With 0, any free port. */
@@ -70,7 +70,7 @@ export async function serve(client: Client, options: ServeOptions = {}): Promise
     failureResponse(new EverloopError("NOT_FOUND", "The API is under /v1, and the console at /console.")),
   );
 
-  const server = createServer(getRequestListener(app.fetch, { overrideGlobalObjects: false }));
+  const server = createServer(nodeHandler(app));
   await once(server.listen(port, host), "listening").catch((cause) => {
     const message = `The server cannot listen on ${host}, port ${port}: ${messageOf(cause)}. Choose another port or host.`;
     throw new EverloopError("INVALID_SETTINGS", message, { cause });

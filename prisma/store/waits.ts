@@ -73,7 +73,7 @@ export async function openWait(tx: SessionTransaction, wait: WaitRecord, step: S
   tx.emit(
     wait.turnId,
     wait.kind === "approval"
-      ? { type: "approval.requested", approval: pending }
+      ? { type: "approval.requested", approval: pending, callId: callRefOf(step).callId }
       : { type: "call.requested", call: pending, ...callRefOf(step) },
   );
 }

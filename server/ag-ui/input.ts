@@ -5,15 +5,7 @@ import type { Completion, Content, ContentPart, Message } from "../../client/ind
 import { readFileData, toAttachment } from "../../conversation/files.js";
 import { textOf } from "../../conversation/message.js";
 import { validate } from "../../conversation/validate.js";
-import { newId } from "../route.js";
-
-/** The length is checked first, so that a huge list of wrong items is refused without a look at each. */
-function listOf<Item extends z.ZodType>(item: Item, max: number): z.ZodType<z.output<Item>[]> {
-  return z
-    .array(z.unknown())
-    .max(max)
-    .pipe(z.array(item) as z.ZodType<z.output<Item>[], unknown[]>);
-}
+import { listOf, newId } from "../route.js";
 
 const messageSchema = z.looseObject({
   id: z.string(),
