@@ -2,7 +2,11 @@ import { digestOf } from "../conversation/ids.js";
 import { type Client, connect } from "./client.js";
 import type { ClientOptions } from "./link.js";
 
-const clients = new Map<string, Promise<Client>>();
+// On the process, because a bundler makes copies of this module, and a reload runs them again.
+const CLIENTS = Symbol.for("everloop.sharedClients");
+const holder = globalThis as { [CLIENTS]?: Map<string, Promise<Client>> };
+holder[CLIENTS] ??= new Map();
+const clients = holder[CLIENTS];
 
 /**
  * Like `connect`, but every call with the same options gets the same client, also after a hot reload. It stays open

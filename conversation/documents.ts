@@ -3,8 +3,8 @@ import { extname } from "node:path";
 import pLimit from "p-limit";
 import type { Piscina } from "piscina";
 import { EverloopError, messageOf } from "../protocol/errors.js";
+import { fileBeside } from "../protocol/file-beside.js";
 import { LIMITS } from "../protocol/limits.js";
-
 import { decodeText, unicodeEncodingOf } from "./decode-text.js";
 import type { DocumentFormat, DocumentTask } from "./document-thread.js";
 
@@ -41,7 +41,7 @@ export function formatOf({ name = "", mediaType = "" }: DocumentLabel): Document
 async function startPool(): Promise<Piscina<DocumentTask, string[]>> {
   const { Piscina } = await import("piscina");
   return new Piscina({
-    filename: new URL("./document-thread.js", import.meta.url).href,
+    filename: fileBeside(import.meta.url, "document-thread.js").href,
     minThreads: 0,
     maxThreads: THREADS,
     idleTimeout: IDLE_MS,

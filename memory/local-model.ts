@@ -3,6 +3,7 @@ import { existsSync } from "node:fs";
 import { basename, join, resolve } from "node:path";
 import pTimeout from "p-timeout";
 import { EverloopError } from "../protocol/errors.js";
+import { fileBeside } from "../protocol/file-beside.js";
 import { requirePeer } from "../protocol/optional-peer.js";
 import type { Pooling } from "./known-models.js";
 import type { Patience } from "./model-calls.js";
@@ -98,11 +99,15 @@ export class LocalModel {
   }
 
   private start(): ChildProcess {
-    const child = fork(new URL("./local-model-process.js", import.meta.url), [JSON.stringify(this.settings)], {
-      execArgv: [],
-      serialization: "advanced",
-      stdio: ["ignore", 2, 2, "ipc"],
-    });
+    const child = fork(
+      /* turbopackIgnore: true */ fileBeside(import.meta.url, "local-model-process.js"),
+      [JSON.stringify(this.settings)],
+      {
+        execArgv: [],
+        serialization: "advanced",
+        stdio: ["ignore", 2, 2, "ipc"],
+      },
+    );
     const lose = (error: string): void => {
       if (this.child === child) this.stop(error);
     };

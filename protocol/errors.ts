@@ -72,6 +72,8 @@ export interface Failure {
   message: string;
 }
 
+const BRAND = Symbol.for("everloop.error");
+
 /** Programs branch on `code`; the message names the cause and the remedy. */
 export class EverloopError extends Error implements Failure {
   override readonly name: string = "EverloopError";
@@ -82,6 +84,13 @@ export class EverloopError extends Error implements Failure {
     options?: ErrorOptions,
   ) {
     super(message, options);
+    Object.defineProperty(this, BRAND, { value: true });
+  }
+
+  /** Next.js bundles a copy of this class into pages and another into routes, which may share one client. */
+  static override [Symbol.hasInstance](value: unknown): boolean {
+    // biome-ignore lint/complexity/noThisInStatic: a subclass inherits this method, and must not match its siblings.
+    return this === EverloopError ? BRAND in Object(value) : Function.prototype[Symbol.hasInstance].call(this, value);
   }
 }
 

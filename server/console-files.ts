@@ -1,4 +1,3 @@
-import { readFile } from "node:fs/promises";
 import { Hono } from "hono";
 import { etag } from "hono/etag";
 
@@ -26,7 +25,7 @@ export function consoleFiles(): Hono {
   const files = new Hono();
   for (const [name, type] of Object.entries(TYPES)) {
     files.get(name === "index.html" ? "/console" : `/console/${name}`, etag(), async (c) =>
-      c.body(await readFile(new URL(`../console/${name}`, import.meta.url), "utf8"), 200, {
+      c.body((await import("./console-bundle.js")).default[name] as string, 200, {
         "content-type": type,
         "cache-control": "no-cache",
         "content-security-policy": POLICY,

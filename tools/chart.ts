@@ -94,7 +94,7 @@ function onAxes({ x, series, xLabel, yLabel }: Chart, type: "bar" | "line" | "sc
 }
 
 async function draw(chart: Chart): Promise<string> {
-  const echarts = await import("echarts");
+  const echarts = await import(/* webpackIgnore: true */ "echarts");
   const canvas = echarts.init(null, null, { renderer: "svg", ssr: true, width: 800, height: 480 });
   try {
     canvas.setOption({

@@ -58,13 +58,14 @@ function limited(codec: PayloadCodec, forSessions: boolean): PayloadCodec {
 
 /** Sessions get Everloop's encryption and no other codec, since Everloop's clients could not undo it. */
 export function joinDataConverter(own: DataConverter | undefined, encryptionKeys: string[]): DataConverter {
-  const ours = dataConverterFor(encryptionKeys);
+  const { payloadCodecs } = dataConverterFor(encryptionKeys);
   return {
-    ...ours,
+    // A worker takes this converter only as a path.
+    ...(payloadCodecs.length > 0 && { failureConverterPath: ownPath("./failure-converter.cjs") }),
     ...own,
     payloadCodecs: [
       ...(own?.payloadCodecs ?? []).map((codec) => limited(codec, false)),
-      ...(ours.payloadCodecs ?? []).map((codec) => limited(codec, true)),
+      ...payloadCodecs.map((codec) => limited(codec, true)),
     ],
   };
 }

@@ -1,5 +1,10 @@
-import { fileURLToPath } from "node:url";
-import type { DataConverter, Payload, PayloadCodec } from "@temporalio/common";
+import {
+  DefaultFailureConverter,
+  defaultPayloadConverter,
+  type LoadedDataConverter,
+  type Payload,
+  type PayloadCodec,
+} from "@temporalio/common";
 import { EverloopError } from "../../protocol/errors.js";
 import { MARK_VALUE } from "../../protocol/signals.js";
 import { type Key, parseKey, seal, unseal } from "../cipher.js";
@@ -40,16 +45,16 @@ const MARK = Buffer.from(JSON.stringify(MARK_VALUE));
 const isMark = ({ data }: Payload): boolean => data != null && MARK.equals(data);
 
 /** Encrypts with the first key, if there is one, and decrypts with any. */
-export function dataConverterFor(encryptionKeys: string[]): DataConverter {
+export function dataConverterFor(encryptionKeys: string[]): LoadedDataConverter {
   const keys = encryptionKeys.map(parseKey);
   const [current] = keys;
-  if (!current) return {};
+  // That moves a failure's message and stack into a payload, where encryption reaches them.
+  const failureConverter = new DefaultFailureConverter({ encodeCommonAttributes: current !== undefined });
+  const converters = { payloadConverter: defaultPayloadConverter, failureConverter };
+  if (!current) return { ...converters, payloadCodecs: [] };
   const codec: PayloadCodec = {
     encode: async (payloads) => payloads.map((payload) => (isMark(payload) ? payload : encrypt(payload, current))),
     decode: async (payloads) => payloads.map((payload) => decrypt(payload, keys)),
   };
-  return {
-    payloadCodecs: [codec],
-    failureConverterPath: fileURLToPath(new URL("./failure-converter.cjs", import.meta.url)),
-  };
+  return { ...converters, payloadCodecs: [codec] };
 }

@@ -1,5 +1,4 @@
 import { Client } from "@temporalio/client";
-import type { DataConverter } from "@temporalio/common";
 import type { Settings } from "../settings.js";
 import { type ConnectionOptions, PatientConnection } from "./connection.js";
 import type { EmbeddedTemporal } from "./embedded.js";
@@ -10,7 +9,6 @@ export interface Temporal {
   readonly namespace: string;
   /** For a worker's `NativeConnection.connect`. */
   readonly connectionOptions: ConnectionOptions;
-  readonly dataConverter: DataConverter;
   /** The address of Temporal's UI, with no slash at its end. Known for the embedded server and for Temporal Cloud. */
   readonly uiUrl: string | undefined;
   readonly embedded: boolean;
@@ -60,7 +58,6 @@ export async function openTemporal(settings: Settings): Promise<Temporal> {
     client,
     namespace,
     connectionOptions,
-    dataConverter,
     get uiUrl(): string | undefined {
       return embedded?.uiUrl ?? cloudUiUrl(connectionOptions.address);
     },

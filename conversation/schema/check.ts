@@ -1,16 +1,50 @@
 // A value against a JSON Schema that anyone may have written. A few bytes of schema can take years to check.
+import { once } from "node:events";
+import { Worker } from "node:worker_threads";
 import pLimit from "p-limit";
-import type { Piscina } from "piscina";
 import type { JsonSchema } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { CheckResult, CheckTask } from "./check-thread.js";
+import threadSource from "./check-thread-source.js";
 
 const QUICK_MS = 50;
 const IDLE_MS = 60_000;
 
+/** Starts on use, and ends when idle. Not Piscina, which loads files that a bundled client does not have. */
+class CheckThread {
+  private worker: Worker | undefined;
+  private idle: NodeJS.Timeout | undefined;
+  private readonly inTurn = pLimit(1);
+
+  run(task: CheckTask): Promise<CheckResult> {
+    return this.inTurn(async () => {
+      clearTimeout(this.idle);
+      this.worker ??= new Worker(threadSource, {
+        eval: true,
+        resourceLimits: { maxOldGenerationSizeMb: LIMITS.schemaCheckHeapMb },
+        // Flags such as --input-type are about the program's own entry, and would stop the thread.
+        execArgv: [],
+      }).on("error", () => this.stop());
+      try {
+        this.worker.ref();
+        this.worker.postMessage(task);
+        return (await once(this.worker, "message"))[0];
+      } finally {
+        this.worker?.unref();
+        this.idle = setTimeout(() => this.stop(), IDLE_MS).unref();
+      }
+    });
+  }
+
+  private stop(): void {
+    void this.worker?.terminate();
+    this.worker = undefined;
+  }
+}
+
 /** One thread, at which users take turns: however many checks one has waiting, another's is next. */
 class Lane {
-  private thread: Promise<Piscina<CheckTask, CheckResult>> | undefined;
+  private readonly thread = new CheckThread();
   private readonly users = new Map<string, { inTurn: ReturnType<typeof pLimit>; checks: number }>();
 
   constructor(private readonly timeoutMs: number) {}
@@ -22,8 +56,7 @@ class Lane {
     try {
       return await user.inTurn(async () => {
         signal.throwIfAborted();
-        this.thread ??= startThread();
-        return (await this.thread).run({ schema, value, timeoutMs: this.timeoutMs });
+        return this.thread.run({ schema, value, timeoutMs: this.timeoutMs });
       });
     } catch (error) {
       if ((error as NodeJS.ErrnoException).code === "ERR_WORKER_OUT_OF_MEMORY") return { timedOut: true };
@@ -32,19 +65,6 @@ class Lane {
       if (--user.checks === 0) this.users.delete(userId);
     }
   }
-}
-
-async function startThread(): Promise<Piscina<CheckTask, CheckResult>> {
-  const { Piscina } = await import("piscina");
-  return new Piscina({
-    filename: new URL("./check-thread.js", import.meta.url).href,
-    minThreads: 0,
-    maxThreads: 1,
-    idleTimeout: IDLE_MS,
-    resourceLimits: { maxOldGenerationSizeMb: LIMITS.schemaCheckHeapMb },
-    // Flags such as --input-type are about the program's own entry, and would stop the thread.
-    execArgv: [],
-  });
 }
 
 // Nearly every check takes a millisecond. The others move to a lane of their own, where they delay only their like.

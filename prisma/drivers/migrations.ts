@@ -1,6 +1,6 @@
-import { readdirSync, readFileSync } from "node:fs";
 import { EverloopError } from "../../protocol/errors.js";
 import type { DatabaseOptions, Dialect } from "./driver.js";
+import migrationFiles from "./migration-files.js";
 
 export interface Migration {
   name: string;
@@ -29,8 +29,8 @@ export function pendingMigrations(
   location: string,
   { migrate = true }: DatabaseOptions,
 ): Migration[] {
-  const folder = new URL(`../migrations/${dialect}/`, import.meta.url);
-  const known = readdirSync(folder)
+  const files = migrationFiles[dialect];
+  const known = Object.keys(files)
     .sort()
     .map((file) => file.replace(/\.sql$/, ""));
   const unknown = applied.find((name) => !known.includes(name));
@@ -44,6 +44,6 @@ export function pendingMigrations(
   if (pending[0] && !migrate) throw new MigrationNeededError(location, pending[0]);
   return pending.map((name) => ({
     name,
-    sql: `${CREATE_LEDGER}\n${readFileSync(new URL(`${name}.sql`, folder), "utf8")}\nINSERT INTO everloop_migrations VALUES ('${name}');`,
+    sql: `${CREATE_LEDGER}\n${files[`${name}.sql`]}\nINSERT INTO everloop_migrations VALUES ('${name}');`,
   }));
 }

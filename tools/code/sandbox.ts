@@ -1,6 +1,7 @@
 import { Worker } from "node:worker_threads";
 import { ToolError } from "../../assistant/index.js";
 import { sliceText } from "../../conversation/text.js";
+import { fileBeside } from "../../protocol/file-beside.js";
 
 export interface Job {
   code: string;
@@ -25,7 +26,7 @@ export interface Outcome {
 /** Runs a program in QuickJS on a thread of its own, which can be ended whatever the program does. */
 export async function runInSandbox(job: Job, signal: AbortSignal): Promise<Outcome> {
   signal.throwIfAborted();
-  const thread = new Worker(new URL("./sandbox-thread.js", import.meta.url), {
+  const thread = new Worker(/* turbopackIgnore: true */ fileBeside(import.meta.url, "sandbox-thread.js"), {
     workerData: job,
     env: {},
     // The process's own flags, such as a TypeScript loader, would only slow the thread's start.

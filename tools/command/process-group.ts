@@ -1,5 +1,6 @@
 import { spawn, spawnSync } from "node:child_process";
 import { fileURLToPath } from "node:url";
+import { fileBeside } from "../../protocol/file-beside.js";
 
 /** Signals a process and all that it started. `leader` must have been spawned detached. */
 export function signalGroup(leader: number, signal: "SIGTERM" | "SIGKILL"): void {
@@ -16,7 +17,7 @@ export function signalGroup(leader: number, signal: "SIGTERM" | "SIGKILL"): void
 
 /** Ends the group if this process dies first, which no handler of its own could do after a SIGKILL. */
 export function watchOver(leader: number): { release(): void } {
-  const script = fileURLToPath(new URL("./watchdog.js", import.meta.url));
+  const script = fileURLToPath(fileBeside(import.meta.url, "watchdog.js"));
   const watchdog = spawn(process.execPath, [script, `${leader}`], {
     detached: true,
     windowsHide: true,

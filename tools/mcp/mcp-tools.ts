@@ -20,7 +20,7 @@ export interface McpTools extends Array<Tool>, AsyncDisposable {
 export async function mcpTools(options: McpOptions): Promise<McpTools> {
   checkOptions(options);
   requirePeer("@modelcontextprotocol/client", "mcpTools");
-  const { serverTools } = await import("./server-tools.js");
+  const { serverTools } = await import(/* webpackIgnore: true */ "./server-tools.js");
   const { tools, warnings, close } = await serverTools(options);
   for (const warning of warnings) process.emitWarning(warning, { code: "EVERLOOP_MCP_TOOL" });
   return Object.assign(tools, { warnings, close, [Symbol.asyncDispose]: close });
