@@ -1,12 +1,7 @@
-import { cpSync, readFileSync } from "node:fs";
-import { join } from "node:path";
+import { readFileSync } from "node:fs";
 import { publint } from "publint";
 import { expect, test } from "vitest";
-import { root } from "../docs/markdown.js";
-import { expectToWork, pack, userProject } from "./user-project.js";
-
-const SQLITE = "node_modules/better-sqlite3";
-const SQLITE_ADDON = `${SQLITE}/build/Release/better_sqlite3.node`;
+import { expectToWork, installPacked, pack, userProject } from "./user-project.js";
 
 test("the tarball holds only the built package, and publint finds no fault", async () => {
   const { tarball, files } = await pack();
@@ -20,11 +15,8 @@ test("the tarball holds only the built package, and publint finds no fault", asy
 });
 
 test("the tarball, installed in an empty folder, runs the README's first example", { timeout: 400_000 }, async () => {
-  // SQLite's addon is copied from the checkout, to spare a second compile. `npm run test:install` compiles it.
-  const { version } = JSON.parse(readFileSync(join(root, SQLITE, "package.json"), "utf8"));
-  const project = userProject({ manifest: { overrides: { "better-sqlite3": version } } });
-  await project.run("npm", ["install", "--ignore-scripts", "--prefer-offline", "--no-audit", (await pack()).tarball]);
-  cpSync(join(root, SQLITE_ADDON), join(project.cwd, SQLITE_ADDON));
+  const project = userProject();
+  await installPacked(project);
 
   await expectToWork(project);
 });

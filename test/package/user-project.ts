@@ -1,5 +1,5 @@
 import { execFile } from "node:child_process";
-import { existsSync, writeFileSync } from "node:fs";
+import { cpSync, existsSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { promisify } from "node:util";
 import { calls, startScriptedModel } from "everloop/testing";
@@ -29,6 +29,18 @@ export function userProject({ variables = {}, manifest = {} } = {}) {
     cwd,
     run: (program: string, args: string[], more = {}) => run(program, args, { cwd, env: { ...env, ...more } }),
   };
+}
+
+const SQLITE = "node_modules/better-sqlite3";
+const SQLITE_ADDON = `${SQLITE}/build/Release/better_sqlite3.node`;
+
+/** SQLite's addon is copied from the checkout, to spare a second compile. `npm run test:install` compiles it. */
+export async function installPacked(project: ReturnType<typeof userProject>, packages: string[] = []) {
+  const { version } = JSON.parse(readFileSync(join(root, SQLITE, "package.json"), "utf8"));
+  await project.run("npm", ["pkg", "set", `overrides.better-sqlite3=${version}`]);
+  const { tarball } = await pack();
+  await project.run("npm", ["install", "--ignore-scripts", "--prefer-offline", "--no-audit", tarball, ...packages]);
+  cpSync(join(root, SQLITE_ADDON), join(project.cwd, SQLITE_ADDON));
 }
 
 export async function expectToWork(project: ReturnType<typeof userProject>) {
