@@ -58,6 +58,16 @@ test("every @example compiles against the built package", async () => {
   expect(compile(sourceFiles, examplesOf, await declarationsForExamples())).toEqual({ status: 0, stdout: "" });
 });
 
+test("the Next.js guide shows the code of the example that is tested", () => {
+  const unindented = (code: string) => code.replace(/^ +/gm, "");
+  const files = spawnSync("git", ["ls-files"], { cwd: join(root, "examples/next"), encoding: "utf8" }).stdout.trim().split("\n");
+  const example = files.map((file) => unindented(readFileSync(join(root, "examples/next", file), "utf8"))).join("");
+  const shown = [...readFileSync(join(root, "docs/next.md"), "utf8").matchAll(/^```tsx?\n([\s\S]*?)^```/gm)];
+
+  expect(shown).not.toHaveLength(0);
+  for (const [, code] of shown) expect(example).toContain(unindented(code));
+});
+
 test("every link between the project's files leads somewhere", () => {
   const broken = pages.flatMap((page) => {
     const prose = readFileSync(join(root, page), "utf8").replace(/```[\s\S]*?```|`[^`\n]*`/g, "");

@@ -51,21 +51,24 @@ test("with no configuration, the example builds and serves a whole visit, on ai 
 test.each([
   ["Turbopack", [], dialects.at(-1)],
   ["webpack", ["--webpack"], dialects[0]],
-] as const)("a standalone build by %s serves it from another folder, on ai 7 and with encryption", async (_, flags, dialect) => {
-  const { cwd, run } = await installExample(["ai@7.0.187", "@ai-sdk/react@4.0.192"]);
-  writeFileSync(join(cwd, "next.config.mjs"), 'export default { output: "standalone" };');
-  await run("node", [NEXT, "build", ...flags]);
-  const [deployed, moved] = [temporaryFolder(), join(temporaryFolder(), "moved")];
-  cpSync(join(cwd, ".next/standalone"), deployed, { recursive: true, verbatimSymlinks: true });
-  cpSync(join(cwd, ".next/static"), join(deployed, ".next/static"), { recursive: true });
-  // So that no path from the build leads anywhere.
-  renameSync(cwd, moved);
+] as const)(
+  "a standalone build by %s serves it from another folder, on ai 7 and with encryption",
+  async (_, flags, dialect) => {
+    const { cwd, run } = await installExample(["ai@7.0.187", "@ai-sdk/react@4.0.192"]);
+    writeFileSync(join(cwd, "next.config.mjs"), 'export default { output: "standalone" };');
+    await run("node", [NEXT, "build", ...flags]);
+    const [deployed, moved] = [temporaryFolder(), join(temporaryFolder(), "moved")];
+    cpSync(join(cwd, ".next/standalone"), deployed, { recursive: true, verbatimSymlinks: true });
+    cpSync(join(cwd, ".next/static"), join(deployed, ".next/static"), { recursive: true });
+    // So that no path from the build leads anywhere.
+    renameSync(cwd, moved);
 
-  const settings = { ...freshSettings(dialect), encryptionKeys: [randomBytes(32).toString("hex")] };
-  const { url } = await startWeb(deployed, ["server.js"], variablesOf(settings));
+    const settings = { ...freshSettings(dialect), encryptionKeys: [randomBytes(32).toString("hex")] };
+    const { url } = await startWeb(deployed, ["server.js"], variablesOf(settings));
 
-  await visit(url, moved, settings);
-});
+    await visit(url, moved, settings);
+  },
+);
 
 /** Stands before Temporal, and counts the connections that reach it. */
 async function countConnections(address: string) {

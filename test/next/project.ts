@@ -47,6 +47,11 @@ export async function startNode(cwd: string, args: string[], variables: object, 
 export async function startWeb(cwd: string, args: string[], variables: object) {
   const port = await freePort();
   const address = args[0] === NEXT ? ["--hostname", LOOPBACK] : [];
-  const server = await startNode(cwd, [...args, ...address], { ...variables, PORT: port, HOSTNAME: LOOPBACK }, /Ready in/);
+  const server = await startNode(
+    cwd,
+    [...args, ...address],
+    { ...variables, PORT: port, HOSTNAME: LOOPBACK },
+    /Ready in/,
+  );
   return { ...server, url: `http://${LOOPBACK}:${port}` };
 }
