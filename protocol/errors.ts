@@ -119,7 +119,10 @@ function ownMessageOf(thrown: unknown): string {
   const shown = hasMessage
     ? fields.filter(([, value]) => typeof value !== "object")
     : [["message", message], ...fields];
-  const details = JSON.stringify(thrown instanceof Map || thrown instanceof Set ? thrown : Object.fromEntries(shown), shownAs);
+  const details = JSON.stringify(
+    thrown instanceof Map || thrown instanceof Set ? thrown : Object.fromEntries(shown),
+    shownAs,
+  );
   if (hasMessage) return details === "{}" ? message : `${message} ${details}`;
   return details === "{}" && thrown instanceof Object ? String(thrown) : details;
 }

@@ -60,7 +60,9 @@ test("every @example compiles against the built package", async () => {
 
 test("the Next.js guide shows the code of the example that is tested", () => {
   const unindented = (code: string) => code.replace(/^ +/gm, "");
-  const files = spawnSync("git", ["ls-files"], { cwd: join(root, "examples/next"), encoding: "utf8" }).stdout.trim().split("\n");
+  const files = spawnSync("git", ["ls-files"], { cwd: join(root, "examples/next"), encoding: "utf8" })
+    .stdout.trim()
+    .split("\n");
   const example = files.map((file) => unindented(readFileSync(join(root, "examples/next", file), "utf8"))).join("");
   const shown = [...readFileSync(join(root, "docs/next.md"), "utf8").matchAll(/^```tsx?\n([\s\S]*?)^```/gm)];
 

@@ -1,8 +1,8 @@
 import type { Assistant, Tool, ToolContext } from "../../../assistant/index.js";
 import type { ProviderOptions } from "../../internals.js";
 import { addToLedger, delegateOf, returnedBy } from "../../internals.js";
-import type { ToolWork } from "../notes.js";
 import { pointAt } from "../../model/point-at.js";
+import type { ToolWork } from "../notes.js";
 import { currentReach } from "./attempts.js";
 
 const tapped = new WeakSet<Assistant>();
