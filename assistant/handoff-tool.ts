@@ -28,11 +28,15 @@ export function handoffTool(assistant: Assistant | string, options: HandoffOptio
       return `The conversation is now with "${name}".`;
     },
   });
-  return Object.assign(tool, { successor: typeof assistant === "string" ? undefined : assistant });
+  return Object.assign(tool, { successorName: name, successor: typeof assistant === "string" ? undefined : assistant });
 }
 
 export function successorOf(tool: Tool): Assistant | undefined {
   return (tool as Tool & { successor?: Assistant }).successor;
+}
+
+export function successorNameOf(tool: Tool): string | undefined {
+  return (tool as Tool & { successorName?: string }).successorName;
 }
 
 /** These assistants and all to which they hand over. Of two with one name, the first counts. */

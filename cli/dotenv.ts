@@ -1,6 +1,6 @@
 import { statSync } from "node:fs";
 import { parse } from "dotenv";
-import { readSettingsFile } from "./text-input.js";
+import { readSettingsFile } from "../conversation/text-input.js";
 
 /** The environment as it was before any file was loaded. */
 export const STARTING_VARIABLES: NodeJS.ProcessEnv = { ...process.env };

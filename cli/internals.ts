@@ -18,4 +18,4 @@ export { type Database, openDatabase } from "../prisma/database.js";
 export { MigrationNeededError } from "../prisma/drivers/migrations.js";
 export { markAllStale } from "../prisma/store/schedules.js";
 export { listWorkers } from "../prisma/store/workers.js";
-export { loadApp } from "../worker/load-app.js";
+export { importModule, loadApp } from "../worker/load-app.js";

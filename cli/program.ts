@@ -178,6 +178,28 @@ command(program, "request <session> <turn>", "print what the model was sent, as 
   .option("--step <number>", "which of the turn's model calls", wholeNumber, 0)
   .action(run(rewinding, "request"));
 
+withJson(program, "replay [sources...]", "run stored turns on a changed app, with no tool run, and compare")
+  .addHelpText("after", "\nA source is an export file or a session's id. Without any, all sessions are replayed.")
+  .requiredOption("--app <file>", "the app whose assistants answer")
+  .option("--with <name>", "the one of them that answers, in the place of the sessions' own")
+  .option("-a, --assistant <name>", "only turns that this assistant answered")
+  .option("--since <time>", "only turns from this day (in UTC) or time on (ISO 8601)")
+  .option("--until <time>", "only turns before this day or time")
+  .option("--feedback", "only turns with feedback")
+  .option("--min-score <number>", "only turns with at least this score", Number)
+  .option("--max-score <number>", "only turns with at most this score", Number)
+  .option("--turn <id>", "only this turn; can be repeated", collect)
+  .option("-n, --limit <count>", "only this many turns, the latest", wholeNumber)
+  .addOption(
+    new Option("--compare <what>", "with calls, a reply may be worded differently").choices(["replies", "calls"]),
+  )
+  .option("--judge <name>", "a model, or an assistant of the app, that compares replies which differ")
+  .option("--checks <file>", "a module whose exported functions check each turn")
+  .option("--allow-changes", "fail only for an error, a check, or a reply that is judged worse")
+  .option("-c, --concurrency <count>", "how many turns run at once (default: 4)", wholeNumber)
+  .option("--report <file>", "write a web page that shows before and after, side by side")
+  .action(run(() => import("./commands/replay.js"), "replay"));
+
 const files = command(program, "files", "read and change the files in a session's workspace");
 withJson(files, "list <session> [folder]", "list them").action(run(workspace, "list"));
 command(files, "get <session> <path> [file]", "print one, or save it").action(run(workspace, "get"));

@@ -55,7 +55,11 @@ function changedMeanwhile(): EverloopError {
 }
 
 /** Leaves out the running turn, and all after `afterTurn`. */
-async function findCut(scope: Scope, { nextPosition }: SessionRecord, afterTurn: string | undefined): Promise<Cut> {
+export async function findCut(
+  scope: Scope,
+  { nextPosition }: SessionRecord,
+  afterTurn: string | undefined,
+): Promise<Cut> {
   const chosen = afterTurn === undefined ? Infinity : await positionAfter(scope, afterTurn);
   const end = Math.min(nextPosition, (await findFirstOpenPosition(scope)) ?? Infinity, chosen);
   const where = { sessionId: scope.sessionId, takenBack: null, firstPosition: { above: end - 1 } };
@@ -131,8 +135,8 @@ async function unpackItem(link: SessionLink, item: ArchiveItem): Promise<Archive
 }
 
 /** The lines of an export. Each message has its images, files and text whole. */
-export async function* exportLines(link: SessionLink): AsyncGenerator<string> {
-  for await (const item of readArchive(link)) yield toLine(await unpackItem(link, item));
+export async function* exportLines(link: SessionLink, afterTurn?: string): AsyncGenerator<string> {
+  for await (const item of readArchive(link, afterTurn)) yield toLine(await unpackItem(link, item));
   yield JSON.stringify({ type: "end" });
 }
 

@@ -85,6 +85,25 @@ class Rebuilder {
   }
 }
 
+async function findRecalledRefs(scope: Scope, parts: RequestPart[]): Promise<string | undefined> {
+  for (const part of parts.toReversed()) {
+    if (typeof part === "object" && "recalled" in part) return part.recalled;
+    const copy = typeof part === "string" && (await readCopy<Message | RequestPart[]>(scope, part));
+    const refs = Array.isArray(copy) && (await findRecalledRefs(scope, copy));
+    if (refs) return refs;
+  }
+  return undefined;
+}
+
+/** The memories that a turn was told, without those forgotten since. `undefined` if it stored no request. */
+export async function readRecalled(scope: Scope, userId: string, steps: StepRecord[]): Promise<string | undefined> {
+  // A custom loop's strategies are told none.
+  const request = steps.find(({ request, messagePosition }) => request && messagePosition !== null)?.request;
+  if (!request) return undefined;
+  const refs = await findRecalledRefs(scope, request.messages);
+  return refs ? (await restate(tablesOn(scope.queries, scope.dialect), userId, refs)).text : "";
+}
+
 function explainAbsence({ copiedFrom }: TurnRecord, call: StepRecord | undefined): string {
   if (!call) return "there was no such model call. Take its number from turn.steps()";
   if (copiedFrom !== null) return `the turn ran in the session "${copiedFrom}". Ask that one`;

@@ -24,6 +24,9 @@ export async function requireHost(scope: Scope, id: string): Promise<TurnRecord>
   return turn.joinedTurnId === null ? turn : requireTurn(scope, turn.joinedTurnId);
 }
 
+/** Each `Session`'s link, for the parts of this package that read more than a handle shows. */
+export const sessionLinks = new WeakMap<object, SessionLink>();
+
 /** One session's rows and workflow, shared by its handle and those of its turns. */
 export class SessionLink {
   readonly key: SessionKey;

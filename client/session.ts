@@ -36,7 +36,7 @@ import {
 } from "./rewind.js";
 import { detailsSchema, type SessionDetails } from "./session-details.js";
 import { describeSession, type SessionInfo } from "./session-info.js";
-import { SessionLink } from "./session-link.js";
+import { SessionLink, sessionLinks } from "./session-link.js";
 import { queryState } from "./state.js";
 import { Turn, type TurnResult } from "./turn.js";
 import { describeTurns, type TurnInfo } from "./turn-info.js";
@@ -83,6 +83,7 @@ export class Session extends Handle {
     this.memory = link.memory.forUser(record.userId);
     this.#link = new SessionLink(link, record);
     this.files = filesOf(this.#link);
+    sessionLinks.set(this, this.#link);
   }
 
   /**

@@ -33,7 +33,7 @@ export interface UsageGroup {
 
 export type UsageRow<Key extends UsageKey = never> = Pick<UsageGroup, Key> & UsageTotals;
 
-const time = z
+export const timeSchema = z
   .union(
     [z.date(), z.iso.date(), z.iso.datetime({ offset: true })],
     'Use a day such as "2026-05-16", or a time such as "2026-05-16T08:00:00Z"',
@@ -47,8 +47,8 @@ const optionsSchema = z.strictObject({
     .array(z.enum(USAGE_KEYS))
     .default([])
     .transform((keys) => [...new Set(keys)]),
-  since: time,
-  until: time,
+  since: timeSchema,
+  until: timeSchema,
   tenantId: idSchema.optional(),
   userId: idSchema.optional(),
   assistant: idSchema.optional(),

@@ -24,5 +24,7 @@ export {
   type ScriptedModelOptions,
   startScriptedModel,
 } from "./model/scripted-model.js";
+export { replay } from "./replay/replay.js";
+export type * from "./replay/types.js";
 export { type RunToolContext, runTool } from "./run-tool.js";
 export { startTestApp, type TestApp } from "./test-app.js";

@@ -7,7 +7,7 @@ import type { EverloopOptions } from "./options.js";
 
 const FORM = "An app is a .ts or .js module with `export default { assistants: [...] }`.";
 
-async function importModule(path: string, onImport?: (url: string) => void): Promise<{ default?: unknown }> {
+export async function importModule(path: string, onImport?: (url: string) => void): Promise<Record<string, unknown>> {
   if (onImport || /\.[cm]?tsx?$/.test(path)) {
     // For the whole process. A scoped import would give the app a second copy of Everloop and of its error classes.
     (await import("tsx/esm/api")).register({ onImport });

@@ -6,6 +6,9 @@ import { toJsonSchema } from "../../conversation/schema/json-schema.js";
 import { termsOf } from "../../memory/terms.js";
 import { READ_RESULT } from "./clip.js";
 
+export const SEARCH_TOOLS = "search_tools";
+export const CALL_TOOL = "call_tool";
+
 const searchInput = z.object({
   query: z.string().max(1000).default("").describe("Keywords for what you want to do, or a tool's name."),
   limit: z.int().min(1).max(20).default(5),
@@ -63,7 +66,7 @@ function namesOf(tools: Tool[]): string {
 /** The pair that finds and calls `hidden`. Their names give way to those of `all` the other tools. */
 export function searchPair(all: Tool[], hidden: Tool[]): [search: Tool, call: Tool] {
   const free = (name: string): string => (all.some((tool) => tool.name === name) ? free(`${name}_`) : name);
-  const [searchName, callName] = [free("search_tools"), free("call_tool")];
+  const [searchName, callName] = [free(SEARCH_TOOLS), free(CALL_TOOL)];
   const search = defineTool({
     name: searchName,
     description: `You have more tools than are listed here. Find them by keywords, and get their input schemas. Search before you say that you cannot do something. An empty query lists all names.`,

@@ -1,12 +1,12 @@
 import { pathToFileURL } from "node:url";
 import type { MessageInput, Turn } from "../../client/index.js";
+import { readText } from "../../conversation/text-input.js";
 import { refuseIfTooLarge } from "../../conversation/validate.js";
 import type { Mode } from "../../protocol/state.js";
 import { type NewSessionOptions, openSession, withClient } from "../connection.js";
 import { EXIT } from "../exit-codes.js";
 import type { GlobalOptions } from "../options.js";
 import { print, printJson } from "../terminal.js";
-import { readText } from "../text-input.js";
 import { TurnView } from "../turn-view.js";
 
 export interface ReplyOptions extends GlobalOptions {

@@ -1,11 +1,11 @@
 import { createWriteStream } from "node:fs";
 import { pipeline } from "node:stream/promises";
+import { readLines } from "../../conversation/text-input.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 import { withClient, withSession } from "../connection.js";
 import type { GlobalOptions } from "../options.js";
 import { confirmRemoval } from "../prompter.js";
 import { harmless, note, print } from "../terminal.js";
-import { readLines } from "../text-input.js";
 
 async function* withLineEnds(lines: AsyncIterable<string>): AsyncGenerator<string> {
   for await (const line of lines) yield `${harmless(line)}\n`;

@@ -1,17 +1,10 @@
 import { asTool, createAssistant, handoffTool, type Session, ToolError } from "everloop";
-import { calls, type ScriptedRequest, stalls } from "everloop/testing";
+import type { ScriptedRequest } from "everloop/testing";
 import { describe, expect, test } from "vitest";
 import { z } from "zod";
 import { collect, eventOf, gate, startApp, tool, uniqueId } from "../support/app.js";
 import { dialects } from "../support/database.js";
-import { extract, lastPrompt, said, tell } from "./support.js";
-
-/** "name {json}" calls that tool, once for each line. */
-function obey({ userText, step }: ScriptedRequest) {
-  const [, name, input] = /^(\w+) (\{.*\})$/.exec(userText.split("\n")[step] ?? "") ?? [];
-  if (userText === "stall") return stalls("So far");
-  return name ? calls(name, JSON.parse(input as string)) : step > 0 ? "Done." : `Re: ${userText}`;
-}
+import { extract, lastPrompt, obey, said, tell } from "./support.js";
 
 const item = z.object({ item: z.string() });
 const facts = async ({ memory }: Session) =>

@@ -1,5 +1,5 @@
 import type { Session } from "everloop";
-import type { ScriptedModel, ScriptedRequest } from "everloop/testing";
+import { calls, type ScriptedModel, type ScriptedRequest, stalls } from "everloop/testing";
 import { evidenceOf, operations } from "../memory/support.js";
 import { eventOf } from "../support/app.js";
 
@@ -22,3 +22,10 @@ export async function tell(session: Session, text: string) {
 
 export const lastPrompt = (model: ScriptedModel) => JSON.stringify(model.requests.at(-1)?.messages);
 export const said = async (session: Session) => (await session.getHistory()).map(({ content }) => content);
+
+/** "name {json}" calls that tool, once for each line. */
+export function obey({ userText, step }: ScriptedRequest) {
+  const [, name, input] = /^(\w+) (\{.*\})$/.exec(userText.split("\n")[step] ?? "") ?? [];
+  if (userText === "stall") return stalls("So far");
+  return name ? calls(name, JSON.parse(input as string)) : step > 0 ? "Done." : `Re: ${userText}`;
+}

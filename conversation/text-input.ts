@@ -1,7 +1,7 @@
 import { open, readFile } from "node:fs/promises";
 import type { Readable } from "node:stream";
-import { decodeText, decodeUnicode } from "../conversation/decode-text.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
+import { decodeText, decodeUnicode } from "./decode-text.js";
 
 function unreadable(path: string, cause: unknown): EverloopError {
   const reason = cause instanceof TypeError ? "it is not UTF-8 or UTF-16 text. Save it as UTF-8" : messageOf(cause);
