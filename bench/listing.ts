@@ -75,7 +75,9 @@ try {
     for (; count < size; count += BATCH_SIZE) await addSessions(count);
     // Autovacuum does this within a minute.
     if (db.dialect === "postgresql")
-      await db.write((tx) => tx.$executeRawUnsafe("ANALYZE sessions, session_texts, session_labels, ledger"));
+      await db.write((tx) =>
+        tx.$executeRawUnsafe("ANALYZE sessions, everloop_session_texts, everloop_session_labels, everloop_ledger"),
+      );
     const measure = async (name: string, work: () => Promise<unknown>): Promise<void> => {
       table[name] = { ...table[name], [size]: await medianMs(work) };
     };

@@ -26,6 +26,12 @@ const entrants = {
   "everloop-local": { ...everloop, label: "Everloop, `local` tools", variant: { localTools: true } },
   "everloop-grouped": { ...everloop, label: "Everloop, `stepsPerActivity: 25`", variant: GROUPED },
   "everloop-postgres": { ...everloop, label: "Everloop on PostgreSQL", database: "postgres" },
+  "everloop-postgres-grouped": {
+    ...everloop,
+    label: "Everloop on PostgreSQL, `stepsPerActivity: 25`",
+    database: "postgres",
+    variant: GROUPED,
+  },
   "everloop-stock": { ...everloop, label: "Everloop on an untuned server", temporal: "stock" },
   floor: { ...floor, label: "Floor: seven empty activities" },
   "floor-3-local": { ...floor, label: "Floor, three of them local", variant: { localTools: true } },

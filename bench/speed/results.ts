@@ -1,14 +1,16 @@
 import { existsSync, readFileSync, writeFileSync } from "node:fs";
 import { cache } from "./sections/cache.ts";
+import { chat } from "./sections/chat.ts";
 import { idle } from "./sections/idle.ts";
 import { length } from "./sections/length.ts";
+import { recovery } from "./sections/recovery.ts";
 import { start } from "./sections/start.ts";
 import { streams } from "./sections/streams.ts";
 import { throughput } from "./sections/throughput.ts";
 import { turn } from "./sections/turn.ts";
 import type { Sizes } from "./sizes.ts";
 
-export const SECTIONS = { turn, throughput, length, streams, idle, start, cache };
+export const SECTIONS = { turn, throughput, length, streams, idle, recovery, chat, start, cache };
 export type Section = keyof typeof SECTIONS;
 
 /** One run of one section. */

@@ -43,20 +43,26 @@ export class Rig {
   /** A contender that cannot start is returned dead. */
   async enter(name: Name): Promise<Runner> {
     const { temporal, database, variant = {} } = ENTRANTS[name];
-    const { sizes, profileFolder } = this.bench;
+    const { sizes } = this.bench;
     const setting: Setting = {
       name,
       folder: join(this.folder, name),
       modelUrl: await this.modelUrl,
       temporalAddress: temporal && (await this.temporalAddress(temporal)),
-      postgresUrl: database === "postgres" ? await this.#database(name.replaceAll("-", "_")) : undefined,
+      postgresUrl: database === "postgres" ? await this.database(name.replaceAll("-", "_")) : undefined,
       contextTokens: sizes.contextTokens,
       variant,
     };
     mkdirSync(setting.folder);
+    return this.start(name, setting);
+  }
+
+  /** Given a running contender's setting, this is a second worker on the same data. */
+  async start(name: Name, setting: Setting): Promise<Runner> {
+    const { profileFolder } = this.bench;
     const flags = profileFolder ? ["--cpu-prof", `--cpu-prof-dir=${join(profileFolder, name)}`] : [];
     const runner = new Runner(name, setting, this.#fork<DriverMethods>("driver.ts", flags), this.model);
-    await runner.start(variant).catch((error) => runner.die(0, messageOf(error)));
+    await runner.start(setting.variant).catch((error) => runner.die(0, messageOf(error)));
     return runner;
   }
 
@@ -98,7 +104,7 @@ export class Rig {
     return child;
   }
 
-  async #database(name: string): Promise<string> {
+  async database(name: string): Promise<string> {
     // The tests' module reads this variable as it loads.
     process.env.EVERLOOP_TEST_POSTGRES_BIN = setUpPostgres();
     this.#postgres ??= await (await import("../../test/support/postgres-server.js")).startPostgres();

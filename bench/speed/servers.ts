@@ -2,6 +2,7 @@ import { spawn } from "node:child_process";
 import { once } from "node:events";
 import { mkdirSync } from "node:fs";
 import { join } from "node:path";
+import { setTimeout as delay } from "node:timers/promises";
 import { Connection } from "@temporalio/client";
 import pg from "pg";
 import { type DevServer, launch } from "../../client/temporal/dev-server.js";
@@ -41,6 +42,39 @@ export async function historyBytes(address: string, workflowId: string): Promise
       runId = history?.events?.[0]?.workflowExecutionStartedEventAttributes?.continuedExecutionRunId ?? "";
     } while (runId);
     return bytes;
+  } finally {
+    await connection.close();
+  }
+}
+
+const HEARTBEAT_LOOK_MS = 200;
+
+/** What Temporal Cloud would bill for `work`: signals, activities, timers, and the heartbeats that reach the server. */
+export async function countActions(address: string, workflowId: string, work: () => Promise<unknown>): Promise<number> {
+  const connection = await Connection.connect({ address });
+  const service = connection.workflowService;
+  const run = { namespace: "default", execution: { workflowId } };
+  const countInHistory = async (): Promise<number> =>
+    ((await service.getWorkflowExecutionHistory(run)).history?.events ?? []).filter(
+      (event) =>
+        event.workflowExecutionSignaledEventAttributes ??
+        event.activityTaskScheduledEventAttributes ??
+        event.timerStartedEventAttributes ??
+        event.markerRecordedEventAttributes,
+    ).length;
+  try {
+    const before = await countInHistory();
+    const heartbeats = new Set<string>();
+    const done = work().then(() => true);
+    while (!(await Promise.race([done, delay(HEARTBEAT_LOOK_MS, false)]))) {
+      for (const { lastHeartbeatTime, lastStartedTime } of (await service.describeWorkflowExecution(run))
+        .pendingActivities) {
+        const at = JSON.stringify(lastHeartbeatTime);
+        if (lastHeartbeatTime && at !== JSON.stringify(lastStartedTime)) heartbeats.add(at);
+      }
+    }
+    await delay(HEARTBEAT_LOOK_MS);
+    return (await countInHistory()) - before + heartbeats.size;
   } finally {
     await connection.close();
   }

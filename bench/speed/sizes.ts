@@ -9,6 +9,8 @@ export const FULL = {
   firstToken: { turns: 30 },
   streams: { sessions: 200, tokens: 750 },
   idle: { sessions: 5000, settleMs: 10_000, watchMs: 10_000 },
+  recovery: { kills: 5, tokens: 300, longTokens: 3000 },
+  chat: { sessions: 10, turns: 50, readers: 500, watchMs: 20_000 },
   start: { help: 9, dev: 3 },
 };
 
@@ -24,5 +26,7 @@ export const QUICK: Sizes = {
   firstToken: { turns: 2 },
   streams: { sessions: 4, tokens: 30 },
   idle: { sessions: 8, settleMs: 500, watchMs: 1000 },
+  recovery: { kills: 1, tokens: 400, longTokens: 10 },
+  chat: { sessions: 1, turns: 3, readers: 5, watchMs: 1000 },
   start: { help: 1, dev: 1 },
 };

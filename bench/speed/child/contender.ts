@@ -42,5 +42,5 @@ export const WORKER_TUNING = {
   maxConcurrentActivityTaskExecutions: 500,
   maxCachedWorkflows: 500,
   maxConcurrentWorkflowTaskExecutions: 16,
-  stickyQueueScheduleToStartTimeout: 2000,
+  stickyQueueScheduleToStartTimeout: 1000,
 };

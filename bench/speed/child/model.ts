@@ -26,6 +26,7 @@ const FACT = JSON.stringify({ operations: [{ action: "add", content: "User works
 const seen = new Map<string, Seen>();
 let waitingStreams: (() => void)[] = [];
 let serial = 0;
+let onStream: ((at: number) => void) | undefined;
 
 function textOf(message: Message | undefined): string {
   const content = message?.content ?? "";
@@ -80,7 +81,10 @@ const server = createServer({ keepAliveTimeout: 600_000 }, async (request, respo
   serial++;
   const purpose = request.headers["x-everloop-purpose"] ?? "turn";
   const stream = /^Stream (\d+) tokens beside (\d+)/.exec(textOf(body.messages.at(-1)));
-  if (stream && purpose === "turn") return streamTimes(response, Number(stream[1]), Number(stream[2]));
+  if (stream && purpose === "turn") {
+    onStream?.(arrivedAt);
+    return streamTimes(response, Number(stream[1]), Number(stream[2]));
+  }
 
   const aside = purpose === "memory" ? FACT : proseFor("Summary:", 2000);
   const step = purpose === "turn" ? nextStep(body.messages, arrivedAt) : { content: aside };
@@ -100,6 +104,12 @@ const methods = {
   async listen(): Promise<string> {
     await once(server.listen({ port: 0, host: "127.0.0.1", backlog: 2048 }), "listening");
     return `http://127.0.0.1:${(server.address() as AddressInfo).port}/v1`;
+  },
+  /** Resolves to the time at which the next request for a stream arrives. */
+  nextStream(): Promise<number> {
+    return new Promise((resolve) => {
+      onStream = resolve;
+    });
   },
   take(tag: string): Seen | undefined {
     const turn = seen.get(tag);

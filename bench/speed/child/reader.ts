@@ -15,6 +15,11 @@ const methods = {
     const { response } = await (await client.startSession(ASSISTANT, id)).processMessage(GREETING);
     if (response !== GREETING) throw new Error(`${id} was answered "${response}"`);
   },
+  /** Resolves when the turn has ended, however often its reply began again. */
+  async ask(id: string, tokens: number): Promise<void> {
+    const { outcome } = await (await client.startSession(ASSISTANT, id)).processMessage(streamRequest(tokens, 1));
+    if (outcome !== "completed") throw new Error(`${id} ended as ${outcome}`);
+  },
   /** Resolves to each token's lag in milliseconds. */
   async stream(id: string, tokens: number, together: number): Promise<number[]> {
     const session = await client.startSession(ASSISTANT, id);

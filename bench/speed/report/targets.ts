@@ -1,3 +1,4 @@
+import type { Name } from "../entrants.ts";
 import type { Results } from "../results.ts";
 import type { Death } from "../runner.ts";
 import { FULL } from "../sizes.ts";
@@ -5,7 +6,7 @@ import { BULKY_LENGTH } from "../work.ts";
 import { bytes, divide, type Figure, figure, isMeasured, ratio, table } from "./format.ts";
 
 /** Beyond this, a reader has fallen behind. */
-const LAG_LIMIT_MS = 500;
+const LAG_LIMIT_MS = 250;
 /** In percent of one core. */
 const IDLE_CPU_LIMIT = 5;
 
@@ -34,6 +35,35 @@ function speedTargets({ turn, throughput }: Results): string[][] {
     target("Throughput, against the floor", divide(ownRate, floorRate), "≥", 0.7, ratio),
     target("Throughput, against the Temporal AI SDK", divide(ownRate, aiSdkRate), "≥", 2, ratio),
     target("Send to first request, against the floor", divide(own?.firstMs, floor?.firstMs), "≤", 1.5, ratio),
+  ];
+}
+
+function deploymentTargets({ turn, throughput, recovery, chat }: Results): string[][] {
+  const cost = (name: Name, against: Name): Figure =>
+    divide(alive(turn?.rows[name])?.ms, alive(turn?.rows[against])?.ms);
+  const rate = (name: Name): Figure => alive(throughput?.rows[name])?.turnsPerSecond;
+  const plain = chat?.rows.everloop;
+  const readers = (chat?.sizes ?? FULL).chat.readers;
+  const recoveries = { SQLite: recovery?.rows.everloop, PostgreSQL: recovery?.rows["everloop-postgres"] };
+  return [
+    target("Turn on PostgreSQL, against SQLite", cost("everloop-postgres", "everloop"), "≤", 1.2, ratio),
+    target(
+      "Throughput on PostgreSQL, against SQLite",
+      divide(rate("everloop-postgres"), rate("everloop")),
+      "≥",
+      0.8,
+      ratio,
+    ),
+    target("Round trips to PostgreSQL in a plain turn", plain?.roundTrips, "≤", 12, figure),
+    target("Turn with `stepsPerActivity` on SQLite, against DBOS", cost("everloop-grouped", "dbos"), "≤", 1, ratio),
+    target("The same on PostgreSQL", cost("everloop-postgres-grouped", "dbos"), "≤", 1.3, ratio),
+    ...Object.entries(recoveries).map(([database, row]) =>
+      target(`Longest pause after a kill, ${database}`, row?.worstMs, "≤", 3000, ms),
+    ),
+    target("Temporal actions for a reply of 60 s", recovery?.rows.everloop?.actions, "≤", 6, figure),
+    target(`Round trips a second for ${readers} idle readers`, plain?.idleRoundTripsPerSecond, "≤", 1, figure),
+    target("Database, against the text of plain chat", plain?.stored, "≤", 3, ratio),
+    target("The same with memory on", plain?.storedWithMemory, "≤", 5, ratio),
   ];
 }
 
@@ -75,6 +105,6 @@ function cacheTargets({ cache }: Results): string[][] {
 }
 
 export function targetsTable(results: Results): string {
-  const rows = [...speedTargets(results), ...lengthTargets(results), ...loadTargets(results), ...cacheTargets(results)];
+  const rows = [speedTargets, deploymentTargets, lengthTargets, loadTargets, cacheTargets].flatMap((of) => of(results));
   return table(["Everloop, memory off", "Target", "Measured", "Measured ÷ target", "Result"], rows);
 }
