@@ -45,7 +45,7 @@ export function createActivities(runtime: Runtime): Activities {
     };
   const step = <Input extends TurnKey, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
     own(
-      durable("step", (input: Input) =>
+      durable(runtime.activities, "step", (input: Input) =>
         running.run(input, (outer) =>
           slots.run(input, () => watch.run(input, outer, (signal) => work(runtime, input, signal))),
         ),
@@ -56,7 +56,7 @@ export function createActivities(runtime: Runtime): Activities {
     (runtime, input, signal) =>
       slots.run(input, () => work(runtime, input, signal));
   const bookkeeping = <Input, Output>(work: Work<Input, Output>): ((input: Input) => Promise<Output>) =>
-    own(durable("bookkeeping", (input: Input, signal) => work(runtime, input, signal)));
+    own(durable(runtime.activities, "bookkeeping", (input: Input, signal) => work(runtime, input, signal)));
   return {
     callModel: step(callModel),
     runTool: step(runTool),

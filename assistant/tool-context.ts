@@ -1,15 +1,14 @@
 import type { Files } from "../conversation/workspace/files.js";
 import type { Memory } from "../memory/index.js";
 import type { SqlTransaction } from "../prisma/sql.js";
-import type { EnvTypes, EnvValue, Secrets } from "../protocol/app-types.js";
-import type { Json } from "../protocol/json.js";
+import type { EnvTypes, Secrets, SetEnv } from "../protocol/app-types.js";
 
 /** The assistant's values overlaid with the session's. */
 export interface Env {
   get<Key extends keyof EnvTypes>(key: Key): EnvTypes[Key] | undefined;
   get<T = unknown>(key: string): T | undefined;
   /** Saved for the session together with the tool's result: exactly once, and only if the tool succeeds. */
-  set<Key extends string>(key: Key, value: EnvValue<Key, Json>): void;
+  set: SetEnv;
 }
 
 export interface ToolContext {

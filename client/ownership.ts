@@ -13,7 +13,7 @@ export interface WorkflowAccess {
   temporal(): Promise<Pick<Temporal, "namespace" | "call">>;
 }
 
-type Description = Awaited<ReturnType<Client["workflowService"]["describeWorkflowExecution"]>>;
+export type Description = Awaited<ReturnType<Client["workflowService"]["describeWorkflowExecution"]>>;
 export type RunInfo = NonNullable<Description["workflowExecutionInfo"]>;
 
 /** `abandoned`: a database that this one has replaced left it on this task queue. */

@@ -12,7 +12,7 @@ import {
   workflowIdOf,
 } from "../protocol/signals.js";
 import type { SessionState } from "../protocol/state.js";
-import { ownerOf, type RunInfo, takenByOther, type WorkflowAccess } from "./ownership.js";
+import { type Description, ownerOf, type RunInfo, takenByOther, type WorkflowAccess } from "./ownership.js";
 
 const QUERY_PATIENCE_MS = 2000;
 const CLOSE_PATIENCE_MS = 3000;
@@ -24,6 +24,7 @@ export interface WorkflowStatus {
   /** A running one is `deciding` with a workflow task, `working` with an activity, and otherwise `waiting`. */
   state: "deciding" | "working" | "waiting" | "completed" | "stopped";
   run: RunInfo;
+  activities: Description["pendingActivities"];
 }
 
 /** Temporal finds no id that holds a backslash or a double quote, however it is escaped. This may match others too. */
@@ -62,7 +63,7 @@ export class SessionWorkflow {
     if (!run) return undefined;
     const running = found.pendingWorkflowTask ? "deciding" : found.pendingActivities.length > 0 ? "working" : "waiting";
     const ended = run.status === STATUS.completed ? "completed" : "stopped";
-    return { state: run.status === STATUS.running ? running : ended, run };
+    return { state: run.status === STATUS.running ? running : ended, run, activities: found.pendingActivities };
   }
 
   /** Makes sure that the workflow's id is this deployment's to use. @throws EverloopError `SESSION_CONFLICT` */

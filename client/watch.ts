@@ -25,6 +25,8 @@ export interface EventOptions extends WaitOptions {
 const EVENTS_PER_READ = 200;
 const OUTAGE_PAUSE_MS = 250;
 const QUIET_MS = { first: 2000, longest: 60_000 };
+/** The change feed misses nothing, so a reader that waits for no turn need hardly look by itself. */
+const IDLE_MS = 3600_000;
 const signalSchema = z.instanceof(AbortSignal).nullish();
 const cursorSchema = z
   .int()
@@ -137,7 +139,8 @@ export class Watch implements Disposable {
       // Not awaited, and tried again after the next quiet spell: the answer may come while Temporal is away.
       this.revive(turnId).catch(() => {});
     }
-    await this.session.link.db.changes.wait(this.session.key.sessionId, cursor, QUIET_MS.first, this.stop.signal);
+    const patienceMs = turnId === undefined ? IDLE_MS : this.quiet.since + this.quiet.ms - Date.now();
+    await this.session.link.db.changes.wait(this.session.key.sessionId, cursor, patienceMs, this.stop.signal);
   }
 
   /** Starts a workflow that has gone, and repeats a signal whose sender died before sending it. */

@@ -1,19 +1,24 @@
-import type { Driver, Queries } from "./drivers/driver.js";
+import { LRUCache } from "lru-cache";
+import type { Change, Driver, Queries } from "./drivers/driver.js";
 import { runStatement } from "./drivers/statements.js";
 
 interface Watcher {
-  sessionId: string;
   after: number;
   wake(): void;
 }
 
 const SESSIONS_PER_POLL = 500;
+/** A connection that listens can go deaf without a word. */
+const DOUBT_MS = 10_000;
 
 /** Wakes readers when a session changes: at once in this process, by notification or a shared poll from others. */
 export class ChangeFeed {
   private readonly watchers = new Map<string, Set<Watcher>>();
-  /** The last cursor committed here for each recently written session, so that no wake-up is missed. */
-  private readonly written = new Map<string, number>();
+  /** The last cursor that is known of each recently written session, so that no wake-up is missed. */
+  private readonly written = new LRUCache<string, number>({ max: 10_000 });
+  /** Sessions that may have changed between their reader's look and its wait. */
+  private readonly unpolled = new Set<string>();
+  private polledAllAt = Number.NEGATIVE_INFINITY;
   private timer: NodeJS.Timeout | undefined;
   private closed = false;
 
@@ -35,63 +40,75 @@ export class ChangeFeed {
         if (watchers.size === 0) this.watchers.delete(sessionId);
         resolve();
       };
-      const watcher: Watcher = { sessionId, after, wake };
+      const watcher: Watcher = { after, wake };
       const timeout = setTimeout(wake, timeoutMs);
       signal.addEventListener("abort", wake);
       this.watchers.set(sessionId, watchers.add(watcher));
+      this.unpolled.add(sessionId);
       this.schedulePoll();
     });
   }
 
   /** Call inside the transaction that changes the session. */
-  announce(tx: Queries, ...sessionIds: string[]): Promise<void> {
-    return this.driver.announce(tx, sessionIds);
+  announce(tx: Queries, changes: Change[]): Promise<void> {
+    return this.driver.announce(tx, changes);
   }
 
   /** Call once that transaction has committed. */
-  committed(sessionId: string, cursor: number): void {
-    if (this.written.size >= 10_000) this.written.clear();
-    this.written.set(sessionId, cursor);
-    this.wake(sessionId);
-  }
+  readonly committed = ({ sessionId, cursor }: Change): void => {
+    this.written.set(sessionId, cursor && Math.max(cursor, this.written.get(sessionId) ?? 0));
+    this.wake(sessionId, ({ after }) => cursor === 0 || cursor > after);
+  };
 
   close(): void {
     this.closed = true;
     clearTimeout(this.timer);
-    for (const sessionId of [...this.watchers.keys()]) this.wake(sessionId);
+    for (const sessionId of [...this.watchers.keys()]) this.wake(sessionId, () => true);
   }
 
-  private wake(sessionId: string): void {
-    for (const watcher of [...(this.watchers.get(sessionId) ?? [])]) watcher.wake();
+  private wake(sessionId: string, isBehind: (watcher: Watcher) => boolean): void {
+    for (const watcher of [...(this.watchers.get(sessionId) ?? [])].filter(isBehind)) watcher.wake();
   }
 
   private schedulePoll(): void {
     if (this.timer || this.closed || this.watchers.size === 0) return;
-    this.driver.listen((sessionId) => this.wake(sessionId));
     this.timer = setTimeout(async () => {
-      // A failed poll loses nothing: every waiter times out and reads for itself.
-      await this.poll().catch(() => {});
+      await this.poll().catch(() => this.doubt());
       this.timer = undefined;
       this.schedulePoll();
     }, this.driver.pollMs);
+    if (this.polledAllAt < 0) this.listen();
   }
 
+  private doubt(): void {
+    this.polledAllAt = Number.NEGATIVE_INFINITY;
+  }
+
+  private listen(): void {
+    try {
+      if (!this.driver.listen(this.committed)) this.doubt();
+    } catch {
+      this.doubt();
+    }
+  }
+
+  /** While nothing can have been missed, readers that only wait cost no statement. */
   private async poll(): Promise<void> {
-    const ids = [...this.watchers.keys()];
+    this.listen();
+    const isAllDue = performance.now() - this.polledAllAt > DOUBT_MS;
+    if (isAllDue) this.polledAllAt = performance.now();
+    const ids = isAllDue ? [...this.watchers.keys()] : [...this.unpolled].filter((id) => this.watchers.has(id));
+    this.unpolled.clear();
     for (let start = 0; start < ids.length; start += SESSIONS_PER_POLL) {
       const batch = ids.slice(start, start + SESSIONS_PER_POLL);
-      const watchers = batch.flatMap((id) => [...(this.watchers.get(id) ?? [])]);
+      const earlier = new Set(batch.flatMap((id) => [...(this.watchers.get(id) ?? [])]));
       const rows = await runStatement<{ id: string; cursor: number }>(
         this.driver.reader,
         `SELECT id, cursor FROM sessions WHERE id IN (${batch.map(() => "?").join()})`,
         batch,
       );
       const cursors = new Map(rows.map((row) => [row.id, row.cursor]));
-      for (const watcher of watchers) {
-        if (cursors.get(watcher.sessionId) !== watcher.after && this.watchers.get(watcher.sessionId)?.has(watcher)) {
-          watcher.wake();
-        }
-      }
+      for (const id of batch) this.wake(id, (watcher) => earlier.has(watcher) && cursors.get(id) !== watcher.after);
     }
   }
 }

@@ -5,7 +5,7 @@ import type { Prisma } from "./generated/sqlite/client.js";
 import { sqlOn } from "./sql.js";
 import { countWorkers } from "./store/workers.js";
 
-type Model = Uncapitalize<Exclude<Prisma.ModelName, "Worker" | "Deployment" | "Reservation">>;
+type Model = Uncapitalize<Exclude<Prisma.ModelName, "Worker" | "Lease" | "Deployment" | "Reservation">>;
 type Row = Record<string, unknown>;
 
 /** What every model's queries have in common. */
@@ -146,6 +146,6 @@ export async function listForeignTables(source: Database, target: Database): Pro
     "SELECT tablename::text AS name FROM pg_tables WHERE schemaname = current_schema()",
   );
   const isOwn = (name: string): boolean =>
-    /^(sqlite_|memory_terms|session_trigrams)/.test(name) || copied.includes(name);
+    /^(sqlite_|memory_terms|everloop_session_trigrams)/.test(name) || copied.includes(name);
   return all.filter((name) => !isOwn(name));
 }

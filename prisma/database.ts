@@ -1,7 +1,7 @@
 import { ChangeFeed } from "./change-feed.js";
 import { Clock } from "./clock.js";
 import { isDatabaseOutage } from "./drivers/database-errors.js";
-import type { DatabaseOptions, Dialect, Driver, Queries } from "./drivers/driver.js";
+import type { DatabaseOptions, Dialect, Driver, Presence, Queries } from "./drivers/driver.js";
 import { retryWhileLocked } from "./drivers/retry-while-locked.js";
 import { runStatement } from "./drivers/statements.js";
 import type { NewEvent, SessionRecord } from "./records.js";
@@ -10,6 +10,7 @@ export class Database {
   readonly dialect: Dialect;
   readonly location: string;
   readonly changes: ChangeFeed;
+  readonly presence: Presence | undefined;
   /** Told of the events that this process has committed. It must not throw. */
   observer: ((session: SessionRecord, events: NewEvent[]) => void) | undefined;
   /** Told of each subscriber for which this process has committed an event. It must not throw. */
@@ -24,6 +25,7 @@ export class Database {
   ) {
     this.dialect = driver.dialect;
     this.location = driver.location;
+    this.presence = driver.presence;
     this.changes = new ChangeFeed(driver);
   }
 
@@ -72,7 +74,7 @@ export async function openDatabase(url: string, options: DatabaseOptions = {}): 
   const driver = await openDriver(url, options);
   try {
     return await retryWhileLocked(driver.location, async () => {
-      const [deployment] = await runStatement<{ id: string }>(driver.reader, "SELECT id FROM deployment", []);
+      const [deployment] = await runStatement<{ id: string }>(driver.reader, "SELECT id FROM everloop_deployment", []);
       const clock = new Clock(driver);
       await clock.measure();
       return new Database(driver, clock, deployment?.id ?? "");

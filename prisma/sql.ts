@@ -1,4 +1,5 @@
 import type { Dialect, Queries } from "./drivers/driver.js";
+import { countChanged, runStatement } from "./drivers/statements.js";
 
 export type SqlValue = string | number | bigint | boolean | null | Date | Uint8Array;
 
@@ -57,6 +58,19 @@ function withPlainNumbers<Row>(row: Record<string, unknown>): Row {
   return row as Row;
 }
 
+/** For Everloop's own statements, which go around Prisma's client. */
+export function ownSqlOn(queries: Queries): SqlTransaction {
+  const plain = ([sql, ...values]: Statement): [string, SqlValue[]] => [
+    typeof sql === "string" ? sql : sql.join("?"),
+    values.flat(),
+  ];
+  return {
+    query: (...statement) => runStatement(queries, ...plain(statement)),
+    execute: (...statement) => countChanged(queries, ...plain(statement)),
+  };
+}
+
+/** For any statement: its values may have any type that the database has. */
 export function sqlOn(queries: Queries, dialect: Dialect): SqlTransaction {
   return {
     async query<Row>(...statement: Statement): Promise<Row[]> {

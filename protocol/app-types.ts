@@ -1,4 +1,5 @@
 // Interfaces that an application fills in with `declare module "everloop"`, to type what it hands to its tools.
+import type { Json } from "./json.js";
 
 /** The application's `env` keys, each with the type of its value. */
 // biome-ignore lint/suspicious/noEmptyInterface: an application adds the members
@@ -8,8 +9,10 @@ export interface EnvTypes {}
 // biome-ignore lint/suspicious/noEmptyInterface: an application adds the members
 export interface SecretTypes {}
 
-/** The type of an `env` key, or `Otherwise` for one that is not declared. */
-export type EnvValue<Key extends string, Otherwise> = Key extends keyof EnvTypes ? EnvTypes[Key] : Otherwise;
+/** A key that is not declared takes any JSON. */
+export type SetEnv = [keyof EnvTypes] extends [never]
+  ? (key: string, value: Json) => void
+  : <Key extends string>(key: Key, value: Key extends keyof EnvTypes ? EnvTypes[Key] : Json) => void;
 
 export type EnvValues<Otherwise> = [keyof EnvTypes] extends [never]
   ? Record<string, Otherwise>

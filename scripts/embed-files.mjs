@@ -1,8 +1,9 @@
 // Next.js and its like bundle a client or a server, and then no file lies beside their code. What these read is
-// therefore written into modules. Each has a declaration of the same name among the sources.
+// therefore written into modules.
 import { readdirSync, readFileSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 
+/** The module has a declaration of the same name among the sources. */
 function embed(module, value) {
   writeFileSync(join("dist", module), `export default ${JSON.stringify(value)};\n`);
 }
@@ -28,11 +29,14 @@ async function checkThread() {
   return outputFiles[0].text;
 }
 
+/** Among the sources, because tests and benchmarks open a database from there. */
+export function embedMigrations() {
+  const files = { sqlite: textsIn("prisma/migrations/sqlite"), postgresql: textsIn("prisma/migrations/postgresql") };
+  const source = `export default ${JSON.stringify(files)} as Record<"sqlite" | "postgresql", Record<string, string>>;\n`;
+  writeFileSync("prisma/generated/migration-files.ts", source);
+}
+
 export async function embedFiles() {
-  embed("prisma/drivers/migration-files.js", {
-    sqlite: textsIn("prisma/migrations/sqlite"),
-    postgresql: textsIn("prisma/migrations/postgresql"),
-  });
   embed("server/console-bundle.js", textsIn("dist/console"));
   embed("conversation/schema/check-thread-source.js", await checkThread());
 }

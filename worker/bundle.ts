@@ -69,6 +69,8 @@ export async function bundleWith(loops: Loop[]): Promise<string> {
       webpackConfigHook: (config) => ({
         ...withLoops(config),
         context: PACKAGE_ROOT,
+        // Stack traces need only the positions, and every worker would parse the sources as it starts.
+        devtool: "inline-nosources-source-map",
         externals: [
           // Named here at once: bundling the whole worker would take a minute, and then fail.
           async ({ request = "" }) => {

@@ -1,3 +1,4 @@
+import type { Client } from "@temporalio/client";
 import type { Worker } from "@temporalio/worker";
 import { type Activities, createActivities } from "../activities/index.js";
 import { settleMemory } from "../activities/memory/settle-memory.js";
@@ -11,11 +12,13 @@ import type { Assistant } from "../assistant/assistant.js";
 import { withSuccessors } from "../assistant/handoff-tool.js";
 import type { Link } from "../client/link.js";
 import { generate } from "../models/generate.js";
-import { recordRenames } from "../prisma/store/deployment.js";
+import { recordRenames, releaseSweep } from "../prisma/store/deployment.js";
 import { discardAbandonedDrafts } from "../prisma/store/drafts.js";
 import { listWorkers, removeWorker, reportWorker, WORKER_REPORT_MS } from "../prisma/store/workers.js";
 import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Loop } from "../workflows/loop/define-loop.js";
+import { freeAllSteps } from "./liveness/free-steps.js";
+import { Lease } from "./liveness/lease.js";
 import type { WorkerSettings } from "./options.js";
 import { EndSubscriptions } from "./outbox/end-subscriptions.js";
 import { Subscribers } from "./outbox/index.js";
@@ -48,6 +51,7 @@ export class Host {
   private readonly limiter: RateLimiter;
   private readonly subscribers: Subscribers;
   private readonly schedules: RunSchedules;
+  private readonly lease: Lease;
   private readonly stopped = new AbortController();
   private sweep: Sweep | undefined;
   private reporter: NodeJS.Timeout | undefined;
@@ -76,6 +80,7 @@ export class Host {
       assistants: new Map(assistants.flatMap((assistant) => assistant.names.map((name) => [name, assistant] as const))),
       workerId,
       taskQueue,
+      activities: new Set(),
       contexts: createContextCache(),
       subtotals: createSubtotals(),
       deltas: new DeltaWriter(db),
@@ -92,6 +97,7 @@ export class Host {
       runTool: (run, work) => this.telemetry.toolCall(run, work),
     };
     this.activities = createActivities(this.runtime);
+    this.lease = new Lease(db, workerId, this.runtime.activities);
   }
 
   get monitorUrl(): string | undefined {
@@ -102,6 +108,7 @@ export class Host {
     await this.telemetry.open();
     await recordRenames(this.runtime.db, withSuccessors(this.settings.assistants));
     await this.report();
+    await this.lease.renew();
   }
 
   /** Tells clients and other workers, from now on, that this worker runs and what it has. */
@@ -114,6 +121,8 @@ export class Host {
       const jobs = [new WakeSessions(db, worker.client, log), this.schedules, drafts, new EndSubscriptions(db, log)];
       this.sweep = new Sweep(db, workerId, [...jobs, ...retentionJobs(this.link, this.settings.retention, log)], log);
       this.subscribers.start(log, this.stopped.signal);
+      const { client } = worker;
+      this.lease.keep((lost) => void this.takeOver(lost, client));
     }
     this.telemetry.monitor?.watch(worker);
     log.write("info", "worker.started", { workerId, taskQueue, monitorUrl: this.monitorUrl });
@@ -139,6 +148,17 @@ export class Host {
     return this.closed;
   }
 
+  private async takeOver(workerId: string, client: Client): Promise<void> {
+    const { db, stopped } = this.runtime;
+    const { log } = this.telemetry;
+    try {
+      await releaseSweep(db, workerId);
+      log.write("warn", "worker.lost", { workerId, steps: await freeAllSteps(db, client, stopped) });
+    } catch (error) {
+      log.write("warn", "worker.lost", { workerId, error: messageOf(error) });
+    }
+  }
+
   private async signOff(): Promise<void> {
     const { db, usersOwedMemoryUpdate, workerId } = this.runtime;
     this.beginDrain();
@@ -147,6 +167,7 @@ export class Host {
     await Promise.allSettled([
       ...[...usersOwedMemoryUpdate].map((user) => settleMemory(this.runtime, user)),
       removeWorker(db, workerId),
+      this.lease.end(),
       this.sweep?.stop(),
     ]);
     // Last, since the memory updates emit events too.

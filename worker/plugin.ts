@@ -54,10 +54,11 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
       return {
         maxHeartbeatThrottleInterval: HEARTBEAT_THROTTLE_MS,
         // How long a killed worker's sessions wait for it before any other worker may take them.
-        stickyQueueScheduleToStartTimeout: "2s",
+        stickyQueueScheduleToStartTimeout: "1s",
         shutdownGraceTime: settings.drainTimeout,
         ...options,
-        identity: `${options.identity ?? this.workerId} ${markOf(this.#link.db.deploymentId)}`,
+        // Temporal shows it with each running activity, which ties that to this worker's lease.
+        identity: [options.identity, this.workerId, markOf(this.#link.db.deploymentId)].filter(Boolean).join(" "),
         workflowBundle: bundle,
         activities: { ...options.activities, ...activities },
         dataConverter: joinDataConverter(options.dataConverter, this.#link.settings.encryptionKeys),

@@ -27,7 +27,6 @@ async function startWorker(link: Link, settings: WorkerSettings): Promise<Runnin
       connection,
       namespace,
       taskQueue: link.settings.taskQueue,
-      identity: plugin.workerId,
       interceptors: { activity: settings.activityInterceptors },
       maxConcurrentActivityTaskExecutions: settings.concurrency,
       maxCachedWorkflows: 500,

@@ -20,6 +20,10 @@ const OPTIONS: ActivityOptions = {
   cancellationType: ActivityCancellationType.TRY_CANCEL,
 };
 
+/** Temporal Cloud bills each heartbeat, so these send few. Their worker's lease finds a death long before this timeout. */
+const LONG: (keyof Activities)[] = ["callModel", "runTool", "compact", "advanceLoop", "editHistory", "updateMemory"];
+const LONG_OPTIONS: ActivityOptions = { ...OPTIONS, heartbeatTimeout: "40s" };
+
 type Input<Name extends keyof Activities> = Parameters<Activities[Name]>[0];
 type Output<Name extends keyof Activities> = Awaited<ReturnType<Activities[Name]>>;
 
@@ -35,7 +39,7 @@ export function run<Name extends keyof Activities>(
   input: Input<Name>,
   summary: string,
 ): Promise<Output<Name>> {
-  return scheduleActivity(name, argsOf(input), { ...OPTIONS, summary });
+  return scheduleActivity(name, argsOf(input), { ...(LONG.includes(name) ? LONG_OPTIONS : OPTIONS), summary });
 }
 
 /** Like `run`, but first inside the workflow task, which saves a round trip to the server. */

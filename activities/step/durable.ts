@@ -7,9 +7,9 @@ import { preview } from "../../conversation/text.js";
 import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { EverloopError, messageOf } from "../../protocol/errors.js";
 
-const HEARTBEAT_MS = 500;
-/** How often one of those goes to the server. The SDK sends it from its own thread, also while this one is busy. */
+/** Two heartbeats fall within each timeout. This keeps the SDK from holding one back. */
 export const HEARTBEAT_THROTTLE_MS = 2000;
+const REPORTING_MS = 500;
 const OUTAGE_PAUSE_MS = 250;
 const FAULTS_BEFORE_FAILING = 3;
 const MESSAGE_LENGTH = 4000;
@@ -65,26 +65,36 @@ function toTemporalFailure(
   if (isDatabaseOutage(error)) return tryAgain(messageOf(error), "DATABASE_UNAVAILABLE");
   if (error instanceof EverloopError) return giveUp(error.code, error.message);
 
-  const activity = `${info.workflowExecution?.runId}/${info.activityId}`;
+  const activity = keyOfActivity(info.workflowExecution?.runId, info.activityId);
   faults.set(activity, (faults.get(activity) ?? 0) + 1);
   if (kind === "bookkeeping" || (faults.get(activity) ?? 0) < FAULTS_BEFORE_FAILING) return error;
   return giveUp("INTERNAL", `Everloop met an error it does not know: ${messageOf(error)}. See the worker's log.`);
 }
 
-/** Makes an activity of `work`, which heartbeats from a timer. */
+export function keyOfActivity(runId: string | undefined, activityId: string): string {
+  return `${runId}/${activityId}`;
+}
+
+/** Makes an activity of `work`, which is in `running` while it runs, and heartbeats from a timer. */
 export function durable<Input, Output>(
+  running: Set<{ key: string }>,
   kind: ActivityKind,
   work: (input: Input, signal: AbortSignal) => Promise<Output>,
 ): (input: Input) => Promise<Output> {
   return async (input) => {
     const context = Context.current();
-    const heartbeat = context.info.isLocal ? undefined : setInterval(() => context.heartbeat(), HEARTBEAT_MS);
+    const { heartbeatTimeoutMs, workflowExecution, activityId } = context.info;
+    const heartbeat = heartbeatTimeoutMs ? setInterval(() => context.heartbeat(), heartbeatTimeoutMs / 2) : undefined;
+    const attempt = { key: keyOfActivity(workflowExecution?.runId, activityId) };
+    running.add(attempt);
     try {
       return await work(input, context.cancellationSignal);
     } catch (error) {
       throw toTemporalFailure(error, kind, context);
     } finally {
       clearInterval(heartbeat);
+      // Its result is still on the way to Temporal.
+      setTimeout(() => running.delete(attempt), REPORTING_MS).unref();
     }
   };
 }

@@ -4,7 +4,15 @@ import { resetDeltas } from "../../prisma/store/deltas.js";
 import { type Copy, type RequestRecord, storeCopies } from "../../prisma/store/requests.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf } from "../../prisma/store/sessions.js";
-import { findStep, insertSteps, MODEL_CALL, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
+import {
+  findStep,
+  insertSteps,
+  MODEL_CALL,
+  newStep,
+  type StepPlace,
+  type StepRecord,
+  updateStep,
+} from "../../prisma/store/steps.js";
 import { type TurnProgress, type TurnRecord, updateTurn } from "../../prisma/store/turns.js";
 import { EverloopError } from "../../protocol/errors.js";
 import type { Purpose, Usage } from "../../protocol/usage.js";
@@ -51,10 +59,11 @@ export class ModelAttempt {
     scope: TurnScope,
     turn: TurnRecord,
     holder: string,
+    known?: { place: StepPlace; call: StepRecord | undefined },
   ): Promise<ModelAttempt> {
     const place = { sessionId: tx.sessionId, turnId: turn.id, step: turn.step, callIndex: MODEL_CALL };
     const name = modelNameOf(targetOf(scope, turn));
-    let call = await findStep(tx, place);
+    let call = known?.place.step === turn.step ? known.call : await findStep(tx, place);
     if (!call) {
       call = newStep({ ...place, name, holder, attempts: 1, startedAt: new Date(), streamFrom: tx.session.cursor });
       await insertSteps(tx, [call]);
@@ -133,8 +142,7 @@ export class ModelAttempt {
   /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
   async commit(work: Commit): Promise<NextMove> {
     const sent = this.describeRequest?.();
-    const next = await this.scope.write(async (tx, turn) => {
-      const call = await findStep(tx, this.call);
+    const next = await this.scope.writeStep(this.call, async (tx, turn, call) => {
       if (call?.holder === this.holder) {
         if (sent) await storeCopies(tx, sent.copies);
         call.request = sent?.record ?? call.request;

@@ -1,5 +1,5 @@
-// While a worker's event loop is blocked it sends no heartbeats, so Temporal gives up on all its steps and schedules
-// them again. They are alive, though. Each goes on, and the new attempt takes its result.
+// While a worker's event loop is blocked it cannot renew its lease, so other workers have Temporal schedule all its
+// steps again. They are alive, though. Each goes on, and the new attempt takes its result.
 import { Context } from "@temporalio/activity";
 import { tryAgain } from "./durable.js";
 

@@ -32,6 +32,8 @@ export interface Runtime {
   readonly assistants: ReadonlyMap<string, Assistant>;
   readonly workerId: string;
   readonly taskQueue: string;
+  /** The attempts that run here now, for the worker's lease. */
+  readonly activities: Set<{ key: string }>;
   readonly contexts: ContextCache;
   readonly subtotals: Subtotals;
   readonly deltas: DeltaWriter;

@@ -10,8 +10,9 @@ import type { SessionRecord } from "../../prisma/records.js";
 import { hasMadeBackgroundCalls } from "../../prisma/store/background.js";
 import { namesOf } from "../../prisma/store/deployment.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
-import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
+import { type SessionTransaction, writeSessionAfter } from "../../prisma/store/session-transaction.js";
 import { keyOf, readEnv, requireSession } from "../../prisma/store/sessions.js";
+import { findStep, type StepPlace, type StepRecord } from "../../prisma/store/steps.js";
 import { findTurn, TASK, type TurnRecord } from "../../prisma/store/turns.js";
 import { hasAssistant, listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
@@ -32,7 +33,8 @@ export interface StoredTurn {
 }
 
 export async function readTurn(scope: Scope, { incarnation, turnId }: TurnKey): Promise<StoredTurn> {
-  return { session: await requireSession(scope, incarnation), turn: await findTurn(scope, turnId) };
+  const [session, turn] = await Promise.all([requireSession(scope, incarnation), findTurn(scope, turnId)]);
+  return { session, turn };
 }
 
 /** During a rolling deploy, leaves the step to a worker that has what this one lacks. */
@@ -153,13 +155,22 @@ export class TurnScope {
   }
 
   /** `work` gets the turn as it is under the lock, and may run again. Afterwards this scope has the new rows. */
-  async write<T>(work: (tx: SessionTransaction, turn: TurnRecord) => Promise<T>): Promise<T> {
+  write<T>(work: (tx: SessionTransaction, turn: TurnRecord) => Promise<T>): Promise<T> {
+    return this.writeStep(undefined, work);
+  }
+
+  /** Like `write`, and `work` also gets the row of a step. */
+  async writeStep<T>(
+    place: StepPlace | undefined,
+    work: (tx: SessionTransaction, turn: TurnRecord, step: StepRecord | undefined) => Promise<T>,
+  ): Promise<T> {
+    const read = (scope: Scope): Promise<[TurnRecord | undefined, StepRecord | undefined]> =>
+      Promise.all([findTurn(scope, this.turn.id), place && findStep(scope, place)]);
     const written = await retryDuringOutage(this.signal, () =>
-      writeSession(this.runtime.db, keyOf(this.session), async (tx) => {
-        const turn = await findTurn(tx, this.turn.id);
+      writeSessionAfter(this.runtime.db, keyOf(this.session), read, async (tx, [turn, step]) => {
         if (!turn) throw tryAgain("The message was withdrawn.", "SUPERSEDED");
         stopIfCancelled(turn);
-        return { result: await work(tx, turn), session: tx.session, turn };
+        return { result: await work(tx, turn, step), session: tx.session, turn };
       }),
     );
     [this.session, this.turn] = [written.session, written.turn];

@@ -4,7 +4,6 @@ import { blobsOf, packedPartsOf, unpackContent } from "../../prisma/store/packed
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import {
   errorResult,
-  findStep,
   isSettled,
   type PackedResult,
   packResult,
@@ -46,10 +45,9 @@ export class OpenCall {
 
   /** Runs `work` under the session's lock, unless the call has got its result meanwhile. */
   write<T>(work: (tx: SessionTransaction, step: StepRecord) => Promise<T>): Promise<T | undefined> {
-    return this.scope.write(async (tx) => {
-      const step = await findStep(tx, this.step);
-      return step && !isSettled(step) ? work(tx, step) : undefined;
-    });
+    return this.scope.writeStep(this.step, async (tx, _turn, step) =>
+      step && !isSettled(step) ? work(tx, step) : undefined,
+    );
   }
 
   /** Gives the call its result, as part of `tx`. */

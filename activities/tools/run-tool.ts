@@ -28,10 +28,9 @@ export async function runTool(
   key: CallKey,
   signal: AbortSignal,
 ): Promise<Wait | Dispatch | undefined> {
-  const { session, turn, step } = await readSession(runtime.db, key.sessionId, async (reader) => ({
-    ...(await readTurn(reader, key)),
-    step: await findStep(reader, { ...key, callIndex: key.position }),
-  }));
+  const [{ session, turn }, step] = await readSession(runtime.db, key.sessionId, (reader) =>
+    Promise.all([readTurn(reader, key), findStep(reader, { ...key, callIndex: key.position })]),
+  );
   if (!turn || !step) return undefined;
   if (isSettled(step))
     return readSession(runtime.db, key.sessionId, (reader) => dispatchOf(reader, step, session.assistant));

@@ -33,8 +33,9 @@ function directContentOf(value: unknown): Content | undefined {
   if (whole !== value) return [whole as Attachment];
   const list: unknown[] = Array.isArray(value) ? value : [value];
   // Data that only resembles a part has more fields, which must not be lost.
-  const mayBeParts = list.every((item) => "type" in Object(item) && Object.keys(item as object).length === 2);
-  return mayBeParts ? partsSchema.safeParse(list).data : undefined;
+  // A loop, because `every` would walk all the holes of an array that is indexed by ids.
+  for (const item of list) if (!("type" in Object(item)) || Object.keys(item as object).length !== 2) return undefined;
+  return partsSchema.safeParse(list).data;
 }
 
 /** JSON text, followed by the files that were in the value. */

@@ -4,7 +4,7 @@ import { applyHandover } from "../../prisma/store/handover.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { yieldToRunning } from "../../prisma/store/session-state.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
-import { deleteStep } from "../../prisma/store/steps.js";
+import { deleteStep, MODEL_CALL } from "../../prisma/store/steps.js";
 import type { TurnRecord } from "../../prisma/store/turns.js";
 import { findTurn } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
@@ -67,14 +67,15 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
   const received = await prepareMessages(scope, input.steering ?? []);
 
   const holder = randomId();
-  const begun = await scope.write(async (tx, turn) => {
+  const place = { turnId: input.turnId, step: stored.turn.step, callIndex: MODEL_CALL };
+  const begun = await scope.writeStep(place, async (tx, turn, call) => {
     if (!isDue({ session: tx.session, turn }, Math.max(input.step, stored.turn.step))) {
       return decideNextMove(tx, tx.session, turn);
     }
     await receiveMessages(tx, scope, turn, received);
     return isInLoop(tx.session, turn)
       ? decideNextMove(tx, tx.session, turn)
-      : ModelAttempt.begin(tx, scope, turn, holder);
+      : ModelAttempt.begin(tx, scope, turn, holder, { place, call });
   });
   return { scope, decision: begun instanceof ModelAttempt ? await begun.run(() => answer(begun, system)) : begun };
 }

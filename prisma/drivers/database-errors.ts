@@ -33,6 +33,11 @@ const CONNECTION_LOST = [
   "There was an error establishing an SSL connection",
 ];
 
+/** PostgreSQL's answer to a prepared statement whose table has gained a column. Like a lock, it passes. */
+export function isStalePlan(error: unknown): boolean {
+  return (error as { routine?: unknown } | undefined)?.routine === "RevalidateCachedQuery";
+}
+
 /** Gives a fault of the database itself a code and a remedy. Any other error is returned as it is. */
 export function explainDatabaseError(cause: unknown, location: string): unknown {
   if (cause instanceof EverloopError) return cause;
@@ -42,7 +47,7 @@ export function explainDatabaseError(cause: unknown, location: string): unknown 
   const innermost = layers.at(-1);
   const detail = String(innermost?.originalMessage || innermost?.message || innermost?.kind || innermost?.code).trim();
 
-  if (matches(LOCKED)) {
+  if (matches(LOCKED) || isStalePlan(cause)) {
     const message = `The database at ${location} is locked. End the transaction that another program holds open, such as a sqlite3 shell, and try again.`;
     return new EverloopError("DATABASE_LOCKED", message, { cause });
   }

@@ -5,6 +5,21 @@ export type Dialect = "sqlite" | "postgresql";
 /** Both generated clients come from one model source, so one type describes them. */
 export type Queries = Prisma.TransactionClient;
 
+/** A session's cursor after a commit, or 0 when it is gone. */
+export interface Change {
+  sessionId: string;
+  cursor: number;
+}
+
+/** A lock for each worker, which goes when its process dies. */
+export interface Presence {
+  /** Takes the lock, or makes sure that it is still held. */
+  hold(workerId: string): Promise<void>;
+  isHeld(workerId: string): Promise<boolean>;
+  /** Removes what is left of a lock. */
+  forget(workerId: string): void;
+}
+
 /** What differs between SQLite and PostgreSQL. */
 export interface Driver {
   readonly dialect: Dialect;
@@ -15,9 +30,11 @@ export interface Driver {
   readonly pollMs: number;
   transaction<T>(work: (tx: Queries) => Promise<T>): Promise<T>;
   /** Tells other processes, as part of `tx`, that sessions changed. */
-  announce(tx: Queries, sessionIds: string[]): Promise<void>;
-  /** Starts to hear announcements, or makes sure that it still does. */
-  listen(onChange: (sessionId: string) => void): void;
+  announce(tx: Queries, changes: Change[]): Promise<void>;
+  /** Starts to hear announcements, or makes sure that it still does. Says whether none was missed since the last call. */
+  listen(onChange: (change: Change) => void): boolean;
+  /** Absent behind a pooler. */
+  readonly presence: Presence | undefined;
   /** Overwrites what deleted rows left behind, where the database can. */
   scrub(): Promise<void>;
   close(): Promise<void>;

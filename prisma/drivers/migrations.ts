@@ -1,6 +1,6 @@
 import { EverloopError } from "../../protocol/errors.js";
+import migrationFiles from "../generated/migration-files.js";
 import type { DatabaseOptions, Dialect } from "./driver.js";
-import migrationFiles from "./migration-files.js";
 
 export interface Migration {
   name: string;

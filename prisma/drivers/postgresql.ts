@@ -1,14 +1,16 @@
-import { PrismaPg } from "@prisma/adapter-pg";
 import pg from "pg";
 import { EverloopError } from "../../protocol/errors.js";
-import { PrismaClient } from "../generated/postgresql/client.js";
-import type { DatabaseOptions, Driver, Queries } from "./driver.js";
+import type { Change, DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
+import { Listener, PRESENCE_KEY, payloadOf } from "./postgresql-listener.js";
+import { SharedReads, Transaction } from "./postgresql-pipeline.js";
+import { createPrismaClient, TRANSACTION_TIMEOUT_MS, withPrisma } from "./postgresql-prisma.js";
+import { Statements } from "./postgresql-statements.js";
 import { explainCertificateError, isTlsMismatch, TLS_PARAMETERS, type Tls, tlsChoicesOf } from "./postgresql-tls.js";
 import { retryWhileLocked } from "./retry-while-locked.js";
+import { routeDirectly, runStatement } from "./statements.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
-const TRANSACTION_TIMEOUT_MS = 120_000;
 // A frozen worker would otherwise keep its session's row locked.
 const IDLE_TRANSACTION_TIMEOUT_MS = 15_000;
 
@@ -109,71 +111,58 @@ function withPatientQueue(config: pg.PoolConfig): pg.PoolConfig {
   return { ...config, Client, connectionTimeoutMillis: TRANSACTION_TIMEOUT_MS };
 }
 
-/** Gives a statement that is in no transaction one of its own, which is all that keeps it with its settings. */
-async function queryWithSettings(pool: pg.Pool, settings: string, query: pg.QueryConfig): Promise<pg.QueryResult> {
-  const client = await pool.connect();
-  const ignore = (): void => {}; // The running query rejects with the same error.
-  client.on("error", ignore);
-  try {
-    await client.query(`BEGIN; ${settings}`);
-    const result = await client.query(query);
-    await client.query("COMMIT");
-    client.off("error", ignore).release();
-    return result;
-  } catch (error) {
-    // Closing the connection rolls the transaction back.
-    client.release(true);
-    throw error;
-  }
-}
-
 export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
   const target = parseUrl(url);
   const { schema, location } = target;
   const { ssl, isPooled } = await retryWhileLocked(location, () => prepareSchema(target, options));
-  const config = { ...target.config, ssl, ...(!isPooled && startupSettings(target)) };
-  const settings = localSettings(schema);
+  const config = { ...target.config, ssl, pipeline: true, ...(!isPooled && startupSettings(target)) };
   const pool = new pg.Pool(withPatientQueue(config));
-  if (isPooled) Object.assign(pool, { query: (query: pg.QueryConfig) => queryWithSettings(pool, settings, query) });
-  const client = new PrismaClient({
-    adapter: new PrismaPg(pool, { schema, disposeExternalPool: true }),
-    errorFormat: "minimal",
-    transactionOptions: { maxWait: TRANSACTION_TIMEOUT_MS, timeout: TRANSACTION_TIMEOUT_MS },
+  pool.on("error", () => {}); // An idle connection has ended, and the pool has dropped it.
+  const statements = new Statements(!isPooled);
+  const source = { pool, statements, begin: isPooled ? `BEGIN; ${localSettings(schema)}` : "BEGIN" };
+  const shared = new SharedReads(source);
+  // Behind a pooler, only a transaction keeps a statement with its settings.
+  const read = (query: pg.QueryConfig): Promise<pg.QueryResult> =>
+    isPooled ? Transaction.run(source, (tx) => tx.send(query)) : shared.send(query);
+  if (isPooled) Object.assign(pool, { query: read });
+  const client = createPrismaClient(pool, schema);
+  const reader = client as unknown as Queries;
+  routeDirectly(reader, {
+    query: async (sql, values) => (await read(statements.configOf(sql, values))).rows,
+    execute: async (sql, values) => (await read(statements.configOf(sql, values))).rowCount ?? 0,
   });
-  let listener: pg.Client | undefined;
+  // In transaction mode, a pooler would hand its connection on to others.
+  const listener = isPooled ? undefined : new Listener(config, schema);
 
   return {
     dialect: "postgresql",
     location,
-    reader: client as unknown as Queries,
+    reader,
     pollMs: isPooled ? POLL_MS.pooled : POLL_MS.notified,
     transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> =>
-      client.$transaction(async (tx) => {
-        if (isPooled) await tx.$executeRawUnsafe(settings);
-        return work(tx as unknown as Queries);
-      }),
-    async announce(tx: Queries, sessionIds: string[]): Promise<void> {
-      await tx.$executeRaw`SELECT pg_notify(${schema}, id) FROM json_array_elements_text(${JSON.stringify(sessionIds)}::text::json) AS id`;
+      Transaction.run(source, (open) =>
+        withPrisma(client, open, (tx) => {
+          routeDirectly(tx, open);
+          return work(tx);
+        }),
+      ),
+    async announce(tx: Queries, changes: Change[]): Promise<void> {
+      const sql = "SELECT pg_notify(?, payload) FROM unnest(?::text[]) AS payload";
+      await runStatement(tx, sql, [schema, changes.map(payloadOf)]);
     },
-    listen(onChange: (sessionId: string) => void): void {
-      // In transaction mode, a pooler would hand the listening connection on to others.
-      if (listener || isPooled) return;
-      const connection = new pg.Client(config);
-      listener = connection;
-      // A notification is only a hint: readers also poll, and each poll connects again.
-      const drop = (): void => {
-        if (listener === connection) listener = undefined;
-        connection.end().catch(() => {});
-      };
-      connection.on("error", drop).on("notification", ({ payload }) => payload && onChange(payload));
-      connection
-        .connect()
-        .then(() => connection.query(`LISTEN "${schema}"`))
-        .catch(drop);
+    listen: (onChange) => listener?.listen(onChange) ?? false,
+    presence: listener && {
+      hold: (workerId) => listener.hold(workerId),
+      async isHeld(workerId): Promise<boolean> {
+        const text = `SELECT pg_try_advisory_xact_lock_shared(${PRESENCE_KEY}) AS free`;
+        return !(await read({ text, values: [workerId] })).rows[0].free;
+      },
+      forget: () => {},
     },
     scrub: async () => {},
     async close(): Promise<void> {
-      await Promise.all([listener?.end(), client.$disconnect()]);
+      await client.$disconnect();
+      await Promise.all([listener?.close(), pool.ending || pool.end()]);
     },
   };
 }

@@ -35,25 +35,27 @@ function toStored(value: unknown): unknown {
   return typeof value === "boolean" ? Number(value) : value;
 }
 
-function compile(connection: Sqlite.Database, sql: string): (values: unknown[]) => Fields[] {
+interface Compiled {
+  query(values: unknown[]): Fields[];
+  execute(values: unknown[]): number;
+}
+
+function compile(connection: Sqlite.Database, sql: string): Compiled {
   const statement = connection.prepare<[unknown[]], Fields>(sql).safeIntegers(false);
-  if (!statement.reader) {
-    return (values) => {
-      statement.run(values);
-      return [];
-    };
-  }
+  const execute = (values: unknown[]): number => statement.run(values).changes;
   const named = (type: string): string[] =>
-    statement.columns().flatMap((column) => (column.type === type ? column.name : []));
+    statement.reader ? statement.columns().flatMap((column) => (column.type === type ? column.name : [])) : [];
   const [times, flags] = [named("DATETIME"), named("BOOLEAN")];
-  return (values) => {
-    const rows = statement.all(values);
+  const query = (values: unknown[]): Fields[] => {
+    if (!statement.reader) execute(values);
+    const rows = statement.reader ? statement.all(values) : [];
     for (const row of rows) {
       for (const name of times) row[name] &&= new Date(row[name] as string);
       for (const name of flags) row[name] = row[name] === 1;
     }
     return rows;
   };
+  return { query, execute };
 }
 
 export interface SqliteConnection {
@@ -67,10 +69,13 @@ export async function connectSqlite(path: string, busyTimeoutMs: number): Promis
   const client = new PrismaClient({ adapter, errorFormat: "minimal" });
   await client.$connect();
   const raw = adapter.connection;
-  const statements = new LRUCache<string, ReturnType<typeof compile>>({
+  const statements = new LRUCache<string, Compiled>({
     max: KEPT_STATEMENTS,
     memoMethod: (sql) => compile(raw, sql),
   });
-  routeDirectly(client, (sql, values) => statements.memo(sql)(values.map(toStored)));
+  routeDirectly(client, {
+    query: (sql, values) => statements.memo(sql).query(values.map(toStored)),
+    execute: (sql, values) => statements.memo(sql).execute(values.map(toStored)),
+  });
   return { client, raw };
 }

@@ -6,6 +6,7 @@ import type { DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
 import { retryWhileLocked } from "./retry-while-locked.js";
 import { connectSqlite, type SqliteConnection } from "./sqlite-connection.js";
+import { FilePresence } from "./sqlite-presence.js";
 
 // Short, because waiting inside SQLite blocks the event loop. `retryWhileLocked` does the long wait.
 const BUSY_TIMEOUT_MS = 5;
@@ -65,6 +66,8 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
   // FULL: Temporal must never remember a step that the database forgot.
   const writer = await connect(path, ["synchronous = FULL", "secure_delete = ON", "journal_size_limit = 16777216"]);
   const reader = await connect(path, ["query_only = ON"]);
+  const dataVersion = await retryWhileLocked(path, async () => writer.raw.prepare("PRAGMA data_version").pluck());
+  let version: unknown;
 
   return {
     dialect: "sqlite",
@@ -73,7 +76,13 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
     pollMs: 12,
     transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> => inTurn(path, () => transact(writer, work)),
     announce: async () => {},
-    listen: () => {},
+    listen(): boolean {
+      // It changes with each commit on another connection.
+      const last = version;
+      version = dataVersion.get();
+      return version === last;
+    },
+    presence: new FilePresence(path),
     async scrub(): Promise<void> {
       await retryWhileLocked(path, async () => {
         const [result] = await inTurn(path, () =>

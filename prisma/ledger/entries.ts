@@ -6,7 +6,7 @@ import type { LedgerEntry } from "../generated/sqlite/client.js";
 import type { SessionRecord } from "../records.js";
 import { type Reach, Table } from "../store/table.js";
 
-export const ledgerTable = new Table<LedgerEntry>("ledger");
+export const ledgerTable = new Table<LedgerEntry>("everloop_ledger");
 
 export interface Expense {
   assistant: string;

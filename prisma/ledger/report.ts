@@ -56,7 +56,7 @@ export function sumLedger(db: Database, filter: ReportFilter, limit: number): Pr
   const places = by.map((_key, index) => index + 1);
   const groups = by.length > 0 ? `GROUP BY ${places} ORDER BY ${places.map((place) => `${place} NULLS LAST`)}` : "";
   const where = given.map(([condition]) => condition).join(" AND ") || "TRUE";
-  const sql = `SELECT ${columns} FROM ledger WHERE ${where} ${groups} LIMIT ${limit}`;
+  const sql = `SELECT ${columns} FROM everloop_ledger WHERE ${where} ${groups} LIMIT ${limit}`;
   return db.read((queries) =>
     ledgerTable.query<UsageTotals>(
       { queries },

@@ -7,7 +7,7 @@ import { ledgerTable } from "./entries.js";
 
 export type { Reservation };
 
-export const reservationTable = new Table<Reservation>("reservations");
+export const reservationTable = new Table<Reservation>("everloop_reservations");
 
 export interface Amount {
   totalTokens: number;
@@ -34,7 +34,7 @@ export async function lockAccounts(tx: Omit<Scope, "sessionId">, accounts: Accou
 }
 
 export async function sumSpent(db: Database, { column, id }: Account, since: Date, until: Date): Promise<Amount> {
-  const sql = `SELECT ${SUMS} FROM ledger WHERE ${column} = ? AND at >= ? AND at < ?`;
+  const sql = `SELECT ${SUMS} FROM everloop_ledger WHERE ${column} = ? AND at >= ? AND at < ?`;
   const [sum] = await db.read((queries) => ledgerTable.query<Amount>({ queries }, sql, [id, since, until]));
   return sum as Amount;
 }
@@ -47,8 +47,8 @@ export async function readAccount(
 ): Promise<{ spent: Amount; reserved: Amount }> {
   const [spent, reserved] = await ledgerTable.query<Amount>(
     reach,
-    `SELECT 1 AS part, ${SUMS} FROM ledger WHERE ${column} = ? AND at >= ?
-     UNION ALL SELECT 2, ${SUMS} FROM reservations WHERE ${column} = ? AND held_until > ? AND NOT (session_id = ? AND lane = ?)
+    `SELECT 1 AS part, ${SUMS} FROM everloop_ledger WHERE ${column} = ? AND at >= ?
+     UNION ALL SELECT 2, ${SUMS} FROM everloop_reservations WHERE ${column} = ? AND held_until > ? AND NOT (session_id = ? AND lane = ?)
      ORDER BY 1`,
     [id, since, id, now, except.sessionId, except.lane],
   );

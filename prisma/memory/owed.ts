@@ -35,11 +35,19 @@ function keptOf(text: string): string {
 
 /** Call in the transaction that stores the reply, so that no crash can come between the two. */
 export async function recordOwedMemory(tx: Queries, turn: OwedTurn): Promise<void> {
-  await tx.$executeRaw`
-    INSERT INTO owed_memories (session_id, turn_id, user_id, at, searchable, claims, held_until, user_text, reply_text)
-    VALUES (${turn.sessionId}, ${turn.turnId}, ${turn.userId}, ${BigInt(turn.at.getTime())}, FALSE, 0, 0,
-      ${keptOf(turn.userText)}, ${keptOf(turn.replyText)})
-    ON CONFLICT DO NOTHING`;
+  await runStatement(
+    tx,
+    `INSERT INTO owed_memories (session_id, turn_id, user_id, at, searchable, claims, held_until, user_text, reply_text)
+     VALUES (?, ?, ?, ?, FALSE, 0, 0, ?, ?) ON CONFLICT DO NOTHING`,
+    [
+      turn.sessionId,
+      turn.turnId,
+      turn.userId,
+      BigInt(turn.at.getTime()),
+      keptOf(turn.userText),
+      keptOf(turn.replyText),
+    ],
+  );
 }
 
 export async function hasOwedMemory(queries: Queries, sessionId: string): Promise<boolean> {

@@ -2,8 +2,9 @@
 
 import { preview } from "../../conversation/text.js";
 import type { Queries } from "../drivers/driver.js";
+import { runStatement } from "../drivers/statements.js";
 import { releaseBlobs } from "../store/blobs.js";
-import type { Tables } from "./tables.js";
+import { marks, type Tables } from "./tables.js";
 
 const PREVIEW_LENGTH = 600;
 
@@ -14,17 +15,13 @@ export async function readRecalled(
   ids: string[],
   at: Date,
 ): Promise<{ id: string; content: string }[]> {
-  const session = await queries.session.findUnique({ where: { id: sessionId }, select: { userId: true } });
-  const owner = session && (await queries.memoryOwner.findUnique({ where: { userId: session.userId } }));
-  if (!owner) return [];
-  const where = { owner: owner.number, id: { in: ids } };
-  const select = { id: true, content: true };
-  const current = await queries.memoryEntry.findMany({ where, select });
-  const earlier = await queries.memoryVersion.findMany({
-    where: { ...where, endedAt: { gte: at.getTime() } },
-    select: { ...select, key: true },
-    orderBy: { key: "desc" },
-  });
+  if (ids.length === 0) return [];
+  const areTheirs = `id IN (${marks(ids)})
+    AND owner = (SELECT o.number FROM memory_owners o JOIN sessions s ON s.user_id = o.user_id WHERE s.id = ?)`;
+  const read = (table: string, rest = ""): Promise<{ id: string; content: string }[]> =>
+    runStatement(queries, `SELECT id, content FROM ${table} WHERE ${areTheirs} ${rest}`, [...ids, sessionId]);
+  const current = await read("memories");
+  const earlier = await read("memory_versions", `AND ended_at >= ${at.getTime()} ORDER BY key DESC`);
   // The oldest version that ended after that time is the one that was current then.
   const contents = new Map([...current, ...earlier].map(({ id, content }) => [id, content]));
   return ids.flatMap((id) => {
@@ -37,7 +34,7 @@ export async function readRecalled(
 export async function dropRecalledText(tx: Tables, userId: string): Promise<void> {
   const quoting = await tx.query<{ id: string }>`
     SELECT id FROM sessions s WHERE user_id = ${userId}
-      AND EXISTS (SELECT 1 FROM blob_holds WHERE session_id = s.id AND kind = 'quoting')`;
+      AND EXISTS (SELECT 1 FROM everloop_blob_holds WHERE session_id = s.id AND kind = 'quoting')`;
   for (const { id } of quoting) await releaseBlobs({ ...tx, sessionId: id }, { kind: "quoting" });
   const turns = await tx.query<{ session_id: string; id: string; progress: string }>`
     SELECT session_id, id, progress FROM turns

@@ -1,6 +1,6 @@
 import type { Database } from "../database.js";
 import type { Dialect, Queries } from "../drivers/driver.js";
-import { type SqlTransaction, type SqlValue, sqlOn } from "../sql.js";
+import { ownSqlOn, type SqlTransaction, type SqlValue } from "../sql.js";
 
 /** A reader or a transaction on the memory tables. Keys and other numbers of our own are written into the SQL. */
 export interface Tables extends SqlTransaction {
@@ -8,11 +8,10 @@ export interface Tables extends SqlTransaction {
   readonly queries: Queries;
 }
 
-// Below SQLite's oldest limit on a statement's parameters, which Prisma still applies.
 const VALUES_PER_STATEMENT = 900;
 
 export function tablesOn(queries: Queries, dialect: Dialect): Tables {
-  return { ...sqlOn(queries, dialect), dialect, queries };
+  return { ...ownSqlOn(queries), dialect, queries };
 }
 
 export function readTables<T>(db: Database, work: (tables: Tables) => Promise<T>): Promise<T> {

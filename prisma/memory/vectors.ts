@@ -119,10 +119,8 @@ export async function findNearVectors(
     );
     keys = rows.map(({ key }) => key);
   } else {
-    // Prisma's adapter returns a blob only from a declared column, and a union takes its types from the first part.
     const [row] = await tables.query<{ keys: string; signature: Uint8Array | null }>(
-      `SELECT model AS keys, signature FROM memory_signatures WHERE FALSE
-       UNION ALL SELECT json_group_array(s.key), CAST(group_concat(s.signature, '') AS BLOB) ${from}`,
+      `SELECT json_group_array(s.key) AS keys, CAST(group_concat(s.signature, '') AS BLOB) AS signature ${from}`,
       [model, ...values],
     );
     if (row?.signature) keys = nearestByHamming(JSON.parse(row.keys), row.signature, signature, limit);

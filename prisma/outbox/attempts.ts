@@ -39,7 +39,7 @@ function selectDue(
   rest: string,
 ): Promise<DeliveryRecord[]> {
   const awaited =
-    "SELECT type FROM subscriptions WHERE subscriber = ? AND (missing_since IS NULL OR missing_since > ?)";
+    "SELECT type FROM everloop_subscriptions WHERE subscriber = ? AND (missing_since IS NULL OR missing_since > ?)";
   return deliveryTable.select(
     reach,
     { subscriber, stage, dueAt: { below: after(now, 1) }, createdAt: { below: createdBefore } },

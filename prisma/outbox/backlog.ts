@@ -12,7 +12,7 @@ export type Selection = Pick<DeliveryRecord, "subscriber"> & Where<Omit<Delivery
 /** For each subscriber that has a backlog. */
 export async function countDeliveries(db: Database): Promise<Map<string, { pending: number; failed: number }>> {
   const sql = `SELECT subscriber, COUNT(*) AS total, COUNT(*) FILTER (WHERE stage = 'failed') AS failed
-    FROM deliveries GROUP BY subscriber`;
+    FROM everloop_deliveries GROUP BY subscriber`;
   const rows = await db.read((queries) =>
     deliveryTable.query<{ subscriber: string; total: number | bigint; failed: number | bigint }>({ queries }, sql),
   );

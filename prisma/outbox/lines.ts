@@ -13,7 +13,7 @@ export type Line = Pick<DeliveryRecord, "subscriber" | "sessionId">;
 
 /** A column for the statement that locks a session, so that learning of subscribers costs no statement of its own. */
 export const SUBSCRIBED_TYPES =
-  "(SELECT string_agg(type, ' ') FROM (SELECT DISTINCT type FROM subscriptions) AS types) AS subscribed_types";
+  "(SELECT string_agg(type, ' ') FROM (SELECT DISTINCT type FROM everloop_subscriptions) AS types) AS subscribed_types";
 
 /**
  * Take it before changing these sessions' lines, and after any session's lock. It is a lock of its own, so that
@@ -28,7 +28,7 @@ export async function lockLines(tx: Writing, sessionIds: string[]): Promise<void
 
 /** Makes the line's oldest event due, unless one is already. */
 export async function advanceLine(tx: Writing, { subscriber, sessionId }: Line, now: Date): Promise<void> {
-  const inLine = "FROM deliveries WHERE session_id = ? AND subscriber = ? AND stage";
+  const inLine = "FROM everloop_deliveries WHERE session_id = ? AND subscriber = ? AND stage";
   await deliveryTable.update(
     tx,
     { sessionId, subscriber, stage: "behind" },

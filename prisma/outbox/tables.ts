@@ -6,5 +6,5 @@ export interface DeliveryRecord extends Omit<Row, "stage"> {
   stage: "behind" | "new" | "tried" | "failed";
 }
 
-export const deliveryTable = new Table<DeliveryRecord, Row>("deliveries");
-export const subscriptionTable = new Table<Subscription>("subscriptions");
+export const deliveryTable = new Table<DeliveryRecord, Row>("everloop_deliveries");
+export const subscriptionTable = new Table<Subscription>("everloop_subscriptions");

@@ -31,9 +31,9 @@ export interface Holder {
   name: string;
 }
 
-const blobTable = new Table<BlobRef>("blobs");
-const chunkTable = new Table<Omit<BlobChunk, "data"> & { data: Uint8Array }>("blob_chunks");
-export const holdTable = new Table<BlobHold>("blob_holds");
+const blobTable = new Table<BlobRef>("everloop_blobs");
+const chunkTable = new Table<Omit<BlobChunk, "data"> & { data: Uint8Array }>("everloop_blob_chunks");
+export const holdTable = new Table<BlobHold>("everloop_blob_holds");
 
 /** Hashing takes time, so call this before the transaction where you can. */
 export function toBlob(bytes: Uint8Array): NewBlob {

@@ -17,7 +17,7 @@ export interface ChangeRecord extends Row {
 
 export type Part = Pick<ChangeRecord, "kind" | "name">;
 
-export const changeTable = new Table<ChangeRecord>("changes");
+export const changeTable = new Table<ChangeRecord>("everloop_changes");
 
 /** The parts that are fields of the session's row. */
 const FIELDS = {

@@ -57,10 +57,10 @@ export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promis
       }
     }
     await insertEvents({ queries }, written);
-    await db.changes.announce(queries, ...written.map(({ sessionId }) => sessionId));
+    await db.changes.announce(queries, written);
     return written;
   });
-  for (const { sessionId, cursor } of events) db.changes.committed(sessionId, cursor);
+  for (const event of events) db.changes.committed(event);
 }
 
 type DeltaEvent = Extract<SessionEvent, { type: "text.delta" | "reasoning.delta" }>;

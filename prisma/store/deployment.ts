@@ -3,8 +3,8 @@ import type { Database } from "../database.js";
 import type { Deployment, Rename } from "../generated/sqlite/client.js";
 import { type Reach, Table } from "./table.js";
 
-const deploymentTable = new Table<Deployment>("deployment");
-const renameTable = new Table<Rename>("renames");
+const deploymentTable = new Table<Deployment>("everloop_deployment");
+const renameTable = new Table<Rename>("everloop_renames");
 
 /** Makes this worker the sweeper for `ms`, unless another is. Resolves to whether it is. */
 export async function claimSweep(db: Database, workerId: string, ms: number): Promise<boolean> {

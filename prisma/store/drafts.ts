@@ -14,7 +14,7 @@ import { stepTable } from "./steps.js";
 import { Table } from "./table.js";
 import { turnTable } from "./turns.js";
 
-const draftTable = new Table<Draft>("drafts");
+const draftTable = new Table<Draft>("everloop_drafts");
 const DRAFTED_TABLES = [messageTable, turnTable, stepTable, changeTable, fileTable];
 
 export async function startDraft(db: Database): Promise<string> {

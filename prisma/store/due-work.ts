@@ -20,12 +20,22 @@ export interface DueWork {
   at: number;
 }
 
+/** Between two looks at work that is overdue. */
+export const LONGEST_PAUSE_MS = 60_000;
+
 const SIGNAL: DueWork = { kind: "signal", at: 0 };
 
 /** The sessions whose time has come and that have not changed since `quietSince`, the longest overdue first. */
 export function listSessionsToSweep(db: Database, quietSince: Date, limit: number): Promise<SessionRecord[]> {
   const where = { sweepAt: { below: db.now() }, updatedAt: { below: quietSince } };
   return db.read((queries) => sessionTable.select({ queries }, where, `ORDER BY sweep_at LIMIT ${limit}`));
+}
+
+/** The sessions that have just changed, or that the sweep will look at before `until`. The latest to change come first. */
+export function listActiveSessions(db: Database, until: Date): Promise<Pick<SessionRecord, "id" | "assistant">[]> {
+  return db.read((queries) =>
+    sessionTable.pick({ queries }, ["id", "assistant"], { sweepAt: { below: until } }, "ORDER BY updated_at DESC"),
+  );
 }
 
 /** A session that has changed since it was read keeps its place, or that change would never be looked at. */

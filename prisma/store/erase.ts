@@ -49,10 +49,10 @@ export async function eraseSession(db: Database, sessionId: string): Promise<voi
       await unnameSession(tx, tx.session);
       await releaseBlobs(tx);
       await sessionTable.delete(tx, { id: sessionId });
-      await db.changes.announce(queries, sessionId);
+      await db.changes.announce(queries, [{ sessionId, cursor: 0 }]);
     });
   } catch (error) {
     if (!hasCode(error, "SESSION_ERASED")) throw error;
   }
-  db.changes.committed(sessionId, 0);
+  db.changes.committed({ sessionId, cursor: 0 });
 }

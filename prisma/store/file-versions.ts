@@ -8,10 +8,10 @@ export type FileVersion = Omit<Row, "sessionId">;
 /** With `bytes`, unless another session holds them. */
 export type NewFileVersion = FileVersion & { bytes?: Uint8Array };
 
-export const fileTable = new Table<Row>("file_versions");
+export const fileTable = new Table<Row>("everloop_file_versions");
 
-const IS_CURRENT = `AND digest IS NOT NULL AND version = (SELECT MAX(later.version) FROM file_versions later
-  WHERE later.session_id = file_versions.session_id AND later.path = file_versions.path)`;
+const IS_CURRENT = `AND digest IS NOT NULL AND version = (SELECT MAX(later.version) FROM everloop_file_versions later
+  WHERE later.session_id = everloop_file_versions.session_id AND later.path = everloop_file_versions.path)`;
 
 function holderOf({ path, version }: FileVersion): Holder {
   return { kind: "file", name: `${version} ${path}` };
@@ -23,7 +23,7 @@ export function listCurrentVersions(scope: Scope, path?: string): Promise<FileVe
 }
 
 export async function measureFiles(scope: Scope): Promise<{ count: number; bytes: number }> {
-  const sql = `SELECT COUNT(*) AS count, SUM(size) AS bytes FROM file_versions WHERE session_id = ? ${IS_CURRENT}`;
+  const sql = `SELECT COUNT(*) AS count, SUM(size) AS bytes FROM everloop_file_versions WHERE session_id = ? ${IS_CURRENT}`;
   const [row] = await fileTable.query<{ count: unknown; bytes: unknown }>(scope, sql, [scope.sessionId]);
   return { count: Number(row?.count), bytes: Number(row?.bytes) };
 }

@@ -7,7 +7,7 @@ import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
 import type { TurnRecord } from "./turns.js";
 
-export const formerTable = new Table<Row>("former_messages");
+export const formerTable = new Table<Row>("everloop_former_messages");
 
 const COLUMNS =
   "session_id, position, turn_id, role, source, withheld, tool_call_id, name, created_at, blob_bytes, tool_calls, replay, content";
@@ -18,9 +18,9 @@ export async function takeBackMessages(tx: SessionTransaction, end: number, curs
   const where = { sessionId, position: { above: end - 1 } };
   const rows = "FROM messages WHERE session_id = ? AND position >= ?";
   const count = await messageTable.count(tx, where);
-  const copy = `INSERT INTO former_messages (taken_back, ${COLUMNS}) SELECT ${cursor}, ${COLUMNS} ${rows}`;
+  const copy = `INSERT INTO everloop_former_messages (taken_back, ${COLUMNS}) SELECT ${cursor}, ${COLUMNS} ${rows}`;
   await formerTable.query(tx, copy, [sessionId, end]);
-  const rename = `UPDATE blob_holds SET kind = 'former', name = '${cursor} ' || name
+  const rename = `UPDATE everloop_blob_holds SET kind = 'former', name = '${cursor} ' || name
     WHERE session_id = ? AND kind = 'message' AND name IN (SELECT CAST(position AS TEXT) ${rows})`;
   await holdTable.query(tx, rename, [sessionId, sessionId, end]);
   await messageTable.delete(tx, where);

@@ -94,7 +94,7 @@ export async function enqueue(
   // `checkedSchema` follows from `schema`, and messages stored by earlier versions have none.
   const options = sent.options && { ...sent.options, checkedSchema: undefined };
   const digest = digestOf(JSON.stringify(sent.input), JSON.stringify(options ?? null));
-  const existing = await findTurn(tx, sent.id);
+  const [existing, queued] = await Promise.all([findTurn(tx, sent.id), countTurns(tx, "queued")]);
   if (existing && existing.digest !== digest) {
     throw new EverloopError(
       "MESSAGE_CONFLICT",
@@ -105,7 +105,7 @@ export async function enqueue(
     await updateTurn(tx, existing, { resent: true, ...(secrets && withSecrets(existing, secrets)) });
   if (existing) return existing;
 
-  const isFull = (await countTurns(tx, "queued")) >= LIMITS.queuedMessages;
+  const isFull = queued >= LIMITS.queuedMessages;
   const turn: TurnRecord = {
     ...BLANK_TURN,
     ...sent,

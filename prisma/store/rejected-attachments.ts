@@ -4,7 +4,7 @@ import type { SessionTransaction } from "./session-transaction.js";
 import type { StepPlace } from "./steps.js";
 import { Table } from "./table.js";
 
-export const rejectionTable = new Table<Row>("rejected_attachments");
+export const rejectionTable = new Table<Row>("everloop_rejected_attachments");
 
 function stepKeyOf({ turnId, step }: StepPlace): string {
   return `${step} ${turnId}`;

@@ -35,7 +35,7 @@ export async function storeCopies(tx: Scope, copies: Copy[]): Promise<void> {
 
 /** `undefined` once what it held has been removed from the history or from memory. */
 export async function readCopy<Value>(scope: Scope, name: string): Promise<Value | undefined> {
-  const sql = `SELECT b.digest, b.size FROM blob_holds h JOIN blobs b ON b.digest = h.digest
+  const sql = `SELECT b.digest, b.size FROM everloop_blob_holds h JOIN everloop_blobs b ON b.digest = h.digest
     WHERE h.session_id = ? AND h.kind IN (?, ?, ?) AND h.name = ?`;
   const [blob] = await holdTable.query<{ digest: string; size: number }>(scope, sql, [scope.sessionId, ...KINDS, name]);
   return blob && JSON.parse((await readBlob(scope, blob)).toString());

@@ -65,7 +65,7 @@ export async function hasSchedule(db: Database, sessionId: string): Promise<bool
 
 /** Removes a batch of the events from before `time`, but none of an open turn, and none that a subscriber is owed. */
 export function pruneEvents(db: Database, sessionId: string, time: Date): Promise<void> {
-  const isUnowed = "AND cursor NOT IN (SELECT cursor FROM deliveries WHERE session_id = ?)";
+  const isUnowed = "AND cursor NOT IN (SELECT cursor FROM everloop_deliveries WHERE session_id = ?)";
   return db.write(async (queries) => {
     const tx = { queries };
     // This also takes the session's lock.

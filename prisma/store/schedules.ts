@@ -31,8 +31,8 @@ export type ScheduleDefinition = Omit<ScheduleRecord, "revision" | "nextAt" | "l
 /** Names a Temporal Schedule. */
 export type CopyKey = Pick<StaleSchedule, "taskQueue" | "id">;
 
-export const scheduleTable = new Table<ScheduleRecord, Row>("schedules", ["lastRun", "lastSkip", "options"]);
-export const staleTable = new Table<StaleSchedule>("stale_schedules");
+export const scheduleTable = new Table<ScheduleRecord, Row>("everloop_schedules", ["lastRun", "lastSkip", "options"]);
+export const staleTable = new Table<StaleSchedule>("everloop_stale_schedules");
 
 export async function findSchedule(reach: Reach, id: string): Promise<ScheduleRecord | undefined> {
   return (await scheduleTable.select(reach, { id }))[0];

@@ -7,8 +7,8 @@ import type { SessionLabel, SessionText } from "../generated/sqlite/client.js";
 import type { SessionRecord } from "../records.js";
 import { type Reach, Table } from "./table.js";
 
-export const textTable = new Table<SessionText>("session_texts");
-export const labelTable = new Table<SessionLabel>("session_labels");
+export const textTable = new Table<SessionText>("everloop_session_texts");
+export const labelTable = new Table<SessionLabel>("everloop_session_labels");
 
 /** A sigma's lower case depends on its place in the word, which a search for a part does not know. */
 export function foldCase(text: string): string {

@@ -32,11 +32,11 @@ async function idsWithWords(reader: Reader, words: string[]): Promise<string[] |
   const [sql, ...values] =
     reader.dialect === "sqlite"
       ? [
-          "SELECT session_id FROM session_trigrams JOIN session_texts ON number = session_trigrams.rowid WHERE session_trigrams MATCH ?",
+          "SELECT session_id FROM everloop_session_trigrams JOIN everloop_session_texts ON number = everloop_session_trigrams.rowid WHERE everloop_session_trigrams MATCH ?",
           long.map((word) => `"${word.replaceAll('"', '""')}"`).join(" "),
         ]
       : [
-          `SELECT session_id FROM session_texts WHERE trigrams_of(text) @> (${long.map(() => "trigrams_of(?)").join(" || ")})`,
+          `SELECT session_id FROM everloop_session_texts WHERE trigrams_of(text) @> (${long.map(() => "trigrams_of(?)").join(" || ")})`,
           ...long,
         ];
   return (await textTable.query(reader, `${sql} LIMIT ${FEW + 1}`, values)).map(({ sessionId }) => sessionId);
@@ -80,10 +80,10 @@ export async function listSessions(reader: Reader, filter: SessionFilter): Promi
   const find = reader.dialect === "sqlite" ? "instr" : "strpos";
   if (words.length > 0) {
     const hasAll = words.map(() => `${find}(text, ?) > 0`).join(" AND ");
-    conditions.push([`(SELECT ${hasAll} FROM session_texts WHERE session_id = id)`, ...words]);
+    conditions.push([`(SELECT ${hasAll} FROM everloop_session_texts WHERE session_id = id)`, ...words]);
   }
   for (const label of labels) {
-    conditions.push(["(SELECT TRUE FROM session_labels WHERE session_id = id AND label = ?)", label]);
+    conditions.push(["(SELECT TRUE FROM everloop_session_labels WHERE session_id = id AND label = ?)", label]);
   }
   const sorted = order === "recent" ? `${unless(ids)}updated_at DESC, id` : "id";
   const rest = `${conditions.map(([sql]) => `AND ${sql}`).join(" ")} ORDER BY ${sorted} LIMIT ${limit}`;

@@ -41,8 +41,11 @@ export async function readBetweenTurns(
 }
 
 export async function readTurnEnd(scope: Scope, session: SessionRecord, known?: TurnRecord): Promise<TurnEnd> {
-  const [next] = await listTurnRefs(scope, "queued", 1);
-  return { type: "finished", ...(await readBetweenTurns(scope, session, known)), ...(next && { next }) };
+  const [[next], between] = await Promise.all([
+    listTurnRefs(scope, "queued", 1),
+    readBetweenTurns(scope, session, known),
+  ]);
+  return { type: "finished", ...between, ...(next && { next }) };
 }
 
 /** Has a workflow that is about to open `turn` go back to the one that is running, if there is one. */

@@ -111,11 +111,13 @@ class Write {
     private readonly queries: Queries,
   ) {}
 
-  async run<T>({ sessionId, incarnation }: Lock, work: Work<T>): Promise<T> {
+  async run<T>({ sessionId, incarnation }: Lock, work: Work<T>, onLocking?: (scope: Scope) => void): Promise<T> {
     const { db, queries } = this;
     const where = { id: sessionId, incarnation };
     const returning = `RETURNING *, ${SUBSCRIBED_TYPES}`;
-    const [row] = await sessionTable.update({ queries }, where, { updatedAt: db.now() }, returning);
+    const locking = sessionTable.update({ queries }, where, { updatedAt: db.now() }, returning);
+    onLocking?.({ queries, dialect: db.dialect, sessionId });
+    const [row] = await locking;
     if (!row) throw sessionErased(sessionId);
     const { subscribedTypes, ...session } = row as SessionRecord & { subscribedTypes: string | null };
 
@@ -129,7 +131,7 @@ class Write {
     if (!session.eventsSince && tx.events.length > 0) tx.update({ eventsSince: tx.now });
     await sessionTable.update(tx, where, { ...tx.changes, status: statusAfter(session, tx.changes, tx.events) });
     await insertEvents(tx, tx.events);
-    await db.changes.announce(queries, sessionId);
+    await db.changes.announce(queries, [{ sessionId, cursor: session.cursor }]);
     this.changed.push(tx);
     const { parentId, parentTurnId } = tx.session;
     if (parentId && parentTurnId) {
@@ -150,6 +152,24 @@ export function writeSession<T>(db: Database, key: Lock, work: Work<T>): Promise
   return commit(db, (write) => write.run(key, work));
 }
 
+/** Like `writeSession`, for `work` that begins by reading. `read` runs under the lock, and shares its round trip. */
+export function writeSessionAfter<Rows, T>(
+  db: Database,
+  key: Lock,
+  read: (scope: Scope) => Promise<Rows>,
+  work: (tx: SessionTransaction, rows: Rows) => Promise<T>,
+): Promise<T> {
+  return commit(db, (write) => {
+    let rows: Promise<Rows>;
+    const begin = (scope: Scope): void => {
+      rows = read(scope);
+      // Nobody awaits it if the lock fails.
+      rows.catch(() => {});
+    };
+    return write.run(key, async (tx) => work(tx, await rows), begin);
+  });
+}
+
 /** Like `writeSession`, for a session with a random id that is created only if `work` succeeds. */
 export function writeNewSession<T>(db: Database, fields: NewSession, work: Work<T>): Promise<T> {
   return commit(db, async (write, queries) => {
@@ -164,7 +184,7 @@ async function commit<T>(db: Database, work: (write: Write, queries: Queries) =>
     return { result: await work(write, queries), changed: write.changed, subscribers: write.subscribers };
   });
   for (const { session, events } of changed) {
-    db.changes.committed(session.id, session.cursor);
+    db.changes.committed({ sessionId: session.id, cursor: session.cursor });
     db.observer?.(session, events);
   }
   for (const subscriber of subscribers) db.onMarked?.(subscriber);

@@ -164,6 +164,11 @@ export class Table<Item extends object, Row = Item> {
     await this.run(reach, `DELETE FROM ${this.name}`, where);
   }
 
+  /** Like `delete`, and resolves to the rows. */
+  take(reach: Reach, where: Where<Item>): Promise<Item[]> {
+    return this.run(reach, `DELETE FROM ${this.name}`, where, "RETURNING *");
+  }
+
   /** A whole statement, for what the methods above cannot say. Its columns become fields like a row's. */
   async query<Result = Item>({ queries }: Reach, sql: string, values: unknown[] = []): Promise<Result[]> {
     return (await runStatement(queries, sql, values)).map((row) => this.fromRow(row) as Result);

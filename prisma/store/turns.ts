@@ -185,8 +185,11 @@ export async function findCurrentTurn(scope: Scope): Promise<TurnRef | undefined
 /** The id of the open turn that a queued one stands behind, or null. An interrupt has no place in the line. */
 export async function findIdAhead(scope: Scope, { sequence }: TurnRecord): Promise<string | null> {
   const where = { sessionId: scope.sessionId, status: "queued", sequence: { below: sequence } } as const;
-  const [queued] = await turnTable.pick(scope, ["id"], where, "AND mode <> 'interrupt' ORDER BY sequence DESC LIMIT 1");
-  return (queued ?? (await listTurnRefs(scope, "running"))[0])?.id ?? null;
+  const [[queued], [running]] = await Promise.all([
+    turnTable.pick(scope, ["id"], where, "AND mode <> 'interrupt' ORDER BY sequence DESC LIMIT 1"),
+    listTurnRefs(scope, "running"),
+  ]);
+  return (queued ?? running)?.id ?? null;
 }
 
 /** Where the part of the transcript begins that an open turn may still add to. */

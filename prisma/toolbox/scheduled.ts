@@ -19,7 +19,7 @@ export async function listScheduledMessages(
     SELECT id, input, due_at FROM turns
     WHERE session_id = ${sessionId} AND status = 'scheduled' ORDER BY due_at, sequence`;
   const repeating = await reader.query<ScheduledMessage>`
-    SELECT id, text, next_at AS at, cron, time_zone AS "timeZone" FROM schedules
+    SELECT id, text, next_at AS at, cron, time_zone AS "timeZone" FROM everloop_schedules
     WHERE session_id = ${sessionId} AND turn_id IS NOT NULL ORDER BY created_at, id`;
   const single = rows.map(({ id, input, due_at }) => {
     const { content } = JSON.parse(input) as { content: Content };

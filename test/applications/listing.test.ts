@@ -71,8 +71,8 @@ describe.each(dialects)("on %s", (dialect) => {
     await runSql(
       settings.databaseUrl,
       `${many} INSERT INTO sessions (id, ${columns}) SELECT 'z' || i, ${columns} FROM n, sessions WHERE id = '${c}';
-       INSERT INTO session_texts (session_id, text) SELECT id, id || ' refund' FROM sessions WHERE id LIKE 'z%';
-       INSERT INTO session_labels SELECT id, label FROM sessions, session_labels WHERE id LIKE 'z%' AND session_id = '${c}'`,
+       INSERT INTO everloop_session_texts (session_id, text) SELECT id, id || ' refund' FROM sessions WHERE id LIKE 'z%';
+       INSERT INTO everloop_session_labels SELECT id, label FROM sessions, everloop_session_labels WHERE id LIKE 'z%' AND session_id = '${c}'`,
     );
     const common = { search: "refund", metadata: { plan: "pro" }, order: "recent", limit: 2 } as const;
     const page = await client.listSessions(common);

@@ -107,13 +107,13 @@ describe.each(dialects)("on %s", (dialect) => {
     ]);
     expect(await client.usage({ tenantId: "acme" })).toMatchObject([{ totalTokens: 500 }]);
     expect([await outcomeOf("globex"), await outcomeOf()]).toEqual(["completed", "completed"]);
-    expect(await dump(dialect, settings.databaseUrl)).not.toContain("INSERT INTO reservations");
+    expect(await dump(dialect, settings.databaseUrl)).not.toContain("INSERT INTO everloop_reservations");
 
     const today = new Date().toISOString();
     const moveTo = (tenant: string, at: string) =>
       runSql(
         settings.databaseUrl,
-        `UPDATE ledger SET at = '${at}', tenant_id = '${tenant}' WHERE tenant_id IN ('acme', 'early')`,
+        `UPDATE everloop_ledger SET at = '${at}', tenant_id = '${tenant}' WHERE tenant_id IN ('acme', 'early')`,
       );
     await moveTo("early", `${today.slice(0, 7)}-01T00:00:00.000+00:00`);
     expect(await outcomeOf("early")).toBe("budget_exceeded");

@@ -60,7 +60,12 @@ test("with encryption, Temporal's history shows no text, and a session outlives 
   const labels = (name: string) =>
     new Set([...stdout.matchAll(new RegExp(`"${name}": "(.*?)"`, "g"))].map((match) => atob(match[1])));
   expect(labels("encryption-key-id").size).toBe(2);
-  expect(labels("encoding")).toEqual(new Set(["binary/encrypted"]));
+  const plain = [...stdout.matchAll(/"encoding": "([^"]*)"\s*},\s*"data": "([^"]*)"/g)]
+    .filter(([, encoding]) => atob(encoding) !== "binary/encrypted")
+    .map(([, , data]) => atob(data));
+  // The constant that marks a deployment's workflows is all that a client without keys can read.
+  expect(plain).toEqual(['"everloop-deployment"']);
+  expect(labels("encoding")).toEqual(new Set(["binary/encrypted", "json/plain"]));
 
   const temporal = { address: inject("temporalAddress") };
   const outdated = await openTemporal(resolveSettings({ temporal, encryptionKeys: [old] }));

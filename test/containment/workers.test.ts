@@ -27,7 +27,7 @@ test("an atMostOnce tool that Temporal has given up on, but whose worker lives, 
   await app.client.startSession("helper", session.id);
   await expect
     .poll(async () => (await workflow.describe()).raw.pendingActivities?.[0], { timeout: 60_000 })
-    .toMatchObject({ activityType: { name: "runTool" }, lastHeartbeatTime: expect.anything() });
+    .toMatchObject({ activityType: { name: "runTool" }, lastStartedTime: expect.anything() });
   charged.open();
 
   expect((await turn.result()).response).toBe("charge done");
@@ -45,8 +45,9 @@ test("a step that Temporal schedules again while it still runs on this worker is
   const turn = await session.send("Hi");
   await eventOf(turn, "text.delta");
 
-  await (await app.temporal()).workflow.getHandle(`session/${session.id}`).terminate();
-  await app.client.startSession(app.assistant, session.id);
+  const [temporal, workflowId] = [await app.temporal(), `session/${session.id}`];
+  const [{ activityId }] = (await temporal.workflow.getHandle(workflowId).describe()).raw.pendingActivities;
+  await temporal.activity.fail({ workflowId, activityId }, new Error("Its worker seems to be gone."));
   await again;
   goOn.open();
 

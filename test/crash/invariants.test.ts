@@ -46,8 +46,8 @@ function sound() {
     record,
     accepted: ["a", "b"],
     turns: [
-      { id: "a", mode: "queue", firstPosition: 0, error: null as object | null },
-      { id: "b", mode: "queue", firstPosition: 4, error: null },
+      { id: "a", mode: "queue", firstPosition: 0, takenBack: null, error: null as object | null },
+      { id: "b", mode: "queue", firstPosition: 4, takenBack: null, error: null },
     ],
     steps: [{ ...call, callId: "c", status: "done", crashes: 1, finishedAt: new Date(COMMIT_TIME) }],
     messages: [

@@ -47,7 +47,7 @@ describe.each(dialects)("on %s", (dialect) => {
     expect(
       filled
         .map(([name]) => name)
-        .filter((name) => !/migrations|^deployment$|memory_terms_|session_trigrams_/.test(name)),
+        .filter((name) => !/migrations|^everloop_deployment$|memory_terms_|session_trigrams_/.test(name)),
     ).toEqual([]);
     expect(await indexedTokens(db)).toEqual([]);
     await service.forUser("bob").add("Likes tea");

@@ -164,11 +164,11 @@ describe.each(dialects)("on %s", (dialect) => {
     expect(textsOf(await heard.first(3))).toEqual(["first", "turn.started", "turn.finished"]);
     await older.close();
 
-    await backdate(databaseUrl, "subscriptions", "seen_at", "type <> 'turn.finished'");
+    await backdate(databaseUrl, "everloop_subscriptions", "seen_at", "type <> 'turn.finished'");
     await eventually(() => expect(log.entries.filter(({ event }) => event === "subscription.missing")).toHaveLength(2));
     await newer.close();
     // Long enough to be set aside, and too short to end.
-    await backdate(databaseUrl, "subscriptions", "missing_since", "TRUE", 3600_000);
+    await backdate(databaseUrl, "everloop_subscriptions", "missing_since", "TRUE", 3600_000);
     const last = await app.startWorker({ onEvent: { "turn.finished": heard.add } });
     await (await last.getSession(session.id)).processMessage("second");
     expect(textsOf(await heard.first(4))[3]).toBe("turn.finished");
@@ -176,7 +176,7 @@ describe.each(dialects)("on %s", (dialect) => {
       { missing: ["message.received", "turn.started"], failed: 2 },
     ]);
 
-    await backdate(databaseUrl, "subscriptions", "missing_since", "type = 'turn.started'");
+    await backdate(databaseUrl, "everloop_subscriptions", "missing_since", "type = 'turn.started'");
     await eventually(() =>
       expect(log.entries).toContainEqual(expect.objectContaining({ event: "subscription.ended", discarded: 1 })),
     );

@@ -80,7 +80,7 @@ describe.each(dialects)("on %s", (dialect) => {
     await receiver.first(1);
 
     await worker.kill();
-    await backdate(app.settings.databaseUrl, "deliveries", "due_at");
+    await backdate(app.settings.databaseUrl, "everloop_deliveries", "due_at");
     await worker.start();
 
     const [cutOff, again, next] = await receiver.first(3);

@@ -31,7 +31,7 @@ const TYPES: Record<Dialect, Record<string, string>> = {
 
 /** What the migrations add because Prisma cannot describe it, and their own ledger. */
 const BEYOND_PRISMA =
-  /^(everloop_migrations|memory_terms\w*|session_trigrams\w*) |^session_texts (column number|key number|index session_trigrams)|^memory_signatures column bits |^sessions index sessions_recent |^turns index turns_open /;
+  /^(everloop_migrations|memory_terms\w*|everloop_session_trigrams\w*) |^everloop_session_texts (column number|key number|index everloop_session_trigrams)|^memory_signatures column bits |^sessions index sessions_recent |^turns index turns_open /;
 
 /** The Prisma schema's columns, keys and indexes, one to a line. Prisma's own diff needs an engine to be downloaded. */
 function declared(dialect: Dialect) {
@@ -133,4 +133,18 @@ describe.each(dialects)("on %s", (dialect) => {
     expect(await dump(dialect, databaseUrl)).toBe(before);
     expect(await linesOf(databaseUrl, INTROSPECTION[dialect])).not.toContain("tasks key user_id,id");
   });
+});
+
+test("a table that is added after 0.1.0 takes no name that an application's own table may have", () => {
+  const added = ["sqlite", "postgresql"].flatMap((dialect) =>
+    readdirSync(new URL(`migrations/${dialect}/`, prisma))
+      .filter((file) => file > "0004")
+      .flatMap((file) => {
+        const sql = readFileSync(new URL(`migrations/${dialect}/${file}`, prisma), "utf8");
+        return [...sql.matchAll(/CREATE (?:VIRTUAL )?TABLE (\w+)/g)].map(([, name]) => name);
+      }),
+  );
+
+  expect(added).toContain("everloop_ledger");
+  expect(added.filter((name) => !name.startsWith("everloop_"))).toEqual([]);
 });

@@ -63,6 +63,7 @@ test("one user's token reaches no other's session or memory on any route, and no
     decideApproval: { approved: true },
     addMemory: { content: "Planted" },
     updateMemory: { content: "Planted" },
+    chat: { id, message: { id: "m", role: "user", parts: [{ type: "text", text: "Hi" }] } },
     runAgent: { threadId: id, runId: "r", messages: [{ id: "m", role: "user", content: "A secret" }] },
   };
   const ofOthers: Record<string, number> = {
@@ -74,12 +75,15 @@ test("one user's token reaches no other's session or memory on any route, and no
     saveSchedule: 403,
     startSession: 409,
     runAgent: 409,
+    chat: 409,
+    loadChat: 200,
+    resumeChat: 204,
   };
   const document = await ann.get("/openapi.json");
   for (const { name, method, path } of operationsOf(document, values)) {
     const answer = await bob.call(method, path, bodies[name]);
     expect(answer.status, name).toBe(ofOthers[name] ?? (/^\/(users|outbox)/.test(path) ? 403 : 404));
-    expect(JSON.stringify(answer.body), name).not.toMatch(/secret|"ann"/);
+    expect(JSON.stringify(answer.body ?? null), name).not.toMatch(/secret|"ann"/);
     expect((await stranger.call(method, path, bodies[name])).status, name).toBe(401);
   }
 

@@ -43,16 +43,20 @@ describe.each(dialects)("on %s", (dialect) => {
     const imported = await app.client.importSession(ann.export(), { id: uniqueId() });
 
     expect(history[2]?.content).toBe(report);
-    expect(await count("blobs")).toBe(2);
+    expect(await count("everloop_blobs")).toBe(2);
     expect(await query("SELECT 1 AS n FROM messages WHERE length(content) > 1000")).toEqual([]);
     await ann.erase();
     await bob.erase();
     expect([await fork.getHistory(), await imported.getHistory()]).toEqual([history, history]);
     await imported.erase();
     await fork.setHistory(history.slice(0, 1));
-    expect(await count("blobs")).toBe(1);
+    expect(await count("everloop_blobs")).toBe(1);
     await fork.erase();
-    expect([await count("blobs"), await count("blob_chunks"), await count("blob_holds")]).toEqual([0, 0, 0]);
+    expect([
+      await count("everloop_blobs"),
+      await count("everloop_blob_chunks"),
+      await count("everloop_blob_holds"),
+    ]).toEqual([0, 0, 0]);
   });
 
   test("a blob is whole for whoever holds it, while others store and release the same bytes", async () => {
@@ -70,7 +74,7 @@ describe.each(dialects)("on %s", (dialect) => {
 
     await Promise.all(["a", "b", "c"].map(churn));
 
-    expect([await count("blobs"), await count("blob_chunks")]).toEqual([0, 0]);
+    expect([await count("everloop_blobs"), await count("everloop_blob_chunks")]).toEqual([0, 0]);
     await write("owner", (tx) => putBlob(tx, holder, blob));
     await expect(readSession(db, "other", (scope) => readBlob(scope, blob))).rejects.toThrow();
     await expect(write("other", (tx) => shareBlob(tx, holder, blob.digest))).rejects.toThrow();
@@ -83,7 +87,7 @@ describe.each(dialects)("on %s", (dialect) => {
     await source.setHistory([user("x".repeat(20_000)), ...Array.from({ length: 600 }, (_, n) => user(`${n}`))]);
     const lines = await collect(source.export());
     await source.erase();
-    const left = () => Promise.all(["messages", "blobs", "drafts"].map(count));
+    const left = () => Promise.all(["messages", "everloop_blobs", "everloop_drafts"].map(count));
 
     await expect(app.client.importSession(lines.slice(0, -1))).rejects.toMatchObject({ code: "INVALID_HISTORY" });
     expect(await left()).toEqual([0, 0, 0]);
@@ -100,7 +104,7 @@ describe.each(dialects)("on %s", (dialect) => {
     await stalled;
     expect(await app.client.listSessions()).toEqual([]);
     await db.write((tx) =>
-      sqlOn(tx, dialect).execute("UPDATE drafts SET updated_at = '2020-01-01T00:00:00.000+00:00'"),
+      sqlOn(tx, dialect).execute("UPDATE everloop_drafts SET updated_at = '2020-01-01T00:00:00.000+00:00'"),
     );
     await discardAbandonedDrafts(db);
     expect(await left()).toEqual([0, 0, 0]);
@@ -108,7 +112,7 @@ describe.each(dialects)("on %s", (dialect) => {
     await expect(stalling).rejects.toThrow("given up");
 
     expect(await collect((await app.client.importSession(lines)).export())).toEqual(lines);
-    expect(await query("SELECT 1 AS n FROM drafts")).toEqual([]);
+    expect(await query("SELECT 1 AS n FROM everloop_drafts")).toEqual([]);
   });
 });
 
@@ -162,7 +166,7 @@ test("a digest in a message, an edit or an import opens nothing", async () => {
 test("what a hook takes out of a long message is not kept", async () => {
   const app = await startApp({ assistant: { hooks: { beforeTurn: () => ({ message: "[removed]" }) } } });
   await (await app.session()).processMessage("card 4242 ".repeat(5000));
-  expect(await (await open(app.settings.databaseUrl)).count("blobs")).toBe(0);
+  expect(await (await open(app.settings.databaseUrl)).count("everloop_blobs")).toBe(0);
 });
 
 test("pages end at a size, and what is too large to read at once is refused with the way to page", async () => {

@@ -84,7 +84,8 @@ test("an export imports whole into another database, also after Windows has save
 
   const copy = await target.client.importSession(`\uFEFF${lines.join("\r\n")}\r\n\r\n`, { id: uniqueId() });
 
-  expect((await collect(copy.export())).slice(1)).toEqual(lines.slice(1));
+  const marked = lines.map((line) => line.replace('"copiedFrom":null', `"copiedFrom":"${source.id}"`));
+  expect((await collect(copy.export())).slice(1)).toEqual(marked.slice(1));
   expect(await copy.turn(id).result()).toEqual(await source.turn(id).result());
   await copy.processMessage("More");
   expect(target.model.requests[0]?.messages).toHaveLength(5);

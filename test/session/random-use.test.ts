@@ -73,6 +73,8 @@ test("random sends, cancels, edits and compactions always leave a valid transcri
   await Promise.all(
     plans.map(async (plan) => {
       const session = await app.session();
+      // Stubs stand in for old results, so it takes text to fill the window.
+      await session.setHistory(["user", "assistant"].map((role) => ({ role, content: "word ".repeat(400) })));
       const turns: Turn[] = [];
       const edits: Promise<void>[] = [];
       for (const step of plan) {

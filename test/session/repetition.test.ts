@@ -58,7 +58,7 @@ test.each([
 test("with stepsPerActivity, clipped results and compactions, the model is told and the caller warned once", async () => {
   let asked = 0;
   const app = await startApp({
-    model: () => (++asked <= 4 ? calls("read") : "I am stuck."),
+    model: () => (++asked <= 4 ? calls("read", { note: "word ".repeat(300) }) : "I am stuck."),
     assistant: { stepsPerActivity: 10, contextTokens: 2000, tools: [tool("read", () => "word ".repeat(5000))] },
   });
   const session = await app.session();

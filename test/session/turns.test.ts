@@ -57,6 +57,7 @@ test.each(dialects)("the loop goes on until the model asks for no more tools, on
     queued: 0,
     turn: null,
     pendingApprovals: [],
+    pendingCalls: [],
     usage: { promptTokens: 40, completionTokens: 8, totalTokens: 48 },
     lastTurn: { id: "m2", outcome: "completed", response: "Bye." },
   });

@@ -10,6 +10,7 @@ const BEAT_MS = 2000;
 const CLAIM_MS = 10_000;
 /** Shorter, so that a job has stopped before another worker can take over. */
 const JOB_MS = 8000;
+const MARGIN_MS = 1000;
 
 /** Work that one worker does for the whole deployment. A frozen worker can overlap with the next, so it must be safe to repeat. */
 export interface SweepJob {
@@ -23,6 +24,7 @@ export class Sweep {
   private readonly stopping = new AbortController();
   private readonly failing = new Set<SweepJob>();
   private readonly stopped: Promise<void>;
+  private last = { at: Number.NEGATIVE_INFINITY, isHeld: false };
   private batch: AbortController | undefined;
 
   constructor(
@@ -52,13 +54,22 @@ export class Sweep {
     await releaseSweep(this.db, this.workerId).catch(() => {});
   }
 
+  /** The jobs of one beat share a claim, unless they take long. */
+  private async claim(): Promise<boolean> {
+    const at = performance.now();
+    if (at - this.last.at > CLAIM_MS - JOB_MS - MARGIN_MS) {
+      this.last = { at, isHeld: await claimSweep(this.db, this.workerId, CLAIM_MS) };
+    }
+    return this.last.isHeld;
+  }
+
   private async runBatch(job: SweepJob): Promise<boolean> {
     if (this.stopping.signal.aborted) return false;
     const batch = new AbortController();
     this.batch = batch;
     const deadline = setTimeout(() => batch.abort(), JOB_MS).unref();
     try {
-      const hasMore = (await claimSweep(this.db, this.workerId, CLAIM_MS)) && (await job.run(batch.signal));
+      const hasMore = (await this.claim()) && (await job.run(batch.signal));
       this.failing.delete(job);
       return hasMore;
     } catch (error) {

@@ -1,22 +1,30 @@
 // The sweep's job that tells Temporal again of work that is due and not moving.
+
 import type { Client } from "@temporalio/client";
 import { ownerOf, type WorkflowAccess } from "../../client/ownership.js";
 import { SessionWorkflow } from "../../client/session-workflow.js";
 import type { Database } from "../../prisma/database.js";
 import type { SessionRecord } from "../../prisma/records.js";
 import { namesOf } from "../../prisma/store/deployment.js";
-import { type DueWork, listDueWork, listSessionsToSweep, postponeSweeps } from "../../prisma/store/due-work.js";
+import {
+  type DueWork,
+  LONGEST_PAUSE_MS,
+  listDueWork,
+  listSessionsToSweep,
+  postponeSweeps,
+} from "../../prisma/store/due-work.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf, requireSession, rootIdOf } from "../../prisma/store/sessions.js";
 import { hasAssistant, listWorkers } from "../../prisma/store/workers.js";
 import { hasCode } from "../../protocol/errors.js";
+import { freeSteps } from "../liveness/free-steps.js";
 import type { Log } from "../telemetry/log.js";
 import type { SweepJob } from "./sweep.js";
+import { accessThrough } from "./workflow-access.js";
 
 /** How long a workflow has to do its work by itself. */
 const GRACE_MS = 5000;
-const LONGEST_PAUSE_MS = 60_000;
 const BATCH_SIZE = 100;
 const WAKES_AT_ONCE = 5;
 
@@ -81,11 +89,7 @@ export class WakeSessions implements SweepJob {
 
   private async wake({ session, overdue }: Finding, signal: AbortSignal): Promise<void> {
     const { db, client } = this;
-    const temporal: WorkflowAccess["temporal"] = async () => ({
-      namespace: client.options.namespace,
-      call: (work) => client.withAbortSignal(signal, () => work(client)),
-    });
-    const on = (taskQueue: string): WorkflowAccess => ({ db, temporal, settings: { taskQueue } });
+    const on = (taskQueue: string): WorkflowAccess => accessThrough(db, client, taskQueue, signal);
     const queues = await this.listQueuesFor(session);
     // It waits for a worker that has its assistant: on any other queue, its turn would fail.
     if (!queues[0]) return;
@@ -97,6 +101,9 @@ export class WakeSessions implements SweepJob {
     const has = (kind: DueWork["kind"]): boolean => overdue.some((item) => item.kind === kind);
     const fields = { sessionId: session.id, due: overdue[0]?.kind };
 
+    if (found && state !== "stopped" && (await freeSteps(db, client, found)) > 0) {
+      this.log.write("warn", "session.freed", fields);
+    }
     if (state === "deciding" || (state === "working" && !has("signal"))) return;
     if (state === "working" || state === "waiting") {
       await workflow.signal("wake");

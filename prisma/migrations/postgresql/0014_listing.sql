@@ -20,20 +20,20 @@ CREATE INDEX sessions_status_recent ON sessions (status, updated_at DESC, id) WH
 CREATE INDEX sessions_tenant_status ON sessions (tenant_id, status, updated_at DESC, id)
 WHERE tenant_id IS NOT NULL AND status <> 'idle';
 
-CREATE TABLE session_labels (
+CREATE TABLE everloop_session_labels (
   session_id TEXT NOT NULL,
   label TEXT NOT NULL,
   PRIMARY KEY (session_id, label)
 );
-CREATE INDEX session_labels_label ON session_labels (label, session_id);
+CREATE INDEX everloop_session_labels_label ON everloop_session_labels (label, session_id);
 
 -- Not pg_trgm, which needs the right to create an extension.
 CREATE FUNCTION trigrams_of(text TEXT) RETURNS TEXT[] LANGUAGE SQL IMMUTABLE PARALLEL SAFE COST 1000
   AS 'SELECT ARRAY(SELECT substr($1, place, 3) FROM generate_series(1, length($1) - 2) AS place)';
-CREATE TABLE session_texts (
+CREATE TABLE everloop_session_texts (
   session_id TEXT NOT NULL,
   text TEXT NOT NULL
 );
-INSERT INTO session_texts (session_id, text) SELECT id, lower(id) FROM sessions WHERE parent_id IS NULL;
-CREATE UNIQUE INDEX session_texts_session ON session_texts (session_id);
-CREATE INDEX session_trigrams ON session_texts USING GIN (trigrams_of(text)) WITH (gin_pending_list_limit = 256);
+INSERT INTO everloop_session_texts (session_id, text) SELECT id, lower(id) FROM sessions WHERE parent_id IS NULL;
+CREATE UNIQUE INDEX everloop_session_texts_session ON everloop_session_texts (session_id);
+CREATE INDEX everloop_session_trigrams ON everloop_session_texts USING GIN (trigrams_of(text)) WITH (gin_pending_list_limit = 256);

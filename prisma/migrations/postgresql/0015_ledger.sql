@@ -1,4 +1,4 @@
-CREATE TABLE ledger (
+CREATE TABLE everloop_ledger (
   at TIMESTAMP(3) NOT NULL,
   id TEXT NOT NULL,
   tenant_id TEXT,
@@ -16,10 +16,10 @@ CREATE TABLE ledger (
   cost DOUBLE PRECISION NOT NULL,
   PRIMARY KEY (at, id)
 );
-CREATE INDEX ledger_user ON ledger (user_digest, at, total_tokens, cost);
-CREATE INDEX ledger_tenant ON ledger (tenant_id, at, total_tokens, cost) WHERE tenant_id IS NOT NULL;
+CREATE INDEX everloop_ledger_user ON everloop_ledger (user_digest, at, total_tokens, cost);
+CREATE INDEX everloop_ledger_tenant ON everloop_ledger (tenant_id, at, total_tokens, cost) WHERE tenant_id IS NOT NULL;
 
-CREATE TABLE reservations (
+CREATE TABLE everloop_reservations (
   session_id TEXT NOT NULL,
   lane TEXT NOT NULL,
   holder TEXT NOT NULL,
@@ -30,5 +30,5 @@ CREATE TABLE reservations (
   held_until TIMESTAMP(3) NOT NULL,
   PRIMARY KEY (session_id, lane)
 );
-CREATE INDEX reservations_user ON reservations (user_digest);
-CREATE INDEX reservations_tenant ON reservations (tenant_id);
+CREATE INDEX everloop_reservations_user ON everloop_reservations (user_digest);
+CREATE INDEX everloop_reservations_tenant ON everloop_reservations (tenant_id);

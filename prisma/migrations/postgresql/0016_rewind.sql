@@ -16,7 +16,7 @@ UPDATE turns SET origin_turn_id = (
 ALTER TABLE steps ADD COLUMN effect TEXT;
 ALTER TABLE steps ADD COLUMN request TEXT;
 
-CREATE TABLE changes (
+CREATE TABLE everloop_changes (
   session_id TEXT NOT NULL,
   kind TEXT NOT NULL,
   name TEXT NOT NULL,
@@ -27,7 +27,7 @@ CREATE TABLE changes (
   PRIMARY KEY (session_id, kind, name, number)
 );
 
-CREATE TABLE former_messages (
+CREATE TABLE everloop_former_messages (
   session_id TEXT NOT NULL,
   position INTEGER NOT NULL,
   taken_back INTEGER NOT NULL,

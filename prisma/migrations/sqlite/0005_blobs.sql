@@ -1,28 +1,28 @@
-CREATE TABLE blobs (
+CREATE TABLE everloop_blobs (
   digest TEXT NOT NULL,
   size INTEGER NOT NULL,
   PRIMARY KEY (digest)
 );
 
-CREATE TABLE blob_chunks (
+CREATE TABLE everloop_blob_chunks (
   digest TEXT NOT NULL,
   number INTEGER NOT NULL,
   data BLOB NOT NULL,
   PRIMARY KEY (digest, number)
 );
 
-CREATE TABLE blob_holds (
+CREATE TABLE everloop_blob_holds (
   session_id TEXT NOT NULL,
   kind TEXT NOT NULL,
   name TEXT NOT NULL,
   digest TEXT NOT NULL,
   PRIMARY KEY (session_id, kind, name, digest)
 );
-CREATE INDEX blob_holds_digest ON blob_holds (digest, session_id);
+CREATE INDEX everloop_blob_holds_digest ON everloop_blob_holds (digest, session_id);
 
 ALTER TABLE messages ADD COLUMN blob_bytes INTEGER NOT NULL DEFAULT 0;
 
-CREATE TABLE rejected_attachments (
+CREATE TABLE everloop_rejected_attachments (
   session_id TEXT NOT NULL,
   model TEXT NOT NULL,
   digest TEXT NOT NULL,
@@ -30,7 +30,7 @@ CREATE TABLE rejected_attachments (
   PRIMARY KEY (session_id, model, digest)
 );
 
-CREATE TABLE drafts (
+CREATE TABLE everloop_drafts (
   id TEXT NOT NULL,
   updated_at DATETIME NOT NULL,
   PRIMARY KEY (id)

@@ -9,15 +9,15 @@ WHERE wake_at IS NOT NULL
   OR id IN (SELECT session_id FROM owed_memories);
 CREATE INDEX sessions_sweep ON sessions (sweep_at) WHERE sweep_at IS NOT NULL;
 
-CREATE TABLE deployment (
+CREATE TABLE everloop_deployment (
   id TEXT NOT NULL,
   sweeper TEXT,
   sweeper_until DATETIME NOT NULL,
   PRIMARY KEY (id)
 );
-INSERT INTO deployment (id, sweeper_until) VALUES (lower(hex(randomblob(8))), '1970-01-01T00:00:00.000+00:00');
+INSERT INTO everloop_deployment (id, sweeper_until) VALUES (lower(hex(randomblob(8))), '1970-01-01T00:00:00.000+00:00');
 
-CREATE TABLE renames (
+CREATE TABLE everloop_renames (
   former_name TEXT NOT NULL,
   name TEXT NOT NULL,
   PRIMARY KEY (former_name)

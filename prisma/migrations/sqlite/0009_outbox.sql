@@ -1,4 +1,4 @@
-CREATE TABLE subscriptions (
+CREATE TABLE everloop_subscriptions (
   subscriber TEXT NOT NULL,
   type TEXT NOT NULL,
   seen_at DATETIME NOT NULL,
@@ -6,7 +6,7 @@ CREATE TABLE subscriptions (
   PRIMARY KEY (subscriber, type)
 );
 
-CREATE TABLE deliveries (
+CREATE TABLE everloop_deliveries (
   subscriber TEXT NOT NULL,
   id TEXT NOT NULL,
   session_id TEXT NOT NULL,
@@ -22,5 +22,5 @@ CREATE TABLE deliveries (
   error TEXT,
   PRIMARY KEY (subscriber, id)
 );
-CREATE INDEX deliveries_due ON deliveries (subscriber, stage, due_at);
-CREATE INDEX deliveries_line ON deliveries (session_id, subscriber, stage, cursor);
+CREATE INDEX everloop_deliveries_due ON everloop_deliveries (subscriber, stage, due_at);
+CREATE INDEX everloop_deliveries_line ON everloop_deliveries (session_id, subscriber, stage, cursor);

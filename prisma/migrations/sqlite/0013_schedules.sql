@@ -1,4 +1,4 @@
-CREATE TABLE schedules (
+CREATE TABLE everloop_schedules (
   id TEXT NOT NULL PRIMARY KEY,
   revision TEXT NOT NULL,
   task_queue TEXT NOT NULL,
@@ -16,15 +16,15 @@ CREATE TABLE schedules (
   options TEXT NOT NULL,
   text TEXT NOT NULL
 );
-CREATE INDEX schedules_next ON schedules (next_at);
-CREATE INDEX schedules_session ON schedules (session_id);
-CREATE INDEX schedules_user ON schedules (user_id, id);
+CREATE INDEX everloop_schedules_next ON everloop_schedules (next_at);
+CREATE INDEX everloop_schedules_session ON everloop_schedules (session_id);
+CREATE INDEX everloop_schedules_user ON everloop_schedules (user_id, id);
 
-CREATE TABLE stale_schedules (
+CREATE TABLE everloop_stale_schedules (
   task_queue TEXT NOT NULL,
   id TEXT NOT NULL,
   revision TEXT NOT NULL,
   due_at DATETIME NOT NULL,
   PRIMARY KEY (task_queue, id)
 );
-CREATE INDEX stale_schedules_due ON stale_schedules (due_at);
+CREATE INDEX everloop_stale_schedules_due ON everloop_stale_schedules (due_at);

@@ -19,30 +19,30 @@ CREATE INDEX sessions_status_recent ON sessions (status, updated_at DESC, id) WH
 CREATE INDEX sessions_tenant_status ON sessions (tenant_id, status, updated_at DESC, id)
 WHERE tenant_id IS NOT NULL AND status <> 'idle';
 
-CREATE TABLE session_labels (
+CREATE TABLE everloop_session_labels (
   session_id TEXT NOT NULL,
   label TEXT NOT NULL,
   PRIMARY KEY (session_id, label)
 ) WITHOUT ROWID;
-CREATE INDEX session_labels_label ON session_labels (label, session_id);
+CREATE INDEX everloop_session_labels_label ON everloop_session_labels (label, session_id);
 
-CREATE TABLE session_texts (
+CREATE TABLE everloop_session_texts (
   session_id TEXT NOT NULL,
   text TEXT NOT NULL,
   -- Ties the row to its place in the index. A row id that is not declared may change in a VACUUM.
   number INTEGER PRIMARY KEY
 );
-CREATE UNIQUE INDEX session_texts_session ON session_texts (session_id);
-CREATE VIRTUAL TABLE session_trigrams USING fts5 (
-  text, content = 'session_texts', content_rowid = 'number', columnsize = 0, tokenize = 'trigram case_sensitive 1'
+CREATE UNIQUE INDEX everloop_session_texts_session ON everloop_session_texts (session_id);
+CREATE VIRTUAL TABLE everloop_session_trigrams USING fts5 (
+  text, content = 'everloop_session_texts', content_rowid = 'number', columnsize = 0, tokenize = 'trigram case_sensitive 1'
 );
-INSERT INTO session_texts (session_id, text) SELECT id, lower(id) FROM sessions WHERE parent_id IS NULL;
-INSERT INTO session_trigrams (session_trigrams) VALUES ('rebuild');
+INSERT INTO everloop_session_texts (session_id, text) SELECT id, lower(id) FROM sessions WHERE parent_id IS NULL;
+INSERT INTO everloop_session_trigrams (everloop_session_trigrams) VALUES ('rebuild');
 -- Without this, an erased title stays in the index until some later merge.
-INSERT INTO session_trigrams (session_trigrams, rank) VALUES ('secure-delete', 1);
-CREATE TRIGGER session_text_added AFTER INSERT ON session_texts BEGIN
-  INSERT INTO session_trigrams (rowid, text) VALUES (new.number, new.text);
+INSERT INTO everloop_session_trigrams (everloop_session_trigrams, rank) VALUES ('secure-delete', 1);
+CREATE TRIGGER session_text_added AFTER INSERT ON everloop_session_texts BEGIN
+  INSERT INTO everloop_session_trigrams (rowid, text) VALUES (new.number, new.text);
 END;
-CREATE TRIGGER session_text_removed AFTER DELETE ON session_texts BEGIN
-  INSERT INTO session_trigrams (session_trigrams, rowid, text) VALUES ('delete', old.number, old.text);
+CREATE TRIGGER session_text_removed AFTER DELETE ON everloop_session_texts BEGIN
+  INSERT INTO everloop_session_trigrams (everloop_session_trigrams, rowid, text) VALUES ('delete', old.number, old.text);
 END;

@@ -1,4 +1,4 @@
-CREATE TABLE file_versions (
+CREATE TABLE everloop_file_versions (
   session_id TEXT NOT NULL,
   path TEXT NOT NULL,
   version INTEGER NOT NULL,

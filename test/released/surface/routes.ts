@@ -44,7 +44,7 @@ function shapeOf(schema: Schema): Shape {
   return { ...Object.fromEntries(fields), ...(typeof rest === "object" && { "[key]": shapeOf(rest) }) };
 }
 
-const bodyShape = ({ content = {} }: Body): Fields => mapValues(content, ({ schema }) => shapeOf(schema));
+const bodyShape = ({ content = {} }: Body): Fields => mapValues(content, ({ schema = {} }) => shapeOf(schema));
 
 function operationShape({ parameters = [], requestBody, responses }: Operation): Shape {
   const given = parameters.filter((one) => one.in !== "path");

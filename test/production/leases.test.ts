@@ -1,0 +1,47 @@
+import { calls } from "everloop/testing";
+import { expect, test } from "vitest";
+import { gate, startApp, startKillableApp, thenEcho } from "../support/app.js";
+import { dialects } from "../support/database.js";
+
+const module = new URL("../fixtures/apps/trip.ts", import.meta.url);
+
+/** Why each activity that needed more than one attempt was tried again. */
+async function reasonsToRetry(app, session) {
+  const { events } = await (await app.temporal()).workflow.getHandle(`session/${session.id}`).fetchHistory();
+  const failures = events.flatMap((event) => event.activityTaskStartedEventAttributes?.lastFailure ?? []);
+  return failures.map((failure) => failure.applicationFailureInfo?.type ?? failure.message);
+}
+
+test.for([...dialects.map((dialect) => ["SIGKILL", dialect]), ["SIGSTOP", dialects.at(-1)]])(
+  "after %s, another worker frees the step before Temporal's timeout does, on %s",
+  async ([signal, dialect], { skip }) => {
+    skip(signal === "SIGSTOP" && dialect === "sqlite", "A frozen process may hold SQLite's one write lock.");
+    const app = await startKillableApp({ module, dialect, model: thenEcho(calls("flights")) });
+    const found = gate();
+    app.probe.hold("flights", found);
+    const session = await app.session();
+    const turn = await session.send("Find flights");
+    await app.probe.waitFor("flights");
+
+    app.worker.signal(signal);
+    found.open();
+    await app.newWorker().start();
+
+    expect((await turn.result()).response).toBe("flights done");
+    expect(await reasonsToRetry(app, session)).toEqual(["WORKER_LOST"]);
+  },
+);
+
+test("a step that is lost on its way to a living worker is tried again", async () => {
+  let attempts = 0;
+  const lost = gate();
+  const execute = (input, next) => (++attempts === 1 ? lost : next(input));
+  const activityInterceptors = [({ info }) => (info.activityType === "callModel" ? { inbound: { execute } } : {})];
+  const app = await startApp({ model: ["Hello."], everloop: { activityInterceptors } });
+  const session = await app.session();
+
+  const { response } = await session.processMessage("Hi").finally(() => lost.open());
+
+  expect(response).toBe("Hello.");
+  await expect.poll(() => reasonsToRetry(app, session), { timeout: 60_000 }).toEqual(["WORKER_LOST"]);
+});
