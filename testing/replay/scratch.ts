@@ -68,6 +68,7 @@ export class Scratch {
       memory: createMemoryService(db, { embeddings: false }),
       workerId: "replay",
       taskQueue: "replay",
+      activities: new Set(),
       contexts: createContextCache(),
       subtotals: createSubtotals(),
       deltas: new DeltaWriter(db),
