@@ -8,6 +8,7 @@ import { EverloopError, messageOf } from "../protocol/errors.js";
 import type { Json, JsonSchema } from "../protocol/json.js";
 import type { Settler } from "../protocol/state.js";
 import type { HookContext } from "./hooks.js";
+import type { StoredResult } from "./stored-result.js";
 import type { CompensationContext, ToolContext } from "./tool-context.js";
 
 /** Milliseconds, or text such as "30s" or "2 days". */
@@ -36,10 +37,14 @@ export interface ToolOptions<Input extends z.ZodType = z.ZodType, Returned = unk
   /** Finds out what an interrupted `atMostOnce` call did: its result, or `undefined` when that is unknown. */
   reconcile?(input: z.output<Input>, ctx: ToolContext): unknown;
   /**
-   * Undoes a call whose turn is taken back. `result` is the call's, as it was stored. It is retried like `run`, under
+   * Undoes a call whose turn is taken back. `result` is what `run` gave, as JSON holds it. It is retried like `run`, under
    * one `ctx.idempotencyKey`.
    */
-  compensate?(input: z.output<Input>, result: Json, ctx: CompensationContext): unknown;
+  compensate?(
+    input: z.output<Input>,
+    result: NoInfer<StoredResult<Finished<Awaited<Returned>>>>,
+    ctx: CompensationContext,
+  ): unknown;
   /** `false` for a tool that changes nothing outside its session, so that a rewind has nothing to report. */
   sideEffects?: boolean;
   needsApproval?: boolean | ApprovalRule<z.output<Input>>;
@@ -79,7 +84,10 @@ export interface ApprovalContext extends HookContext {
 // Declared as a method so that a list can hold tools with different inputs.
 type ApprovalRule<Input> = { rule(input: Input, ctx: ApprovalContext): boolean | Promise<boolean> }["rule"];
 
-export interface Tool<Input extends z.ZodType = z.ZodType, Returned = unknown> extends ToolOptions<Input, Returned> {
+export interface Tool<Input extends z.ZodType = z.ZodType, Returned = unknown>
+  extends Omit<ToolOptions<Input, Returned>, "compensate"> {
+  // Wide, so that a list can hold tools with different results.
+  compensate?(input: z.output<Input>, result: Json, ctx: CompensationContext): unknown;
   needsApproval?: boolean | { rule(input: z.output<Input>, ctx?: ApprovalContext): boolean | Promise<boolean> }["rule"];
   jsonSchema: JsonSchema;
   timeout: number;
