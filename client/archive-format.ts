@@ -169,6 +169,7 @@ export const changeLine = z.discriminatedUnion("kind", [
     kind: z.literal("summary"),
     earlier: sessionLine.pick({ summary: true, summarizedUpTo: true }),
   }),
+  z.object({ ...changePlace, kind: z.literal("title"), earlier: z.object({ title: z.null() }) }),
   z.object({ ...changePlace, kind: z.literal("loop"), earlier: sessionLine.pick({ loop: true }) }),
   z.object({ ...changePlace, kind: z.literal("assistant"), earlier: z.object({ assistant: idSchema, handover }) }),
 ]);

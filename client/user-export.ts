@@ -1,7 +1,10 @@
 // Everything about one user as JSON Lines, read a piece at a time.
 
+import { withoutReplay } from "../conversation/message.js";
 import type { MemoryEntry } from "../memory/index.js";
 import type { SessionRecord } from "../prisma/records.js";
+import { findMessageFor, listFormerPlaces } from "../prisma/store/former-messages.js";
+import { unpackRecord } from "../prisma/store/messages.js";
 import { sessionTable } from "../prisma/store/sessions.js";
 import { isOpen, listTurns, type TurnRecord } from "../prisma/store/turns.js";
 import { listRevisedMemories, listTasksOf } from "../prisma/store/user-data.js";
@@ -34,6 +37,20 @@ async function* turnLines(session: SessionLink, turn: TurnRecord): AsyncGenerato
   }
 }
 
+/** With those that belong to no message's steps: a person's replies, what was added, and what a loop said. */
+async function* formerLines(session: SessionLink): AsyncGenerator<string> {
+  const { sessionId } = session.key;
+  for (const { takenBack, position } of await session.read(listFormerPlaces)) {
+    const record = await session.read(async (scope) => {
+      const packed = await findMessageFor(scope, { takenBack }, position);
+      return packed && unpackRecord(scope, packed);
+    });
+    if (!record) continue;
+    const { turnId, source, createdAt, message } = record;
+    yield line("takenBack.message", { sessionId, turnId, source, createdAt, message: withoutReplay(message) });
+  }
+}
+
 /** What a session's own export leaves out follows its last line. */
 async function* sessionLines(link: Link, record: SessionRecord): AsyncGenerator<string> {
   const session = new SessionLink(link, record);
@@ -47,6 +64,7 @@ async function* sessionLines(link: Link, record: SessionRecord): AsyncGenerator<
     const isInHistory = turn.firstPosition !== null && !isOpen(turn) && turn.takenBack === null;
     if (turn.kind === "message" && !isInHistory) yield* turnLines(session, turn);
   }
+  yield* formerLines(session);
   for (const wait of await session.read((scope) => waitTable.select(scope, { sessionId }, "ORDER BY created_at, id"))) {
     const { kind, tool, input, status, reason, answer, settledBy: by, createdAt, settledAt } = wait;
     yield line(kind === "approval" ? "approval" : "call", {

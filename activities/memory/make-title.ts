@@ -7,13 +7,14 @@ import type { StoredMessage } from "../../conversation/message.js";
 import { cleanText, preview } from "../../conversation/text.js";
 import type { Generation } from "../../models/types.js";
 import type { SessionRecord } from "../../prisma/records.js";
+import { noteChange } from "../../prisma/store/changes.js";
 import { findPackedMessage } from "../../prisma/store/messages.js";
 import { readAbridged } from "../../prisma/store/packed-content.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { updateDetails } from "../../prisma/store/session-details.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf } from "../../prisma/store/sessions.js";
-import { turnTable } from "../../prisma/store/turns.js";
+import { findTurn, turnTable } from "../../prisma/store/turns.js";
 import { EverloopError, hasCode } from "../../protocol/errors.js";
 import type { Runtime } from "../step/runtime.js";
 import { passOnForAssistant } from "../step/turn-scope.js";
@@ -31,18 +32,24 @@ function promptFor(
   { db }: Runtime,
   { id }: SessionRecord,
   { instructions = "" }: TitleOptions,
-): Promise<StoredMessage[] | undefined> {
+): Promise<{ turnId: string; messages: StoredMessage[] } | undefined> {
   return readSession(db, id, async (scope) => {
-    const where = { sessionId: id, kind: "message", outcome: "completed" } as const;
-    const [turn] = await turnTable.pick(scope, ["firstPosition", "response"], where, "ORDER BY sequence DESC LIMIT 1");
+    const where = { sessionId: id, kind: "message", outcome: "completed", takenBack: null } as const;
+    const [turn] = await turnTable.pick(
+      scope,
+      ["id", "firstPosition", "response"],
+      where,
+      "ORDER BY sequence DESC LIMIT 1",
+    );
     const opening = turn?.firstPosition == null ? undefined : await findPackedMessage(scope, turn.firstPosition);
-    if (!opening) return undefined;
+    if (!turn || !opening) return undefined;
     const asked = await readAbridged(scope, opening.message.content ?? "", EXCERPT_LENGTH);
-    const said = `user: ${preview(asked, EXCERPT_LENGTH * 2)}\n\nassistant: ${preview(turn?.response ?? "", EXCERPT_LENGTH)}`;
-    return [
+    const said = `user: ${preview(asked, EXCERPT_LENGTH * 2)}\n\nassistant: ${preview(turn.response ?? "", EXCERPT_LENGTH)}`;
+    const messages: StoredMessage[] = [
       { role: "system", content: `${INSTRUCTIONS} ${instructions}`.trim() },
       { role: "user", content: `${said}\n\n(End of the conversation.) Now write its title.` },
     ];
+    return { turnId: turn.id, messages };
   });
 }
 
@@ -68,23 +75,28 @@ export async function makeTitle(runtime: Runtime, session: SessionRecord): Promi
   const assistant = runtime.assistants.get(session.assistant);
   if (!assistant) await passOnForAssistant(runtime, session.assistant);
   await using calls = callsFor(runtime, session, assistant);
-  const messages = calls && (await promptFor(runtime, session, assistant?.titles || {}));
+  const prompt = calls && (await promptFor(runtime, session, assistant?.titles || {}));
   const signal = AbortSignal.any([runtime.stopped, AbortSignal.timeout(PATIENCE_MS)]);
   let warning: string | undefined;
   const generation =
-    messages &&
-    (await calls.generate({ messages, idSeed: "title", signal }).catch((error: unknown) => {
+    prompt &&
+    (await calls.generate({ messages: prompt.messages, idSeed: "title", signal }).catch((error: unknown) => {
       if (runtime.stopped.aborted || !(signal.aborted || error instanceof EverloopError)) throw error;
       warning = `No title was made. ${signal.aborted ? "The model took too long." : (error as Error).message}`;
     }));
   try {
     await writeSession(runtime.db, keyOf(session), async (tx) => {
-      tx.update({ titleOwed: false });
+      // A title of a turn that was taken back meanwhile is dropped, and one stays owed for the turns that remain.
+      const isStale = prompt !== undefined && (await findTurn(tx, prompt.turnId))?.takenBack !== null;
+      tx.update({ titleOwed: isStale });
       if (warning) tx.emit("", { type: "warning.raised", message: warning });
       if (!generation) return;
       await calls.settle(tx, generation.usage);
       // One that the application gave meanwhile stands.
-      if (tx.session.title === null) await updateDetails(tx, { title: titleIn(generation) });
+      const title = tx.session.title === null && !isStale ? titleIn(generation) : undefined;
+      if (title === undefined) return;
+      await updateDetails(tx, { title });
+      await noteChange(tx, prompt.turnId, "title");
     });
   } catch (error) {
     if (!hasCode(error, "SESSION_ERASED")) throw error;

@@ -3,13 +3,12 @@
 import { cleanJson } from "../../conversation/text.js";
 import type { Change as Row } from "../generated/sqlite/client.js";
 import type { SessionRecord } from "../records.js";
-import type { ScheduleDefinition } from "./schedules.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { envTable } from "./sessions.js";
 import { Table } from "./table.js";
 
-export const CHANGE_KINDS = ["env", "summary", "loop", "assistant", "reminder"] as const;
+export const CHANGE_KINDS = ["env", "summary", "loop", "assistant", "reminder", "title"] as const;
 
 export interface ChangeRecord extends Row {
   kind: (typeof CHANGE_KINDS)[number];
@@ -24,6 +23,8 @@ const FIELDS = {
   summary: ({ summary, summarizedUpTo }) => ({ summary, summarizedUpTo }),
   loop: ({ loop }) => ({ loop }),
   assistant: ({ assistant, handover }) => ({ assistant, handover }),
+  // Only a title that a model made is noted, and that replaces none.
+  title: () => ({ title: null }),
 } satisfies Record<string, (session: SessionRecord) => Partial<SessionRecord>>;
 
 async function note(
@@ -55,12 +56,7 @@ export async function noteEnvChanges(tx: SessionTransaction, turnId: string, key
 }
 
 /** A single reminder keeps its row, and one that repeats does not. */
-export function noteUnscheduled(
-  tx: SessionTransaction,
-  turnId: string,
-  id: string,
-  repeating?: ScheduleDefinition,
-): Promise<void> {
+export function noteUnscheduled(tx: SessionTransaction, turnId: string, id: string, repeating?: object): Promise<void> {
   return note(tx, turnId, { kind: "reminder", name: id }, () => (repeating ? cleanJson(repeating) : null));
 }
 

@@ -28,6 +28,15 @@ export async function takeBackMessages(tx: SessionTransaction, end: number, curs
   if (count === tx.session.nextPosition - end) tx.update({ nextPosition: end });
 }
 
+export function listFormerPlaces(scope: Scope): Promise<Pick<Row, "takenBack" | "position">[]> {
+  return formerTable.pick(
+    scope,
+    ["takenBack", "position"],
+    { sessionId: scope.sessionId },
+    "ORDER BY taken_back, position",
+  );
+}
+
 type Viewer = Pick<TurnRecord, "takenBack">;
 
 /** The message that stood at a position when the turn ran. */

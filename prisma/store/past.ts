@@ -17,7 +17,7 @@ export interface Cut {
 type Change = Omit<ChangeRecord, "earlier" | "sessionId">;
 
 export interface Past {
-  fields: Pick<SessionRecord, "summary" | "summarizedUpTo" | "loop" | "assistant" | "handover">;
+  fields: Pick<SessionRecord, "summary" | "summarizedUpTo" | "loop" | "assistant" | "handover" | "title">;
   env: Record<string, Json>;
   /** The env keys that differ from today's. */
   changedKeys: string[];
@@ -55,8 +55,8 @@ export async function readPast(scope: Scope, session: SessionRecord, cut: Cut): 
   const changes = await changeTable.pick(scope, [...columns], { sessionId: scope.sessionId }, "ORDER BY number");
   const { undone, ...sorted } = sortChanges(changes, cut);
 
-  const { summary, summarizedUpTo, loop, assistant, handover } = session;
-  const fields: Past["fields"] = { summary, summarizedUpTo, loop, assistant, handover };
+  const { summary, summarizedUpTo, loop, assistant, handover, title } = session;
+  const fields: Past["fields"] = { summary, summarizedUpTo, loop, assistant, handover, title };
   const env = new Map(Object.entries(await readEnv(scope)));
   for (const change of undone.filter(({ kind }) => kind !== "reminder")) {
     const earlier = await readEarlier(scope, change, change.number);

@@ -5,6 +5,7 @@ import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { SessionRecord } from "../records.js";
+import { forgetChanges } from "./changes.js";
 import { indexLabels, indexText, labelTable, textTable } from "./session-index.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { expiryOf } from "./sessions.js";
@@ -50,6 +51,7 @@ export async function updateDetails(tx: SessionTransaction, given: Details): Pro
   const { session, sessionId } = tx;
   const changes = changesOf(given, session);
   tx.update(changes);
+  if (given.title !== undefined) await forgetChanges(tx, "title");
   if ("ttlMs" in changes) tx.update({ expiresAt: expiryOf(session.ttlMs, tx.now) });
   if ("title" in changes) {
     await textTable.delete(tx, { sessionId });

@@ -13,6 +13,7 @@ import { type Cut, type Past, readPast } from "./past.js";
 import { BLANK_TURN, enqueue, queueDue } from "./queue.js";
 import { deleteSchedules, saveSchedule } from "./schedules.js";
 import type { Scope } from "./scope.js";
+import { updateDetails } from "./session-details.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { envTable, writeEnv } from "./sessions.js";
 import { findTurn, insertTurns, type TurnRecord, turnTable, type Undoing } from "./turns.js";
@@ -85,6 +86,7 @@ async function restore(tx: SessionTransaction, past: Past, { end, turnIds }: Cut
     await (value === undefined ? envTable.delete(tx, { sessionId, key }) : writeEnv(tx, { [key]: value }));
   }
   await restoreReminders(tx, past, turnIds);
+  if (past.fields.title !== tx.session.title) await updateDetails(tx, { title: past.fields.title });
   for (const { kind, name, number, earlierOf } of past.keptChanges.filter((kept) => kept.earlierOf !== kept.number)) {
     const earlier = await readEarlier(tx, { kind, name }, earlierOf);
     await changeTable.update(tx, { sessionId, kind, name, number }, { earlier });

@@ -2,6 +2,7 @@ import { mkdirSync, writeFileSync } from "node:fs";
 import { join } from "node:path";
 import { Connection, Client as TemporalClient } from "@temporalio/client";
 import { type Client, connect, type Session, startEverloop } from "everloop";
+import { replay } from "everloop/testing";
 import { describe, expect, inject, onTestFailed, onTestFinished, test } from "vitest";
 import { type Dialect, runSql } from "../fixtures/releases/sql-text.js";
 import { freshNamespace } from "../production/support.js";
@@ -116,6 +117,37 @@ describe.each(releases)("what %s left", (release) => {
       const temporal = { address: inject("temporalAddress"), namespace: (await freshNamespace()).namespace };
 
       await expectToGoOn(await startToday({ databaseUrl: await restoreDatabase(release, dialect), temporal }));
+    });
+
+    test("can be replayed and rewound, as far as its rows allow", async () => {
+      const temporal = { address: inject("temporalAddress"), namespace: (await freshNamespace()).namespace };
+      const { app, model } = await startToday({ databaseUrl: await restoreDatabase(release, dialect), temporal });
+      const open = (id: string) => app.getSession(id);
+      const [chat, summarized, loop] = [await open("chat"), await open("summarized"), await open("loop")];
+      const idAt = async (session: Session, index: number) => (await session.turns()).at(index)?.id as string;
+      const promptOf = async (session: Session, text: string) =>
+        JSON.stringify(await session.turn((await session.processMessage(text)).id).request(0));
+
+      const { turns } = await replay(
+        [chat, await open("delegated")],
+        appFor(model.provider, "after").options.assistants,
+      );
+      expect(turns.map(({ failures }) => failures)).toEqual([[], [], [], [], [], []]);
+
+      const { acted } = await chat.rewind(await idAt(chat, 2));
+      expect(acted.map(({ tool }) => tool).sort()).toEqual(["add_todo", "note", "picture"]);
+      expect(await ask(chat, call(["list_todos"]))).not.toContain("Buy milk");
+      await chat.rewind("first");
+      expect(await chat.getHistory()).toEqual([]);
+      expect(JSON.stringify(await chat.memory.list())).not.toContain("Lisbon");
+
+      await summarized.rewind(await idAt(summarized, 1));
+      expect(await promptOf(summarized, "Go on")).toMatch(/^(?!.*(spoke of walruses|"1 walrus)).*"0 walrus/s);
+      expect((await (await loop.edit(await idAt(loop, 1), "Grace")).result()).response).toBe("What is your name?");
+
+      const reminder = await open("reminder");
+      await reminder.rewind(await idAt(reminder, 0));
+      expect(await ask(reminder, call(["list_reminders"]))).not.toContain("Retire");
     });
 
     test("as exports is imported whole, and is still whole when exported again", async () => {
