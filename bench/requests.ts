@@ -17,24 +17,32 @@ interface Workload {
   turns: number;
   prefix?: string;
   memory?: boolean;
-  greets?: boolean;
+  /** Default: a question that takes three tool calls. */
+  message?(tag: string): string;
 }
 
-const { length, throughput, contextTokens } = FULL;
+const { length, throughput, chat, contextTokens } = FULL;
 const WORKLOADS: Record<string, Workload> = {
   "One long session": { sessions: 1, turns: length.peers },
   "The same, with memory": { sessions: 1, turns: length.peers, memory: true },
   "Sessions side by side": { sessions: throughput.sessions, turns: throughput.rounds * throughput.turns },
   "Bulky messages": { sessions: 1, turns: length.bulky, prefix: work.BULKY },
-  "Sessions of one greeting": { sessions: 500, turns: 1, greets: true },
+  "Plain chat": { sessions: chat.sessions, turns: chat.turns, message: (tag) => work.proseFor(tag, 200) },
+  "Plain chat, with memory": {
+    sessions: chat.sessions,
+    turns: chat.turns,
+    message: (tag) => work.proseFor(tag, 200),
+    memory: true,
+  },
+  "Sessions of one greeting": { sessions: 300, turns: 1, message: () => work.GREETING },
 };
 const AT_ONCE = 10;
 
 const WITHOUT_REQUESTS = [
   "UPDATE steps SET request = NULL",
-  "DELETE FROM blob_holds WHERE kind IN ('setup', 'shown', 'quoting')",
-  "DELETE FROM blob_chunks WHERE digest NOT IN (SELECT digest FROM blob_holds)",
-  "DELETE FROM blobs WHERE digest NOT IN (SELECT digest FROM blob_holds)",
+  "DELETE FROM everloop_blob_holds WHERE kind IN ('setup', 'shown', 'quoting')",
+  "DELETE FROM everloop_blob_chunks WHERE digest NOT IN (SELECT digest FROM everloop_blob_holds)",
+  "DELETE FROM everloop_blobs WHERE digest NOT IN (SELECT digest FROM everloop_blob_holds)",
 ];
 
 const home = mkdtempSync(join(tmpdir(), "everloop-bench-"));
@@ -69,13 +77,13 @@ async function sizeOf(url: URL, statements: string[] = []): Promise<number> {
 
 function answer({ userText, step }: ScriptedRequest): ReturnType<typeof calls> | string {
   const tag = /<([^<>]+)>\?$/.exec(userText)?.[1];
-  if (!tag) return work.GREETING;
+  if (!tag) return userText === work.GREETING ? userText : work.proseFor(`Reply ${userText.slice(0, 30)}`, 1000);
   return step < work.TOOL_CALLS ? calls(work.TOOL.name, { key: `${tag}:${step}` }) : work.replyFor(tag);
 }
 
 async function fill(
   url: URL,
-  { sessions, turns, prefix = "session", memory = false, greets }: Workload,
+  { sessions, turns, prefix = "session", memory = false, message = work.messageFor }: Workload,
 ): Promise<void> {
   let summaries = 0;
   await using model = await startScriptedModel(answer, {
@@ -103,8 +111,7 @@ async function fill(
   const talk = async (): Promise<void> => {
     for (let id = ids.pop(); id; id = ids.pop()) {
       const session = await app.startSession(assistant, id);
-      for (let turn = 1; turn <= turns; turn++)
-        await session.processMessage(greets ? work.GREETING : work.messageFor(work.tagOf(id, turn)));
+      for (let turn = 1; turn <= turns; turn++) await session.processMessage(message(work.tagOf(id, turn)));
     }
   };
   await Promise.all(Array.from({ length: AT_ONCE }, talk));

@@ -1,6 +1,7 @@
 // Puts a model call's request together again from the references in its row.
 
-import type { ContentPart, Message, StoredMessage } from "../conversation/message.js";
+import type { ContentPart, Message, StoredMessage, ToolMessage } from "../conversation/message.js";
+import { stubOf } from "../conversation/stub.js";
 import { restate } from "../memory/notes.js";
 import type { IdRule } from "../models/call-ids.js";
 import type { ToolSpec } from "../models/model.js";
@@ -10,7 +11,7 @@ import { holdsBlob } from "../prisma/store/blobs.js";
 import { findMessageFor } from "../prisma/store/former-messages.js";
 import { unpackRecord } from "../prisma/store/messages.js";
 import { type BlobPart, unpackPart } from "../prisma/store/packed-content.js";
-import { type RequestPart, readCopy } from "../prisma/store/requests.js";
+import { type RequestPart, readCopy, type Span } from "../prisma/store/requests.js";
 import type { Scope } from "../prisma/store/scope.js";
 import { findStep, MODEL_CALL, type StepRecord } from "../prisma/store/steps.js";
 import type { TurnRecord } from "../prisma/store/turns.js";
@@ -52,11 +53,24 @@ class Rebuilder {
     }
   }
 
-  private async addStored(from: number, to: number): Promise<void> {
+  private async addStored(...[from, to, mark]: Span): Promise<void> {
     for (let position = from; position <= to; position++) {
       const record = await findMessageFor(this.scope, this.turn, position);
-      if (record) this.messages.push((await unpackRecord(this.scope, record)).message);
+      const whole = record && (await unpackRecord(this.scope, record)).message;
+      const message = mark && whole?.role === "tool" ? await this.toStub(position, whole) : whole;
+      if (message) this.messages.push(message);
       else this.isIncomplete = true;
+    }
+  }
+
+  /** The tool's name is in the message that made the call, which stands before the step's results. */
+  private async toStub(position: number, result: ToolMessage): Promise<ToolMessage | undefined> {
+    for (let earlier = position - 1; ; earlier--) {
+      const message = (await findMessageFor(this.scope, this.turn, earlier))?.message;
+      if (message?.role === "tool") continue;
+      const calls = message?.role === "assistant" ? message.tool_calls : undefined;
+      const tool = calls?.find(({ id }) => id === result.tool_call_id)?.function.name;
+      return tool === undefined ? undefined : { ...result, content: stubOf(position, result.content, tool) };
     }
   }
 

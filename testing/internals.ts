@@ -1,6 +1,5 @@
 // All that testing/ needs of the folders below it beyond their public exports.
 
-export { READ_RESULT } from "../activities/context/clip.js";
 export { compact } from "../activities/context/compact.js";
 export { CALL_TOOL, SEARCH_TOOLS } from "../activities/context/tool-search.js";
 export { advanceLoop } from "../activities/loop/advance-loop.js";

@@ -1,6 +1,7 @@
 import type { Tool } from "../../assistant/define-tool.js";
 import { hostedSpecOf } from "../../assistant/hosted-tool.js";
 import { callsOf, type StoredMessage } from "../../conversation/message.js";
+import { READ_RESULT } from "../../conversation/stub.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { contextWindowOf, learnContextWindow } from "../../models/context-window.js";
 import type { HostedToolSpec, ToolSpec } from "../../models/model.js";
@@ -9,7 +10,7 @@ import { findPackedMessage } from "../../prisma/store/messages.js";
 import type { Entry } from "../step/context-cache.js";
 import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
-import { READ_RESULT, showContext, toEntry } from "./clip.js";
+import { showContext, toEntry } from "./clip.js";
 import { readKeptInstructions } from "./kept-instructions.js";
 import { readKeptResults } from "./kept-results.js";
 import { readLiveContext } from "./live-context.js";

@@ -1,4 +1,5 @@
 // How a stored message looks to the model. The stored one is never changed.
+
 import {
   attachmentsOf,
   type ContentPart,
@@ -8,6 +9,7 @@ import {
   type StoredMessage,
   textOf,
 } from "../../conversation/message.js";
+import { READ_RESULT } from "../../conversation/stub.js";
 import { sliceText } from "../../conversation/text.js";
 import { weighMessage, weighText } from "../../conversation/tokens.js";
 import { accepts } from "../../models/accepts.js";
@@ -20,8 +22,6 @@ import { targetOf } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { digestOfAttachment, type PromptAttachment } from "./attachments.js";
 import { type Piece, readPieces } from "./pieces.js";
-
-export const READ_RESULT = "read_result";
 
 const REJECTED = "[This was left out, because the provider rejected it.]";
 const MESSAGE_SHARE = 0.7;

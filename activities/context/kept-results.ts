@@ -1,12 +1,12 @@
 // The result of a tool with `keepResult`, such as a loaded skill, is instructions, which a summary would water down.
 import { LRUCache } from "lru-cache";
 import { textOf, type UserMessage } from "../../conversation/message.js";
+import { stubOf } from "../../conversation/stub.js";
 import { findPackedMessage } from "../../prisma/store/messages.js";
 import { listResultsOf } from "../../prisma/store/steps.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { TurnScope } from "../step/turn-scope.js";
 import { toEntry } from "./clip.js";
-import { stubOf } from "./stubs.js";
 
 /** The share of the window that they may take. */
 const SHARE = 0.3;
@@ -42,7 +42,9 @@ export async function readKeptResults(scope: TurnScope, window: number, tools: s
     seen.add(content);
     const entry = await toEntry(scope, record, window, 1);
     const fits = entry.tokens <= room;
-    texts.unshift(`[From ${name}:]\n${fits ? textOf(entry.message.content) : stubOf(entry, name)}`);
+    texts.unshift(
+      `[From ${name}:]\n${fits ? textOf(entry.message.content) : stubOf(entry.position, entry.message.content, name)}`,
+    );
     if (fits) room -= entry.tokens;
     clipped ||= entry.clipped || !fits;
   }

@@ -1,12 +1,13 @@
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js";
 import { toJsonSchema } from "../../conversation/schema/json-schema.js";
+import { READ_RESULT } from "../../conversation/stub.js";
 import { sliceText } from "../../conversation/text.js";
 import { findPackedMessage } from "../../prisma/store/messages.js";
 import { type Passage, streamPassage } from "../../prisma/store/packed-content.js";
 import type { Scope } from "../../prisma/store/scope.js";
 import type { TurnScope } from "../step/turn-scope.js";
-import { READ_RESULT, resultAllowance } from "./clip.js";
+import { resultAllowance } from "./clip.js";
 import { readPieces } from "./pieces.js";
 
 const PAGE_LENGTH = 16_000;

@@ -1,10 +1,10 @@
 // Old tool results give way to stubs. Which ones follows from the messages alone, read in order, so nothing is stored:
 // every worker, a fork and a rewound session come to the same prompt.
-import { attachmentsOf, type StoredMessage, textOf } from "../../conversation/message.js";
-import { preview } from "../../conversation/text.js";
+import { attachmentsOf, type StoredMessage } from "../../conversation/message.js";
+import { stubOf } from "../../conversation/stub.js";
 import { weighMessage } from "../../conversation/tokens.js";
 import type { Entry } from "../step/context-cache.js";
-import { READ_RESULT } from "./clip.js";
+import { wholeMessages } from "./clip.js";
 
 /**
  * Shares of the room for messages. Once they fill `full`, all results but the newest `kept` become stubs, provided that
@@ -13,7 +13,6 @@ import { READ_RESULT } from "./clip.js";
 const SHARES = { full: 0.7, kept: 0.15, batch: 0.15 };
 /** A smaller result would gain too little over its stub. */
 const LEAST_TOKENS = 200;
-const PREVIEW_LENGTH = 120;
 
 export interface StubRules {
   /** The tokens that messages may take before they are summarised. */
@@ -22,19 +21,15 @@ export interface StubRules {
   except: string[];
 }
 
-export function stubOf({ position, message }: Entry, tool: string): string {
-  const start = preview(textOf(message.content), PREVIEW_LENGTH);
-  // A copy, since a slice would keep the whole text alive in the cache.
-  return structuredClone(
-    `${start}\n[The rest of this result of ${tool} is left out. Call ${READ_RESULT} with id ${position} for it.]`,
-  );
-}
+/** The stubs that follow from their stored message alone. Like `wholeMessages`, by identity. */
+export const plainStubs: WeakSet<StoredMessage> = new WeakSet();
 
 /** Prepares a result's stub, if it may get one. An image could not be opened again, so its result stays. */
 export function withStub(entry: Entry, tool: string, { except }: StubRules): Entry {
   const { message, tokens } = entry;
   if (tokens < LEAST_TOKENS || except.includes(tool) || attachmentsOf(message.content).length > 0) return entry;
-  const short = { ...message, content: stubOf(entry, tool) } as StoredMessage;
+  const short = { ...message, content: stubOf(entry.position, message.content, tool) } as StoredMessage;
+  if (wholeMessages.has(message)) plainStubs.add(short);
   return { ...entry, stub: { message: short, tokens: weighMessage(short) } };
 }
 

@@ -3,8 +3,8 @@ import MiniSearch from "minisearch";
 import { z } from "zod";
 import { defineTool, type Tool, ToolError } from "../../assistant/define-tool.js";
 import { toJsonSchema } from "../../conversation/schema/json-schema.js";
+import { READ_RESULT } from "../../conversation/stub.js";
 import { termsOf } from "../../memory/terms.js";
-import { READ_RESULT } from "./clip.js";
 
 export const SEARCH_TOOLS = "search_tools";
 export const CALL_TOOL = "call_tool";

@@ -6,8 +6,9 @@ import { redactorFor } from "../../conversation/secrets.js";
 import type { IdRule } from "../../models/call-ids.js";
 import type { GenerationRequest } from "../../models/types.js";
 import type { CopyKind } from "../../prisma/store/blobs.js";
-import type { Copy, RequestPart } from "../../prisma/store/requests.js";
+import type { Copy, RequestPart, Span } from "../../prisma/store/requests.js";
 import { wholeMessages } from "../context/clip.js";
+import { plainStubs } from "../context/stubs.js";
 import type { Entry } from "../step/context-cache.js";
 import type { RecordedRequest } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -62,7 +63,9 @@ class Recorder {
   messages(sent: StoredMessage[], { entries, built, loaded }: Stages): RequestPart[] {
     const { recalled, recalledRefs } = this.scope.turn.progress ?? {};
     const places = new Map(
-      entries.flatMap(({ message, position }) => (wholeMessages.has(message) ? [[message, position]] : [])),
+      entries.flatMap(({ message, position }) =>
+        wholeMessages.has(message) || plainStubs.has(message) ? [[message, position]] : [],
+      ),
     );
     const indexes = sent === loaded ? sent.map((_message, index) => index) : matchAfterHook(sent, loaded);
     const isRecalled = (index: number | undefined): boolean =>
@@ -70,12 +73,20 @@ class Recorder {
     const mayQuote = recalled !== undefined && !indexes.some(isRecalled);
 
     const parts: RequestPart[] = [];
+    let spanHasResults = false;
     for (const [place, index] of indexes.entries()) {
       const original = index === undefined ? undefined : (built[index] as StoredMessage);
       const [position, last] = [original && places.get(original), parts.at(-1)];
-      if (position !== undefined) {
-        if (Array.isArray(last) && last[1] === position - 1) last[1] = position;
-        else parts.push([position, position]);
+      if (original && position !== undefined) {
+        const [isResult, mark] = [original.role === "tool", plainStubs.has(original) ? "stubs" : undefined] as const;
+        const isNext = Array.isArray(last) && last[1] === position - 1;
+        // The results of one span are all whole, or all stubs.
+        const joins: boolean = isNext && !(isResult && spanHasResults && last[2] !== mark);
+        const span: Span = joins ? (last as Span) : [position, position];
+        if (!joins) parts.push(span);
+        span[1] = position;
+        if (mark) span[2] = mark;
+        spanHasResults = isResult || (joins && spanHasResults);
       } else if (recalledRefs && isRecalled(index)) {
         parts.push({ recalled: recalledRefs });
       } else {

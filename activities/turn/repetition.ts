@@ -2,10 +2,10 @@
 import { parseExact } from "../../conversation/exact-json.js";
 import { digestOf } from "../../conversation/ids.js";
 import { callsOf, type SystemMessage, type ToolCall, textOf } from "../../conversation/message.js";
+import { READ_RESULT } from "../../conversation/stub.js";
 import type { TurnProgress, TurnRecord } from "../../prisma/store/turns.js";
 import { LIMITS } from "../../protocol/limits.js";
 import { digestOfAttachment, promptAttachmentsOf } from "../context/attachments.js";
-import { READ_RESULT } from "../context/clip.js";
 import type { Entry } from "../step/context-cache.js";
 
 /** Enough to see a cycle of several steps go round three times. */

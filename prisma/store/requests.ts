@@ -3,8 +3,11 @@ import { inBatches } from "../memory/tables.js";
 import { type CopyKind, holdTable, putBlob, readBlob, toBlob } from "./blobs.js";
 import type { Scope } from "./scope.js";
 
+/** Messages of the transcript. With the mark, each result among them was sent as its stub. */
+export type Span = [from: number, to: number, mark?: "stubs"];
+
 /** One message or several. A string names a copy, which holds a message or a further list of parts. */
-export type RequestPart = [from: number, to: number] | string | { recalled: string };
+export type RequestPart = Span | string | { recalled: string };
 
 export interface RequestRecord {
   messages: RequestPart[];

@@ -71,6 +71,26 @@ test.each(dialects)(
   },
 );
 
+test("results that gave way to stubs read as they were sent, and are stored as references", async () => {
+  const app = await startApp({
+    model: ({ step }) => (step < 14 ? calls(["long", { step }], [step % 4 === 3 ? "short" : "long"]) : "Done."),
+    assistant: {
+      contextTokens: 12_000,
+      stepsPerActivity: 25,
+      params: { temperature: 0 },
+      tools: [tool("long", (_input, { callId }) => `${callId} ${"row ".repeat(450)}`), tool("short", () => "None.")],
+    },
+  });
+  const turn = await (await app.session()).send("Read");
+  await turn.result();
+
+  expect(JSON.stringify(app.model.requests.at(-1)?.messages).match(/of long is left out/g)?.length).toBeGreaterThan(9);
+  expect(await requestsOf([turn])).toEqual(received(app.model));
+  const db = await open(app.settings.databaseUrl);
+  const blobs = await db.read((reader) => reader.blobChunk.findMany());
+  expect(blobs.map(({ data }) => Buffer.from(data)).join()).not.toContain("row row");
+});
+
 test("what is forgotten or removed leaves the requests too, and no key is stored with one", async () => {
   const app = await startApp({
     memory: extract,

@@ -3,6 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Assistant, Tool } from "../../assistant/index.js";
 import { parseExact } from "../../conversation/exact-json.js";
 import type { Content } from "../../conversation/message.js";
+import { READ_RESULT } from "../../conversation/stub.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import type { Json } from "../../protocol/json.js";
 import {
@@ -18,7 +19,6 @@ import {
   packContent,
   packResult,
   queueDue,
-  READ_RESULT,
   readArguments,
   readInput,
   requireTurn,
