@@ -17,7 +17,7 @@ export async function cutBackTo(tx: SessionTransaction, target: TurnRecord): Pro
     await stepTable.delete(tx, { sessionId, turnId: ids });
   }
   await turnTable.delete(tx, { sessionId, status: ["running", "queued", "scheduled"] });
-  await ledgerTable.query(tx, "DELETE FROM ledger", []);
+  await ledgerTable.delete(tx, {});
   tx.update({
     nextPosition: end,
     usage: NO_USAGE,
