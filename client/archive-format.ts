@@ -246,6 +246,7 @@ function parseLine(text: string, number: number): z.output<typeof line> {
     throw refuse(`line ${number} is not JSON (${messageOf(error)})`);
   }
   const parsed = line.safeParse(value);
+  if (!parsed.success && Object(value).type === "user") throw refuse("it is the export of a user, not of one session");
   if (!parsed.success) throw refuse(`in line ${number}, ${describeIssues(parsed.error)}`);
   return parsed.data;
 }

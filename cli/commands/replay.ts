@@ -1,4 +1,4 @@
-import { existsSync } from "node:fs";
+import { existsSync, statSync } from "node:fs";
 import { open, writeFile } from "node:fs/promises";
 import { SingleBar } from "cli-progress";
 import type { Assistant } from "../../assistant/index.js";
@@ -79,7 +79,7 @@ function findSession(client: Client, id: string): Promise<Session | undefined> {
 }
 
 function isFile(name: string): boolean {
-  return name === "-" || existsSync(name);
+  return name === "-" || (existsSync(name) && !statSync(name).isDirectory());
 }
 
 async function toSource(client: Client | undefined, name: string): Promise<ReplaySource> {

@@ -269,6 +269,7 @@ test("an export is a regression test, with a selection, checks, a judge and resu
   writeFileSync(file, lines.slice(0, -1).join("\n"));
   await expect(replay([session, file], on("gpt-4o"))).rejects.toThrow(/session\.jsonl: .*cut off/);
   await expect(replay(`${file}x`, on("gpt-4o"))).rejects.toThrow(/jsonlx cannot be read/);
+  await expect(replay(app.client.user(session.userId).export(), on("gpt-4o"))).rejects.toThrow("export of a user");
   await expect(replay({} as never, on("gpt-4o"))).rejects.toMatchObject({ code: "INVALID_ARGUMENT" });
   await expect(replay(session, on("gpt-4o"), { since: "yesterday" })).rejects.toThrow(/since.*Use a day/);
   expect(app.model.requests).toHaveLength(requests);
