@@ -1,4 +1,5 @@
-// How quick the console is on a session of 1,000 turns, each with a tool call and a Markdown reply.
+// How quick the console is on a session of 1,000 turns, each with a tool call and a Markdown reply, among 100,000
+// other sessions.
 import { mkdtempSync, rmSync } from "node:fs";
 import { tmpdir } from "node:os";
 import { join } from "node:path";
@@ -6,9 +7,14 @@ import { createAssistant, type Session, startEverloop } from "everloop";
 import { serve } from "everloop/server";
 import { calls, says, startScriptedModel } from "everloop/testing";
 import { calculate } from "everloop/tools";
+import { openDatabase } from "../dist/prisma/database.js";
+import { insertSession } from "../dist/prisma/store/sessions.js";
 import { launchChromium } from "../test/server/browser.js";
 
 const TURNS = 1000;
+const SESSIONS = 100_000;
+const BATCH_SIZE = 1000;
+const IDLE_MS = 9000;
 const OPENINGS = 5;
 const MESSAGES_PER_TURN = 4;
 const REPLY = `The answer is **42**.\n\n${"- A point with `code`, and a few more words to fill its line.\n".repeat(6)}`;
@@ -30,14 +36,31 @@ async function repeatTurn(seed: Session): Promise<string[]> {
   return [rows[0], ...copies.flat(), rows.at(-1)].map((row) => JSON.stringify(row));
 }
 
+/** The five oldest are the ones that are searched and filtered for, which is the worst place in a list by recency. */
+async function addSessions(databaseUrl: string): Promise<void> {
+  const db = await openDatabase(databaseUrl);
+  for (let from = 0; from < SESSIONS; from += BATCH_SIZE) {
+    await db.write(async (queries) => {
+      for (let n = from; n < from + BATCH_SIZE; n++) {
+        const session = { id: `chat-${n}`, assistant: "a", userId: `user-${n % 5000}`, paused: n < 5 };
+        const title = n < 5 ? "A trip to Zanzibar" : `Refund for order ${n}`;
+        await insertSession({ queries, dialect: db.dialect, sessionId: session.id }, { ...session, title });
+      }
+    });
+  }
+  await db.close();
+}
+
 const home = mkdtempSync(join(tmpdir(), "everloop-bench-"));
 try {
+  const databaseUrl = `file:${join(home, "bench.db")}`;
+  await addSessions(databaseUrl);
   await using model = await startScriptedModel(({ step }) =>
     step === 0 ? calls(calculate.name, { expression: "6*7" }) : says(REPLY.split(/(?= )/), { chunkDelayMs: 20 }),
   );
   const { provider } = model;
   const assistant = { name: "a", model: "gpt-6-luna", provider, memory: false, contextTokens: 1e6 } as const;
-  await using app = await startEverloop({ home, assistants: [createAssistant({ ...assistant, tools: [calculate] })] });
+  await using app = await startEverloop({ home, databaseUrl, assistants: [createAssistant({ ...assistant, tools: [calculate] })] });
   await using server = await serve(app, { port: 0 });
   await using browser = await launchChromium();
   const seed = await app.startSession("a", "seed");
@@ -68,8 +91,19 @@ try {
     );
   }
 
+  const listed = (count: number): Promise<unknown> =>
+    page.waitForFunction((count) => document.querySelectorAll(".listed").length === count, count);
+  await page.goto(server.consoleUrl);
+  await listed(30);
+  await measure("Load the page and its list", () => page.reload().then(() => listed(30)));
+  await measure("Search", () => page.fill(".finder input", "zanzibar").then(() => listed(5)));
+  await page.fill(".finder input", "").then(() => listed(30));
+  await measure("Filter", () => page.selectOption(".finder select", "With a person").then(() => listed(5)));
+
   for (let opening = 0; opening < OPENINGS; opening++) {
+    await page.goto("about:blank");
     await page.goto(server.consoleUrl);
+    await listed(30);
     await measure("Open the session", async () => {
       await page.evaluate(() => location.assign("#session=long"));
       await page.waitForFunction(() => document.querySelector(".turn"));
@@ -84,6 +118,7 @@ try {
   );
   await page.evaluate(() => document.querySelector<HTMLElement>(".to-end")?.click());
   await measure("Stream a turn with every turn on the page", streamReply);
+  await measure("Stay idle with every turn on the page", () => page.waitForTimeout(IDLE_MS));
 } finally {
   rmSync(home, { recursive: true, force: true });
 }

@@ -1,7 +1,7 @@
 import { z } from "zod";
 import { idSchema, validate } from "../conversation/validate.js";
 import type { Database } from "../prisma/database.js";
-import { findWait, listApprovals, pendingOf, type WaitRecord } from "../prisma/store/waits.js";
+import { countPendingApprovals, findWait, listApprovals, pendingOf, type WaitRecord } from "../prisma/store/waits.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import { APPROVAL_STATUSES, type ApprovalStatus, type PendingApproval } from "../protocol/state.js";
@@ -22,6 +22,10 @@ export interface ApprovalInfo extends PendingApproval {
 }
 
 export interface ApprovalListOptions {
+  /** By when they were asked for. Default: `oldest` first. */
+  order?: "oldest" | "newest";
+  /** Only this one. */
+  id?: string;
   /** Default: all. */
   status?: ApprovalStatus;
   tenantId?: string;
@@ -33,6 +37,8 @@ export interface ApprovalListOptions {
 }
 
 const listSchema = z.strictObject({
+  order: z.enum(["oldest", "newest"]).default("oldest"),
+  id: idSchema.optional(),
   status: z.enum(APPROVAL_STATUSES).optional(),
   tenantId: idSchema.optional(),
   userId: idSchema.optional(),
@@ -54,6 +60,14 @@ function describe(wait: WaitRecord): ApprovalInfo {
     ...(reason && { reason }),
     ...(answer && "value" in answer && { editedInput: answer.value }),
   };
+}
+
+export type ApprovalOwner = Pick<ApprovalListOptions, "tenantId" | "userId">;
+
+export function countApprovals(db: Database, given: ApprovalOwner): Promise<number> {
+  const schema = listSchema.pick({ tenantId: true, userId: true });
+  const owner = validate(schema, given, "INVALID_ARGUMENT", "An option of countPendingApprovals");
+  return db.read((queries) => countPendingApprovals({ queries }, owner));
 }
 
 export function describeApprovals(db: Database, options: ApprovalListOptions): Promise<ApprovalInfo[]> {

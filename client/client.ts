@@ -8,7 +8,13 @@ import { listWorkers, type WorkerInfo } from "../prisma/store/workers.js";
 import { EverloopError } from "../protocol/errors.js";
 import { workflowIdOf } from "../protocol/signals.js";
 import type { UsageKey } from "../protocol/usage.js";
-import { type ApprovalInfo, type ApprovalListOptions, describeApprovals } from "./approval-list.js";
+import {
+  type ApprovalInfo,
+  type ApprovalListOptions,
+  type ApprovalOwner,
+  countApprovals,
+  describeApprovals,
+} from "./approval-list.js";
 import { writeArchive } from "./archive.js";
 import { fromLines, type Lines } from "./archive-format.js";
 import { type ClientOptions, clientOptionsSchema, Link } from "./link.js";
@@ -116,6 +122,15 @@ export class Client implements AsyncDisposable {
    */
   async listApprovals(options: ApprovalListOptions = {}): Promise<ApprovalInfo[]> {
     return describeApprovals(this.#link.db, options);
+  }
+
+  /**
+   * How many approvals wait for a decision, in all sessions.
+   * @example
+   * console.log(await client.countPendingApprovals({ tenantId: "acme" }));
+   */
+  async countPendingApprovals(owner: ApprovalOwner = {}): Promise<number> {
+    return countApprovals(this.#link.db, owner);
   }
 
   /**

@@ -46,6 +46,8 @@ export interface ListOptions {
   userId?: string;
   tenantId?: string;
   status?: SessionStatus;
+  /** Whether a person has taken it over. */
+  paused?: boolean;
   /** Each of its words must occur somewhere in the id or the title, in any case. */
   search?: string;
   /** Each of these keys must have exactly this value. */
@@ -62,6 +64,7 @@ const listSchema = z
     userId: idSchema.optional(),
     tenantId: idSchema.optional(),
     status: z.enum(SESSION_STATUSES).optional(),
+    paused: z.boolean().optional(),
     search: titleSchema.optional(),
     metadata: metadataSchema
       .refine((given) => Object.keys(given).length <= LIMITS.metadataKeys, `Use at most ${LIMITS.metadataKeys} keys`)

@@ -10,7 +10,7 @@ import { listTurns, type TurnRecord, type TurnStatus } from "../prisma/store/tur
 import type { Failure } from "../protocol/errors.js";
 import type { Json } from "../protocol/json.js";
 import { LIMITS } from "../protocol/limits.js";
-import type { Feedback, Mode, Outcome } from "../protocol/state.js";
+import type { Feedback, Mode, Outcome, Source } from "../protocol/state.js";
 import type { Usage } from "../protocol/usage.js";
 import { refuseWholeRead } from "./history.js";
 
@@ -28,6 +28,8 @@ export interface TurnInfo {
   joinedTurnId?: string;
   outcome?: Outcome;
   response?: string;
+  /** The pages that its reply cites, if there are any. */
+  sources?: Source[];
   error?: Failure;
   usage: Usage;
   /** A rewind has taken it out of the conversation. */
@@ -75,6 +77,7 @@ export async function describeTurn(scope: Scope, turn: TurnRecord): Promise<Turn
     joinedTurnId: turn.joinedTurnId ?? undefined,
     outcome: turn.outcome ?? undefined,
     response: turn.response ?? undefined,
+    ...(turn.sources?.length && { sources: turn.sources }),
     error: turn.error ?? undefined,
     usage,
     ...(turn.takenBack !== null && { takenBack: true }),

@@ -3,33 +3,80 @@ import type { VNode } from "preact";
 import { useEffect, useState } from "preact/hooks";
 import { focusComposer } from "./chat/composer.js";
 import { SessionView } from "./chat/session-view.js";
+import { allowedScreens } from "./desk/screens.js";
+import { useDialog } from "./parts/dialog.js";
 import { IconButton } from "./parts/icon-button.js";
 import { NewSession } from "./sessions/new-session.js";
 import { Sidebar } from "./sessions/sidebar.js";
 import { SignIn } from "./sessions/sign-in.js";
-import { complaint, isOffline, isSignedOut } from "./state/api.js";
-import { openSessionId } from "./state/location.js";
-import { overviewFailure, pollOverview, status } from "./state/overview.js";
+import { isStaff, status, statusFailure } from "./state/account.js";
+import { isOffline, isSignedOut } from "./state/api.js";
+import { place } from "./state/location.js";
+import { notice } from "./state/notices.js";
 
-function trouble(): string | undefined {
-  if (isOffline.value) return "The server cannot be reached. Turns go on, and this page catches up when it is back.";
-  if (status.value?.workers !== 0) return overviewFailure.value;
-  return "No worker is running. Messages are kept, and answered when one starts: run “everloop worker <app>”.";
+const GOOD_NEWS_MS = 5000;
+
+function Banner(): VNode | null {
+  const noWorker = isStaff.value
+    ? "No worker is running. Messages are kept, and answered when one starts: run “everloop worker <app>”."
+    : "The assistant is not available just now. Your messages are kept, and answered when it is back.";
+  const trouble = isOffline.value
+    ? "The server cannot be reached. Turns go on, and this page catches up when it is back."
+    : (statusFailure.value ?? (status.value?.workers === 0 && noWorker));
+  return trouble ? (
+    <p class="banner" role="status">
+      <TriangleAlert /> {trouble}
+    </p>
+  ) : null;
 }
 
-export function App(): VNode {
-  const [isMenuOpen, setMenuOpen] = useState(false);
-  const [isCreating, setCreating] = useState(false);
-  const id = openSessionId.value;
-  const banner = trouble();
+function dismiss(): void {
+  notice.value = undefined;
+}
 
-  useEffect(() => void pollOverview(), []);
+function Toast(): VNode | null {
+  const shown = notice.value;
   useEffect(() => {
-    document.title = id ? `${id} · Everloop` : "Everloop";
+    const timer = shown?.isGood ? setTimeout(dismiss, GOOD_NEWS_MS) : undefined;
+    return () => clearTimeout(timer);
+  }, [shown]);
+  return shown ? (
+    <p class={`toast ${shown.isGood ? "done" : ""}`} role={shown.isGood ? "status" : "alert"}>
+      {shown.text}
+      <IconButton icon={X} label="Dismiss" onClick={dismiss} />
+    </p>
+  ) : null;
+}
+
+function Welcome({ menu, onNew }: { menu: VNode; onNew: () => void }): VNode {
+  return (
+    <main>
+      <header class="bar bare">{menu}</header>
+      <div class="empty">
+        <img src="console/icon.svg" alt="" width={48} height={48} />
+        <h1>Sessions that survive crashes</h1>
+        <p>Chat with an assistant, decide its tool calls, and see every step that it takes.</p>
+        <button type="button" class="primary" onClick={onNew}>
+          <Plus /> Start a session
+        </button>
+      </div>
+    </main>
+  );
+}
+
+function Panes(): VNode {
+  const [isMenuOpen, setMenuOpen] = useState(false);
+  const [dialog, ask] = useDialog();
+  const { sessionId, view } = place.value;
+  const screen = allowedScreens().find((one) => one.view === view);
+
+  useEffect(() => {
+    // A title stays in the browser's history, so it names no session.
+    document.title = screen ? `${screen.title} · Everloop` : "Everloop";
     setMenuOpen(false);
-  }, [id]);
+  }, [sessionId, screen]);
   useEffect(() => {
-    addEventListener("keydown", (event) => {
+    function onKeyDown(event: KeyboardEvent): void {
       if (event.key === "Escape") setMenuOpen(false);
       if (event.key === "/" && !(event.target as Element).closest("input, textarea, select")) {
         event.preventDefault();
@@ -38,50 +85,31 @@ export function App(): VNode {
       if (event.key !== "k" || !(event.ctrlKey || event.metaKey)) return;
       event.preventDefault();
       setMenuOpen(true);
-      requestAnimationFrame(() => document.querySelector<HTMLElement>(".search input")?.focus());
-    });
+      requestAnimationFrame(() => document.querySelector<HTMLElement>(".sidebar .search input")?.focus());
+    }
+    addEventListener("keydown", onKeyDown);
+    return () => removeEventListener("keydown", onKeyDown);
   }, []);
 
-  if (isSignedOut.value) return <SignIn />;
   const menu = <IconButton icon={Menu} label="Sessions" class="menu" onClick={() => setMenuOpen(true)} />;
+  const onNew = (): void => ask((onClose) => <NewSession onClose={onClose} />);
+  const other = screen ? <screen.Screen menu={menu} /> : <Welcome menu={menu} onNew={onNew} />;
+  return (
+    <div class="panes">
+      <Sidebar isOpen={isMenuOpen} onClose={() => setMenuOpen(false)} onNew={onNew} />
+      {sessionId ? <SessionView key={sessionId} id={sessionId} menu={menu} /> : other}
+      {dialog}
+    </div>
+  );
+}
+
+export function App(): VNode {
+  if (isSignedOut.value) return <SignIn />;
   return (
     <div class="app">
-      {banner && (
-        <p class="banner" role="status">
-          <TriangleAlert /> {banner}
-        </p>
-      )}
-      <div class="panes">
-        <Sidebar isOpen={isMenuOpen} onClose={() => setMenuOpen(false)} onNew={() => setCreating(true)} />
-        {id ? (
-          <SessionView key={id} id={id} menu={menu} />
-        ) : (
-          <main>
-            <header class="bar bare">{menu}</header>
-            <div class="empty">
-              <img src="console/icon.svg" alt="" width={48} height={48} />
-              <h1>Sessions that survive crashes</h1>
-              <p>Chat with an assistant, decide its tool calls, and see every step that it takes.</p>
-              <button type="button" class="primary" onClick={() => setCreating(true)}>
-                <Plus /> Start a session
-              </button>
-            </div>
-          </main>
-        )}
-      </div>
-      {isCreating && <NewSession onClose={() => setCreating(false)} />}
-      {complaint.value && (
-        <p class="toast" role="alert">
-          {complaint.value}
-          <IconButton
-            icon={X}
-            label="Dismiss"
-            onClick={() => {
-              complaint.value = undefined;
-            }}
-          />
-        </p>
-      )}
+      <Banner />
+      {status.value && <Panes />}
+      <Toast />
     </div>
   );
 }

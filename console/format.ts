@@ -1,4 +1,5 @@
-import type { Usage } from "../server/api-types.js";
+import { preview } from "../conversation/text.js";
+import type { Json, Usage } from "../server/api-types.js";
 
 const compact = new Intl.NumberFormat("en", { notation: "compact", maximumFractionDigits: 1 });
 const day = new Intl.DateTimeFormat(undefined, { month: "short", day: "numeric" });
@@ -6,8 +7,10 @@ const moment = new Intl.DateTimeFormat(undefined, { dateStyle: "medium", timeSty
 
 export function formatDuration(ms: number): string {
   if (ms < 1000) return `${Math.max(0, Math.round(ms))} ms`;
-  if (ms < 60_000) return `${(ms / 1000).toFixed(1)} s`;
-  return ms < 3_600_000 ? `${Math.round(ms / 60_000)} min` : `${(ms / 3_600_000).toFixed(1)} h`;
+  if (ms < 59_950) return `${(ms / 1000).toFixed(1)} s`;
+  const [seconds, minutes] = [Math.round(ms / 1000), Math.round(ms / 60_000)];
+  if (seconds < 3600) return `${Math.floor(seconds / 60)} min ${seconds % 60} s`;
+  return `${Math.floor(minutes / 60)} h ${minutes % 60} min`;
 }
 
 export function between(start: string, end: string): number {
@@ -22,6 +25,23 @@ export function formatTokens({ totalTokens, estimated }: Usage): string {
   return `${estimated ? "about " : ""}${formatCount(totalTokens)} tokens`;
 }
 
+/** Prices have no currency here: it is that of the assistant's `prices`. */
+export function formatCost(cost: number): string {
+  return cost.toLocaleString(
+    "en",
+    cost < 1 && cost > 0 ? { maximumSignificantDigits: 2 } : { minimumFractionDigits: 2, maximumFractionDigits: 2 },
+  );
+}
+
+export function formatSize(bytes: number): string {
+  if (bytes < 1024) return `${bytes} B`;
+  return bytes < 2 ** 20 ? `${Math.round(bytes / 1024)} KB` : `${Number((bytes / 2 ** 20).toFixed(1))} MB`;
+}
+
+export function counted(count: number, noun: string): string {
+  return `${count.toLocaleString("en")} ${noun}${count === 1 ? "" : "s"}`;
+}
+
 export function formatTime(time: string): string {
   return moment.format(new Date(time));
 }
@@ -31,6 +51,16 @@ export function formatAge(time: string): string {
   if (minutes < 1) return "now";
   if (minutes < 60) return `${minutes} min`;
   return minutes < 24 * 60 ? `${Math.floor(minutes / 60)} h` : day.format(new Date(time));
+}
+
+/** The plain values of a call's input, on one line. */
+export function gistOf(input: Json): string {
+  const values = typeof input === "object" ? Object.values(input ?? {}) : [input];
+  return preview(values.filter((value) => typeof value !== "object").join(", "), 120);
+}
+
+export function nameCall(tool: string, input: Json): string {
+  return gistOf(input) ? `${tool} (${gistOf(input)})` : tool;
 }
 
 /** `crypto.randomUUID` is missing on plain HTTP away from loopback. */

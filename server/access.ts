@@ -167,6 +167,10 @@ export class Caller {
     return this.client.listApprovals(this.confined(options));
   }
 
+  async countPendingApprovals(): Promise<number> {
+    return this.client.countPendingApprovals(this.confined({}));
+  }
+
   async usage(options: UsageOptions): Promise<UsageRow[]> {
     return this.client.usage(this.confined(options));
   }

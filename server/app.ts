@@ -25,6 +25,7 @@ import { usageRoute } from "./routes/usage.js";
 import { userRoutes } from "./routes/users.js";
 import { waitRoutes } from "./routes/waits.js";
 import { type RequestRates, Throttle } from "./throttle.js";
+import { isTokenCheck } from "./token.js";
 
 export interface AppOptions {
   authorize: Authorize;
@@ -115,5 +116,8 @@ export function createApp(client: Client | (() => Promise<Client>), options: App
   api.all("*", ({ req }) => {
     throw new EverloopError("NOT_FOUND", `There is no route ${req.method} ${req.path}. /v1/openapi.json lists them.`);
   });
-  return new Hono().basePath(basePath).route("/v1", api).route("/", consoleFiles());
+  return new Hono()
+    .basePath(basePath)
+    .route("/v1", api)
+    .route("/", consoleFiles(isTokenCheck(authorize)));
 }

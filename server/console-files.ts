@@ -21,11 +21,15 @@ const POLICY = [
 ].join("; ");
 
 /** The prebuilt console. Its files hold no data, so they need no token. */
-export function consoleFiles(): Hono {
+export function consoleFiles(asksForToken: boolean): Hono {
+  async function read(name: string): Promise<string> {
+    const text = (await import("./console-bundle.js")).default[name] as string;
+    return asksForToken && name === "index.html" ? text.replace('data-sign-in="app"', 'data-sign-in="token"') : text;
+  }
   const files = new Hono();
   for (const [name, type] of Object.entries(TYPES)) {
     files.get(name === "index.html" ? "/console" : `/console/${name}`, etag(), async (c) =>
-      c.body((await import("./console-bundle.js")).default[name] as string, 200, {
+      c.body(await read(name), 200, {
         "content-type": type,
         "cache-control": "no-cache",
         "content-security-policy": POLICY,

@@ -100,6 +100,8 @@ export const Session: z.ZodType<client.SessionInfo> = SessionSummary.extend({
   prunedUpTo: count.optional().describe("The events up to this cursor were pruned."),
 });
 
+const sources = z.array(z.object({ url: text, title: text }));
+
 export const Turn: z.ZodType<client.TurnInfo> = z.object({
   id: text,
   sequence: count,
@@ -110,6 +112,7 @@ export const Turn: z.ZodType<client.TurnInfo> = z.object({
   joinedTurnId: text.optional(),
   outcome: outcome.optional(),
   response: text.optional(),
+  sources: sources.optional(),
   error: Failure.optional(),
   usage: Usage,
   takenBack: z.literal(true).optional(),
@@ -127,7 +130,7 @@ export const TurnResult: z.ZodType<Omit<client.TurnResult, "output">> = z.object
   outcome,
   response: text,
   output: json.optional(),
-  sources: z.array(z.object({ url: text, title: text })),
+  sources,
   usage: Usage,
 });
 

@@ -11,6 +11,8 @@ const tokenSchema = z
   .trim()
   .regex(/^[!-~]{1,1024}$/, 'Use ASCII without spaces, as from "openssl rand -hex 32"');
 
+const tokenChecks = new WeakSet<object>();
+
 function digest(text: string): Buffer {
   return createHash("sha256").update(text).digest();
 }
@@ -23,10 +25,17 @@ function digest(text: string): Buffer {
  */
 export function bearerToken(token: string): (request: Request) => boolean {
   const wanted = digest(validate(tokenSchema, token, "INVALID_SETTINGS", "The token"));
-  return (request) => {
+  const check = (request: Request): boolean => {
     const given = /^bearer +(\S+)$/i.exec(request.headers.get("authorization") ?? "")?.[1];
     return given !== undefined && timingSafeEqual(digest(given), wanted);
   };
+  tokenChecks.add(check);
+  return check;
+}
+
+/** Whether a token is the only way in, so that the console should ask for one. */
+export function isTokenCheck(authorize: object): boolean {
+  return tokenChecks.has(authorize);
 }
 
 /** Linked into place, so that servers which start together agree on one token and none reads half of it. */

@@ -8,7 +8,7 @@ export interface Block {
 }
 
 /** The transcript in its order, with the turns that are not in it: waiting, or ended before they began. */
-export function toBlocks(entries: HistoryEntry[], turns: Map<string, TurnInfo>): Block[] {
+export function toBlocks(entries: HistoryEntry[], turns: Map<string, TurnInfo>, hasEarlier: boolean): Block[] {
   const blocks: Block[] = [];
   for (const entry of entries) {
     const last = blocks.at(-1);
@@ -24,9 +24,10 @@ export function toBlocks(entries: HistoryEntry[], turns: Map<string, TurnInfo>):
   }
 
   const placed = new Set(entries.map(({ turnId }) => turnId));
-  const oldest = blocks.find(({ turn }) => turn)?.turn?.sequence ?? 0;
+  // An ended turn before this one may have its messages on a page that is not loaded.
+  const oldest = !hasEarlier ? 0 : blocks.find(({ turn }) => turn)?.turn?.sequence ?? Infinity;
   const outside = [...turns.values()].filter(
-    ({ id, status, message }) => !placed.has(id) && status !== "joined" && message !== null,
+    ({ id, status, message, takenBack }) => !placed.has(id) && !takenBack && status !== "joined" && message !== null,
   );
   for (const turn of outside.sort((a, b) => a.sequence - b.sequence)) {
     const block = { key: `turn ${turn.id}`, turn, entries: [] };

@@ -1,18 +1,27 @@
-import { ArrowUp, ImagePlus, Square, X } from "lucide-preact";
+import { ArrowUp, Paperclip, Square } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef, useState } from "preact/hooks";
+import { textOf } from "../../conversation/message.js";
+import { preview } from "../../conversation/text.js";
 import type { Mode, SessionInfo } from "../../server/api-types.js";
 import { randomHex } from "../format.js";
+import { ActButton } from "../parts/act-button.js";
+import { AttachedList } from "../parts/attached-list.js";
 import { IconButton } from "../parts/icon-button.js";
-import { attempt, send } from "../state/api.js";
+import { isStaff } from "../state/account.js";
+import { AIM_MS } from "../state/aim.js";
+import { send } from "../state/api.js";
+import { type Attached, readAttached } from "../state/attach.js";
+import { keep, keptOf, type SessionKey } from "../state/kept.js";
+import { attempt, complain, explain } from "../state/notices.js";
+import { deliver } from "../state/outgoing.js";
 import type { SessionStore } from "../state/session-store.js";
 
-const IMAGE_TYPES = ["image/png", "image/jpeg", "image/gif", "image/webp"];
-const MODES: Record<Mode, string> = { queue: "Queue for after", steer: "Steer this turn", interrupt: "Interrupt it" };
+const MODES: Record<Mode, string> = { queue: "Queue", steer: "Steer", interrupt: "Interrupt" };
 
-interface Written {
+interface Draft {
   text: string;
-  imageUrl?: string;
+  files: Attached[];
 }
 
 function hasKeyboard(): boolean {
@@ -24,102 +33,125 @@ export function focusComposer(): void {
   if (hasKeyboard()) document.querySelector<HTMLElement>(".composer textarea")?.focus();
 }
 
-function readImage(file: File): Promise<string> {
-  return new Promise((resolve, reject) => {
-    if (!IMAGE_TYPES.includes(file.type)) throw new Error(`${file.name} is not a PNG, JPEG, GIF or WebP image.`);
-    const reader = new FileReader();
-    reader.onload = () => resolve(reader.result as string);
-    reader.onerror = () => reject(reader.error);
-    reader.readAsDataURL(file);
-  });
+function draftOf(session: SessionKey): Draft {
+  return { text: keptOf<string>(session, "text")[0] ?? "", files: keptOf<Attached[]>(session, "files")[0] ?? [] };
+}
+
+/** The two are kept apart, so that a key press does not store the files again. */
+function setDraft(session: SessionKey, { text, files }: Partial<Draft>): void {
+  if (text !== undefined) keep(session, "text", text || undefined);
+  if (files) keep(session, "files", files.length > 0 ? files : undefined);
+}
+
+export function addToDraft(session: SessionKey, added: Draft): void {
+  const { text, files } = draftOf(session);
+  setDraft(session, { text: [text, added.text].filter(Boolean).join("\n"), files: [...files, ...added.files] });
+  focusComposer();
+}
+
+async function attachAll(session: SessionKey, given: File[]): Promise<void> {
+  const refusals: string[] = [];
+  for (const file of given) {
+    await readAttached(file, draftOf(session).files).then(
+      (attached) => addToDraft(session, { text: "", files: [attached] }),
+      (error) => refusals.push(explain(error)),
+    );
+  }
+  if (refusals.length > 0)
+    complain(refusals.slice(0, 3).join(" ") + (refusals.length > 3 ? " More were left out." : ""));
 }
 
 export function Composer({ store, info }: { store: SessionStore; info: SessionInfo }): VNode {
-  const draftKey = `everloop.draft.${store.id}`;
-  const [written, setWritten] = useState<Written>({ text: sessionStorage.getItem(draftKey) ?? "" });
-  const [chosenMode, setMode] = useState<Mode>("queue");
+  const { text, files } = draftOf(info);
+  // A choice holds for one message, and only during the turn for which it was made.
+  const [choice, setChoice] = useState<{ mode: Mode; turnId: string } | undefined>(undefined);
   const picker = useRef<HTMLInputElement>(null);
-  const sending = useRef<{ last: Promise<void>; unsure?: Written & { id: string } }>({
-    last: Promise.resolve(),
-  }).current;
-  const isBusy = info.turn !== null;
-  const isEmpty = !written.text.trim() && !written.imageUrl;
+  const last = useRef({ attaching: undefined as Promise<void> | undefined, escapedAt: -AIM_MS }).current;
+  const turnId = info.turn?.id;
+  const mode = choice && choice.turnId === turnId ? choice.mode : "queue";
+  const isReply = info.paused && isStaff.value;
 
-  useEffect(focusComposer, []);
-  useEffect(() => sessionStorage.setItem(draftKey, written.text.slice(0, 100_000)), [written.text]);
-
-  function attach(file: File | undefined): void {
-    if (!file) return;
-    void attempt(async () => {
-      const imageUrl = await readImage(file);
-      setWritten((now) => ({ ...now, imageUrl }));
+  function attach(given: FileList | null | undefined): void {
+    const picked = [...(given ?? [])];
+    if (picked.length === 0) return;
+    const attaching = Promise.resolve(last.attaching).then(async () => {
+      await attachAll(info, picked);
+      if (last.attaching === attaching) last.attaching = undefined;
     });
+    last.attaching = attaching;
   }
 
-  function submit(event: Event): void {
-    event.preventDefault();
-    if (isEmpty) return;
-    // A message whose request failed may have arrived. Under the same id, sending it again cannot double it.
-    const isRepeat = sending.unsure?.text === written.text && sending.unsure.imageUrl === written.imageUrl;
-    const message = { ...written, id: (isRepeat && sending.unsure?.id) || randomHex(10) };
-    sending.unsure = undefined;
-    setWritten({ text: "" });
-    async function deliver(): Promise<void> {
-      try {
-        await send("POST", `${store.base}/messages`, { ...message, mode: isBusy ? chosenMode : "queue" });
-      } catch (error) {
-        sending.unsure = message;
-        setWritten((now) => ({ ...written, ...now, text: [written.text, now.text].filter(Boolean).join("\n") }));
-        throw error;
-      }
+  useEffect(() => {
+    focusComposer();
+    const leaving = new AbortController();
+    function onDrag(event: DragEvent): void {
+      if (!event.dataTransfer?.types.includes("Files")) return;
+      event.preventDefault();
+      if (event.type === "drop") attach(event.dataTransfer.files);
     }
-    sending.last = sending.last.then(() => attempt(deliver));
+    for (const type of ["dragover", "drop"] as const) addEventListener(type, onDrag, { signal: leaving.signal });
+    return () => leaving.abort();
+  }, []);
+
+  async function submit(event: Event): Promise<void> {
+    event.preventDefault();
+    // A file that is still being read belongs to this message.
+    if (last.attaching) await last.attaching;
+    const draft = draftOf(info);
+    if (!draft.text.trim() && draft.files.length === 0) return;
+    if (isReply && draft.files.length > 0) return complain("A reply can have only text. Remove the files first.");
+    const message = { ...draft, id: randomHex(10), writtenAt: Date.now() };
+    deliver(info, { ...message, mode: isReply ? "reply" : mode }, (id) => store.update(id));
+    setDraft(info, { text: "", files: [] });
+    setChoice(undefined);
     document.querySelector<HTMLElement>(".to-end")?.click();
   }
 
-  const stop = (): Promise<void> => attempt(() => send("POST", `${store.base}/cancel`, { turnId: info.turn?.id }));
+  const stop = (): Promise<void> => send("POST", `${store.base}/cancel`, { turnId });
 
   function onKeyDown(event: KeyboardEvent): void {
     if (event.isComposing) return;
-    if (event.key === "Enter" && !event.shiftKey && hasKeyboard()) submit(event);
-    if (event.key === "Escape" && isBusy) void stop();
+    if (event.key === "Enter" && !event.shiftKey && hasKeyboard()) void submit(event);
+    if (event.key !== "Escape") return;
+    // A key that is held or hammered means the turn that was running at first.
+    if (turnId && !event.repeat && event.timeStamp - last.escapedAt > AIM_MS) void attempt(stop);
+    last.escapedAt = event.timeStamp;
   }
 
   return (
-    <form class="composer" onSubmit={submit}>
-      {written.imageUrl && (
-        <div class="attachment">
-          <img src={written.imageUrl} alt="To be sent" />
-          <IconButton icon={X} label="Remove the image" onClick={() => setWritten({ text: written.text })} />
-        </div>
-      )}
+    <form class={`composer ${isReply ? "replying" : ""}`} onSubmit={submit}>
+      <AttachedList
+        files={files}
+        onRemove={(file) => setDraft(info, { files: files.filter((other) => other !== file) })}
+      />
       <textarea
-        aria-label="Message"
-        placeholder={`Message ${info.assistant}`}
+        aria-label={isReply ? "Reply" : "Message"}
+        placeholder={isReply ? `Reply to ${info.userId}` : `Message ${info.assistant}`}
         dir="auto"
         rows={1}
-        value={written.text}
-        onInput={(event) => setWritten({ ...written, text: event.currentTarget.value })}
+        value={text}
+        onInput={(event) => setDraft(info, { text: event.currentTarget.value })}
         onKeyDown={onKeyDown}
-        onPaste={({ clipboardData }) => clipboardData?.getData("text") || attach(clipboardData?.files[0])}
+        onPaste={({ clipboardData }) => attach(clipboardData?.files)}
       />
       <div class="tools">
         <input
           ref={picker}
           type="file"
-          accept={IMAGE_TYPES.join()}
+          multiple
           hidden
           onChange={({ currentTarget }) => {
-            attach(currentTarget.files?.[0]);
+            attach(currentTarget.files);
             currentTarget.value = "";
           }}
         />
-        <IconButton icon={ImagePlus} label="Attach an image" onClick={() => picker.current?.click()} />
-        {isBusy && (
+        {!isReply && <IconButton icon={Paperclip} label="Attach files" onClick={() => picker.current?.click()} />}
+        {turnId && (
           <select
             aria-label="While a turn runs"
-            value={chosenMode}
-            onChange={(event) => setMode(event.currentTarget.value as Mode)}
+            title="Queue waits for this turn, Steer joins it, and Interrupt stops it"
+            value={mode}
+            onChange={(event) => setChoice({ mode: event.currentTarget.value as Mode, turnId })}
           >
             {Object.entries(MODES).map(([mode, label]) => (
               <option key={mode} value={mode}>
@@ -129,12 +161,16 @@ export function Composer({ store, info }: { store: SessionStore; info: SessionIn
           </select>
         )}
         <span />
-        {isBusy && (
-          <button type="button" onClick={stop}>
+        {turnId && (
+          <ActButton
+            act={`stop ${turnId}`}
+            title={`Stop the answer to “${preview(textOf(store.turns.value.get(turnId)?.message ?? null), 60)}”`}
+            run={stop}
+          >
             <Square /> Stop
-          </button>
+          </ActButton>
         )}
-        <button type="submit" class="primary icon" aria-label="Send" disabled={isEmpty}>
+        <button type="submit" class="primary icon" aria-label="Send" disabled={!text.trim() && files.length === 0}>
           <ArrowUp />
         </button>
       </div>

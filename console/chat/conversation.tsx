@@ -1,22 +1,33 @@
 import { ArrowDown } from "lucide-preact";
 import type { VNode } from "preact";
 import { useLayoutEffect, useRef, useState } from "preact/hooks";
+import type { SessionInfo } from "../../server/api-types.js";
 import { IconButton } from "../parts/icon-button.js";
-import { attempt } from "../state/api.js";
+import { isStaff } from "../state/account.js";
+import { attempt } from "../state/notices.js";
 import type { SessionStore } from "../state/session-store.js";
-import { ApprovalCard } from "./approval-card.js";
 import { toBlocks } from "./blocks.js";
+import { OutgoingList } from "./outgoing-list.js";
 import { TurnBlock } from "./turn-block.js";
 import type { TurnActions } from "./turn-footer.js";
+import { Waits } from "./waits.js";
 
 const NEAR_END_PX = 40;
 const NEAR_START_PX = 600;
 
-export function Conversation({ store, actions }: { store: SessionStore; actions: TurnActions }): VNode {
+interface Props {
+  store: SessionStore;
+  info: SessionInfo;
+  actions: TurnActions;
+}
+
+export function Conversation({ store, info, actions }: Props): VNode {
   const scroller = useRef<HTMLElement>(null);
   const view = useRef({ isFollowing: true, top: 0, fromEnd: 0, isLoading: false }).current;
   const [isAtEnd, setAtEnd] = useState(true);
-  const blocks = toBlocks(store.entries.value, store.turns.value);
+  const blocks = toBlocks(store.entries.value, store.turns.value, store.earlier.value !== null);
+  const last = info.turn || info.queued > 0 ? undefined : blocks.findLast(({ entries }) => entries.length > 0)?.key;
+  const mayRewind = !info.parentId && (isStaff.value || !info.paused);
 
   function toEnd(): void {
     view.isFollowing = true;
@@ -67,15 +78,20 @@ export function Conversation({ store, actions }: { store: SessionStore; actions:
               Earlier messages
             </button>
           )}
-          {blocks.length === 0 && <p class="hint">Send {store.info.value?.assistant} a first message.</p>}
+          {blocks.length === 0 && <p class="hint">Send {info.assistant} a first message.</p>}
           {blocks.map(({ key, turn, entries }) => (
-            <TurnBlock key={key} store={store} turn={turn} entries={entries} actions={actions} />
+            <TurnBlock
+              key={key}
+              store={store}
+              turn={turn}
+              entries={entries}
+              isLast={key === last}
+              mayRewind={mayRewind}
+              actions={actions}
+            />
           ))}
-          <div aria-live="polite">
-            {store.info.value?.pendingApprovals.map((approval) => (
-              <ApprovalCard key={approval.id} base={store.base} approval={approval} />
-            ))}
-          </div>
+          <OutgoingList store={store} info={info} />
+          <Waits store={store} info={info} ask={actions.ask} />
         </div>
       </section>
       {!isAtEnd && <IconButton icon={ArrowDown} label="Go to the newest message" class="to-end" onClick={toEnd} />}

@@ -1,16 +1,23 @@
 import { X } from "lucide-preact";
 import type { VNode } from "preact";
 import { useEffect, useRef } from "preact/hooks";
-import type { SessionInfo, TurnInfo } from "../../server/api-types.js";
+import type { SessionInfo } from "../../server/api-types.js";
+import type { Ask } from "../parts/dialog.js";
 import { IconButton } from "../parts/icon-button.js";
+import { Problem } from "../parts/problem.js";
+import { Tabs } from "../parts/tabs.js";
 import { path } from "../state/api.js";
 import type { SessionStore } from "../state/session-store.js";
 import { useLoaded } from "../state/use-loaded.js";
+import type { TurnTimeline } from "./call-facts.js";
+import { FilesPanel } from "./files-panel.js";
 import { MemoryPanel } from "./memory-panel.js";
-import { Timeline, TurnSummary, type TurnTimeline } from "./timeline.js";
+import { Timeline, TurnSummary } from "./timeline.js";
+
+const TABS = { timeline: "Timeline", memory: "Memory", files: "Files" };
 
 export interface Inspection {
-  tab: "timeline" | "memory";
+  tab: keyof typeof TABS;
   /** Default: the latest turn that has begun. */
   turnId?: string;
 }
@@ -19,34 +26,24 @@ interface Props {
   store: SessionStore;
   info: SessionInfo;
   inspection: Inspection;
+  ask: Ask;
   onChange: (inspection: Inspection | undefined) => void;
 }
 
-function TurnPanel({
-  store,
-  info,
-  turn,
-  tab,
-}: Pick<Props, "store" | "info"> & { turn: TurnInfo; tab: Inspection["tab"] }): VNode {
-  const { value, failure } = useLoaded<TurnTimeline>(store.base + path`/turns/${turn.id}/timeline`, turn);
-  if (tab === "memory") return <MemoryPanel userId={info.userId} events={value?.events ?? []} />;
-  return (
-    <>
-      <TurnSummary turn={turn} />
-      {failure && <p class="note bad">{failure}</p>}
-      {value && <Timeline {...value} />}
-    </>
-  );
-}
-
-export function Inspector({ store, info, inspection, onChange }: Props): VNode {
+export function Inspector({ store, info, inspection, ask, onChange }: Props): VNode {
   const panel = useRef<HTMLElement>(null);
-  const { tab, turnId } = inspection;
-  const turn = store.turns.value.get(turnId ?? info.turn?.id ?? info.lastTurn?.id ?? "");
   const opener = useRef<Element | null>(null);
+  const { tab, turnId } = inspection;
+  const chosen = store.turns.value.get(turnId ?? "");
+  const isChosen = chosen !== undefined && !chosen.takenBack;
+  const latest = info.turn?.id ?? store.entries.value.findLast((entry) => entry.turnId !== null)?.turnId;
+  const turn = isChosen ? chosen : store.turns.value.get(latest ?? "");
+  const target = turn && store.base + path`/turns/${turn.id}`;
+  const { value: timeline, failure } = useLoaded<TurnTimeline>(target && `${target}/timeline`, turn);
 
   useEffect(() => {
-    if (turnId === undefined) return;
+    // It takes the focus when a person has just opened it, but not when it opens with the session.
+    if (!document.activeElement?.matches("main button")) return;
     opener.current = document.activeElement;
     panel.current?.focus();
   }, [turnId]);
@@ -65,18 +62,35 @@ export function Inspector({ store, info, inspection, onChange }: Props): VNode {
       onKeyDown={({ key }) => key === "Escape" && close()}
     >
       <header class="bar">
-        <h2>{tab === "memory" ? `Memory of ${info.userId}` : "Timeline"}</h2>
-        {turnId && (
-          <button type="button" class="quiet" onClick={() => onChange({ tab })}>
-            Follow the latest
-          </button>
-        )}
+        <Tabs label="Panel" options={TABS} chosen={tab} onChoose={(tab) => onChange({ tab, turnId })} />
         <IconButton icon={X} label="Close the inspector" onClick={close} />
       </header>
       <div class="panel">
-        {turn && <TurnPanel key={turn.id} store={store} info={info} turn={turn} tab={tab} />}
-        {!turn && tab === "memory" && <MemoryPanel userId={info.userId} events={[]} />}
-        {!turn && tab === "timeline" && <p class="hint">Each turn's model and tool calls appear here.</p>}
+        {isChosen && tab !== "files" && turnId !== latest && (
+          <p class="earlier">
+            This is an earlier turn.
+            <button type="button" class="quiet" onClick={() => onChange({ tab })}>
+              Follow the latest
+            </button>
+          </p>
+        )}
+        {tab === "files" && <FilesPanel store={store} ask={ask} />}
+        {tab === "memory" && (
+          <MemoryPanel
+            userId={info.userId}
+            events={timeline?.events ?? []}
+            revision={store.revisionOf("memory")}
+            ask={ask}
+          />
+        )}
+        {tab === "timeline" && !turn && <p class="hint">Each turn's model and tool calls appear here.</p>}
+        {tab === "timeline" && turn && target && (
+          <>
+            <TurnSummary turn={turn} />
+            <Problem text={failure} />
+            {timeline && <Timeline key={target} {...timeline} target={target} ask={ask} />}
+          </>
+        )}
       </div>
     </aside>
   );

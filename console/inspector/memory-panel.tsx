@@ -1,138 +1,143 @@
 import { Pencil, Plus, Search, Trash2 } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
+import { sliceText } from "../../conversation/text.js";
 import type { MemoryEntry, SessionEvent } from "../../server/api-types.js";
 import { formatTime } from "../format.js";
 import { LongText } from "../parts/content.js";
-import { Dialog } from "../parts/dialog.js";
+import { type Ask, Dialog } from "../parts/dialog.js";
 import { IconButton } from "../parts/icon-button.js";
-import { type Page, path, send } from "../state/api.js";
+import { usePages } from "../parts/pages.js";
+import { Problem } from "../parts/problem.js";
+import { get, type Page, path, send, withQuery } from "../state/api.js";
+import { confirm } from "../state/notices.js";
 import { useLoaded } from "../state/use-loaded.js";
+import { useSettled } from "../state/use-settled.js";
 
-type Change = { kind: "add" } | { kind: "edit" | "delete"; entry: MemoryEntry };
+const RELATED = 20;
 
-interface ListProps {
-  target: string;
-  after?: string;
-  revision: string;
-  recalled: Set<string>;
-  onChange: (change: Change) => void;
+interface Props {
+  userId: string;
+  /** Those of the inspected turn, which tell what it recalled. */
+  events: SessionEvent[];
+  revision: number;
+  ask: Ask;
 }
 
-/** One page, and after a click the next. */
-function Memories({ after, ...list }: ListProps): VNode {
-  const { target, revision, recalled, onChange } = list;
-  const { value, failure } = useLoaded<Page<MemoryEntry, string>>(
-    target + (after ? path`&after=${after}` : ""),
-    revision,
+/** A Save whose answer was lost may have worked, so a fact that is there is not stored again. */
+async function addOnce(base: string, content: string): Promise<void> {
+  const { items } = await get<Page<MemoryEntry, string>>(
+    withQuery(base, { kind: "fact", contains: sliceText(content, 0, 200) }),
   );
-  const [wantsMore, setWantsMore] = useState(false);
-  return (
-    <>
-      {failure && <p class="note bad">{failure}</p>}
-      {value?.items.length === 0 && <p class="hint">No memories here.</p>}
-      {value?.items.map((entry) => (
-        <article key={entry.id} class="memory">
-          <p dir="auto">
-            <LongText text={entry.content} />
-          </p>
-          <footer>
-            {recalled.has(entry.id) && <span class="badge running">recalled</span>}
-            <span>
-              {entry.speaker && `${entry.speaker} · `}
-              {formatTime(entry.at)}
-            </span>
-            <IconButton icon={Pencil} label="Edit this memory" onClick={() => onChange({ kind: "edit", entry })} />
-            <IconButton icon={Trash2} label="Delete this memory" onClick={() => onChange({ kind: "delete", entry })} />
-          </footer>
-        </article>
-      ))}
-      {value?.next && wantsMore && <Memories {...list} after={value.next} />}
-      {value?.next && !wantsMore && (
-        <button type="button" class="more" onClick={() => setWantsMore(true)}>
-          Older memories
-        </button>
-      )}
-    </>
-  );
+  if (!items.some((entry) => entry.content === content)) await send("POST", base, { content });
 }
 
-function ChangeDialog({ base, change, onClose }: { base: string; change: Change; onClose: () => void }): VNode {
-  const entry = change.kind === "add" ? undefined : change.entry;
-  const target = entry ? base + path`/${entry.id}` : base;
-  if (change.kind === "delete") {
-    return (
-      <Dialog
-        title="Delete this memory?"
-        action="Delete"
-        isDangerous
-        onSubmit={() => send("DELETE", target)}
-        onClose={onClose}
-      >
-        <p>
-          <LongText text={change.entry.content} />
-        </p>
-      </Dialog>
-    );
-  }
-  return (
-    <Dialog
-      title={entry ? "Edit the memory" : "Add a memory"}
-      action="Save"
-      onSubmit={(fields) => send(entry ? "PATCH" : "POST", target, fields)}
-      onClose={onClose}
-    >
-      <label>
-        Content <textarea name="content" rows={4} defaultValue={entry?.content} required />
-      </label>
-    </Dialog>
-  );
-}
-
-/** `events` are those of the inspected turn: they tell what it recalled, and when it has changed the memory. */
-export function MemoryPanel({ userId, events }: { userId: string; events: SessionEvent[] }): VNode {
+export function MemoryPanel({ userId, events, revision, ask }: Props): VNode {
   const base = path`/users/${userId}/memory`;
+  const [typed, setTyped] = useState("");
   const [query, setQuery] = useState("");
   const [kind, setKind] = useState("fact");
-  const [change, setChange] = useState<Change | undefined>(undefined);
   const [edits, setEdits] = useState(0);
+  const contains = useSettled(typed.trim());
+  const changes = `${edits} ${revision} ${events.length}`;
+  const { items, hasMore, footer } = usePages<MemoryEntry>(withQuery(base, { kind, contains }), changes);
+  // A search by meaning may cost an embedding, so it waits for Enter.
+  const ranked = useLoaded<Page<MemoryEntry, string>>(
+    query ? withQuery(base, { kind, query, limit: RELATED }) : undefined,
+    edits,
+  );
+  const related = ranked.value?.items.filter(({ id }) => !items?.some((entry) => entry.id === id)) ?? [];
   const recalled = events.flatMap((event) =>
     event.type === "memory.recalled" ? event.memories.map(({ id }) => id) : [],
   );
 
-  function closeDialog(): void {
-    setChange(undefined);
-    setEdits(edits + 1);
+  function find(text: string): void {
+    setTyped(text);
+    setQuery("");
   }
+
+  function write(entry?: MemoryEntry): void {
+    async function save({ content = "" }: Record<string, string>): Promise<void> {
+      await (entry ? send("PATCH", base + path`/${entry.id}`, { content }) : addOnce(base, content));
+      setEdits((count) => count + 1);
+      confirm("The memory is saved.");
+      if (entry) return;
+      find("");
+      setKind("fact");
+    }
+    ask((onClose) => (
+      <Dialog title={entry ? "Edit the memory" : "Add a memory"} action="Save" onSubmit={save} onClose={onClose}>
+        <label>
+          Content <textarea name="content" dir="auto" rows={4} defaultValue={entry?.content} required />
+        </label>
+      </Dialog>
+    ));
+  }
+
+  function remove({ id, content }: MemoryEntry): void {
+    const submit = (): Promise<void> => send("DELETE", base + path`/${id}`).then(() => setEdits((count) => count + 1));
+    ask((onClose) => (
+      <Dialog title="Delete this memory?" action="Delete" isDangerous onSubmit={submit} onClose={onClose}>
+        <p>
+          <LongText text={content} />
+        </p>
+      </Dialog>
+    ));
+  }
+
+  const show = (entry: MemoryEntry): VNode => (
+    <article key={entry.id} class="card memory">
+      <p dir="auto">
+        <LongText text={entry.content} />
+      </p>
+      <footer>
+        {recalled.includes(entry.id) && <span class="badge running">recalled</span>}
+        <span>
+          {entry.speaker && `${entry.speaker} · `}
+          {formatTime(entry.at)}
+        </span>
+        <IconButton icon={Pencil} label="Edit this memory" onClick={() => write(entry)} />
+        <IconButton icon={Trash2} label="Delete this memory" onClick={() => remove(entry)} />
+      </footer>
+    </article>
+  );
 
   return (
     <>
       <div class="actions">
-        {/* A search may cost an embedding, so it waits for Enter. */}
         <label class="search">
           <Search />
           <input
             type="search"
             aria-label="Search memories"
             placeholder="Search"
-            onChange={(event) => setQuery(event.currentTarget.value.trim())}
-            onInput={(event) => event.currentTarget.value || setQuery("")}
+            maxLength={500}
+            value={typed}
+            onInput={(event) => find(event.currentTarget.value)}
+            onKeyDown={({ key }) => key === "Enter" && setQuery(typed.trim())}
           />
         </label>
         <select aria-label="Kind of memory" value={kind} onChange={(event) => setKind(event.currentTarget.value)}>
           <option value="fact">Facts</option>
           <option value="turn">Past turns</option>
         </select>
-        <IconButton icon={Plus} label="Add a memory" onClick={() => setChange({ kind: "add" })} />
+        <IconButton icon={Plus} label="Add a memory" onClick={() => write()} />
       </div>
-      <Memories
-        key={kind + query}
-        target={base + path`?kind=${kind}&query=${query}`}
-        revision={`${edits} ${events.length}`}
-        recalled={new Set(recalled)}
-        onChange={setChange}
-      />
-      {change && <ChangeDialog base={base} change={change} onClose={closeDialog} />}
+      {items?.length === 0 && (
+        <p class="hint">
+          {contains
+            ? `None ${hasMore ? "on this page " : ""}has these words.`
+            : `Nothing of this kind is remembered about ${userId}.`}
+        </p>
+      )}
+      {items?.map(show)}
+      {footer}
+      {contains && !query && <small>Enter also finds related ones.</small>}
+      <Problem text={ranked.failure} />
+      {ranked.value && (
+        <small>{related.length > 0 ? `Related, from the best ${RELATED} matches` : "No others are related."}</small>
+      )}
+      {related.map(show)}
     </>
   );
 }

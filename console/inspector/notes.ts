@@ -1,21 +1,52 @@
 import type { SessionEvent } from "../../server/api-types.js";
+import { nameCall } from "../format.js";
+import { isStaff } from "../state/account.js";
+import { explainTurnFailure } from "../state/notices.js";
 
-const DECISIONS: Record<string, string> = {
+export const DECISIONS: Record<string, string> = {
   approved: "Approved",
   denied: "Denied",
   expired: "Expired",
   withdrawn: "Withdrawn",
 };
 
-/** The timeline's line for an event that no model or tool call stands for. */
-export function noteOf(event: SessionEvent): string | undefined {
+type Decided = Extract<SessionEvent, { type: "approval.decided" }>;
+
+export function statusOf({ status, approved }: Decided): string {
+  return status ?? (approved ? "approved" : "denied");
+}
+
+function decisionOf(decided: Decided, events: SessionEvent[]): string {
+  const { approvalId, by, reason, input } = decided;
+  const asked = events.find((event) => event.type === "approval.requested" && event.approval.id === approvalId);
+  const call = asked?.type === "approval.requested" ? nameCall(asked.approval.tool, asked.approval.input) : "A call";
+  const how = `${by ? ` by ${by}` : ""}${input === undefined ? "" : ", with another input"}${reason ? `. ${reason}` : ""}`;
+  return `${call}: ${DECISIONS[statusOf(decided)]?.toLowerCase()}${how}`;
+}
+
+/** The timeline's line for an event that no model or tool call stands for. `events` are all of its turn. */
+export function noteOf(event: SessionEvent, events: SessionEvent[]): string | undefined {
   switch (event.type) {
     case "message.joined":
       return "A message steered the turn";
     case "approval.requested":
-      return `Asked for approval of ${event.approval.tool}`;
+      return `Asked for approval of ${nameCall(event.approval.tool, event.approval.input)}`;
     case "approval.decided":
-      return `${DECISIONS[event.status ?? (event.approved ? "approved" : "denied")]}${event.by ? ` by ${event.by}` : ""}${event.reason ? `: ${event.reason}` : ""}`;
+      return decisionOf(event, events);
+    case "tool.finished":
+      return event.hosted && `The provider ran ${event.tool}`;
+    case "background.started":
+      return `${event.tool} went on in the background`;
+    case "background.finished":
+      return `A background call ended: ${event.outcome.replaceAll("_", " ")}`;
+    case "file.written":
+      return `Wrote ${event.path}`;
+    case "file.deleted":
+      return `Deleted ${event.path}`;
+    case "reply.sent":
+      return `${event.by ?? "A person"} replied`;
+    case "feedback.given":
+      return `Feedback${event.by ? ` from ${event.by}` : ""}: ${[event.score, event.comment].filter((part) => part !== undefined).join(", ")}`;
     case "call.requested":
       return `Waits for the result of ${event.call.tool}`;
     case "assistant.changed":
@@ -32,7 +63,7 @@ export function noteOf(event: SessionEvent): string | undefined {
     case "warning.raised":
       return event.message;
     case "turn.failed":
-      return `Failed. ${event.error.message}`;
+      return `Failed. ${isStaff.value ? event.error.message : explainTurnFailure(event.error)}`;
     default:
       return undefined;
   }

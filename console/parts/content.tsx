@@ -63,7 +63,7 @@ export function LongText({ text }: { text: string }): VNode {
 }
 
 /** Marks that reorder or hide text are spelt out, so that an approval shows what the tool will get. */
-function toJson(value: Json): string {
+export function toJson(value: Json): string {
   return JSON.stringify(value, null, 2).replaceAll(
     /[\p{Bidi_Control}\u200B\uFEFF]/gu,
     (mark) => `\\u${mark.charCodeAt(0).toString(16).padStart(4, "0")}`,
@@ -75,7 +75,8 @@ export function Value({ label, value }: { label: string; value: Json }): VNode {
   return (
     <figure class="value">
       <figcaption>{label}</figcaption>
-      <pre>
+      {/* biome-ignore lint/a11y/noNoninteractiveTabindex: a region that scrolls must be reachable by keyboard */}
+      <pre tabIndex={0}>
         <LongText text={typeof value === "string" ? value : toJson(value)} />
       </pre>
     </figure>

@@ -1,7 +1,7 @@
 import { Check, Copy } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { attempt } from "../state/api.js";
+import { attempt } from "../state/notices.js";
 import { IconButton } from "./icon-button.js";
 
 export function CopyButton({ text }: { text: string }): VNode | null {

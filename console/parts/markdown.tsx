@@ -1,11 +1,20 @@
 // Markdown becomes elements, never HTML text, so nothing that a model or a tool writes can become markup.
-import { Lexer, type MarkedToken, type Token, type Tokens } from "marked";
+import { Marked, type MarkedToken, type Token, type Tokens } from "marked";
 import { type ComponentChildren, createElement, type VNode } from "preact";
 import { useMemo } from "preact/hooks";
 import { LongText, Picture } from "./content.js";
 import { CopyButton } from "./copy-button.js";
+import { Formula, type FormulaToken, formulaSyntax } from "./formula.js";
 
 const MAX_LENGTH = 100_000;
+
+const parser = new Marked({
+  gfm: true,
+  breaks: true,
+  extensions: formulaSyntax,
+  // One tilde means "about" or a range. `false` leaves two to the usual rule.
+  tokenizer: { del: (source) => (source.startsWith("~~") ? false : undefined) },
+});
 
 function decodeEntities(text: string): string {
   return text.replaceAll(
@@ -24,13 +33,15 @@ function renderRow(tag: "th" | "td", cells: Tokens.TableCell[]): VNode {
   );
 }
 
-function render(token: MarkedToken): ComponentChildren {
+function render(token: MarkedToken | FormulaToken): ComponentChildren {
   switch (token.type) {
     case "space":
     case "def":
       return null;
     case "text":
       return token.tokens ? renderAll(token.tokens) : decodeEntities(token.text);
+    case "formula":
+      return <Formula key={token.raw} {...token} />;
     case "escape":
       return token.text;
     case "html":
@@ -56,12 +67,18 @@ function render(token: MarkedToken): ComponentChildren {
           <figcaption>
             {token.lang} <CopyButton text={token.text} />
           </figcaption>
-          <pre>{token.text}</pre>
+          {/* biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls */}
+          <pre tabIndex={0}>{token.text}</pre>
         </figure>
       );
     case "list":
       return token.ordered ? (
-        <ol start={Number(token.start)}>{renderAll(token.items)}</ol>
+        <ol
+          start={Number(token.start)}
+          style={{ "--digits": `${Number(token.start) + token.items.length - 1}`.length }}
+        >
+          {renderAll(token.items)}
+        </ol>
       ) : (
         <ul>{renderAll(token.items)}</ul>
       );
@@ -71,7 +88,8 @@ function render(token: MarkedToken): ComponentChildren {
       return token.checked ? "☑ " : "☐ ";
     case "table":
       return (
-        <div class="table">
+        // biome-ignore lint/a11y/noNoninteractiveTabindex: it scrolls
+        <div class="table" tabIndex={0}>
           <table>
             <thead>{renderRow("th", token.header)}</thead>
             <tbody>{token.rows.map((row) => renderRow("td", row))}</tbody>
@@ -92,7 +110,7 @@ function render(token: MarkedToken): ComponentChildren {
 
 function renderText(text: string): ComponentChildren {
   try {
-    if (text.length <= MAX_LENGTH) return renderAll(Lexer.lex(text, { gfm: true, breaks: true }));
+    if (text.length <= MAX_LENGTH) return renderAll(parser.lexer(text));
   } catch {
     // Nesting that is deep enough to overflow the stack is shown as it was written.
   }

@@ -1,48 +1,36 @@
 import type { VNode } from "preact";
+import { useState } from "preact/hooks";
 import type { SessionInfo } from "../../server/api-types.js";
 import { randomHex } from "../format.js";
+import { AssistantField } from "../parts/assistant-field.js";
 import { Dialog } from "../parts/dialog.js";
-import { send } from "../state/api.js";
+import { isStaff } from "../state/account.js";
+import { exists, path, send } from "../state/api.js";
 import { goTo } from "../state/location.js";
-import { status, updateListed } from "../state/overview.js";
+import { ID_TAKEN } from "../state/notices.js";
 
-const USER_KEY = "everloop.user";
-
-async function start({ assistant, id, userId }: Record<string, string>): Promise<void> {
-  const body = { assistant, id: id || `${assistant}-${randomHex(3)}`, userId: userId || undefined };
-  const session = await send<SessionInfo>("POST", "/sessions", body);
-  localStorage.setItem(USER_KEY, userId ?? "");
-  updateListed(session.id, session);
-  goTo(session.id);
-}
+let lastUserId: string | undefined;
 
 export function NewSession({ onClose }: { onClose: () => void }): VNode {
-  const { assistants = [], userId } = status.value ?? {};
+  // The same for a second try, so that a lost answer makes no second session.
+  const [suffix] = useState(() => randomHex(5));
+  async function start({ assistant, id, userId }: Record<string, string>): Promise<void> {
+    // The API would load a session that exists, and that is someone's conversation.
+    if (id && (await exists(path`/sessions/${id}`))) throw new Error(ID_TAKEN);
+    const body = { assistant, id: id || `${assistant}-${suffix}`, userId: userId || undefined };
+    goTo((await send<SessionInfo>("POST", "/sessions", body)).id);
+    lastUserId = userId;
+  }
   return (
     <Dialog title="New session" action="Start" onSubmit={start} onClose={onClose}>
-      {assistants.length > 0 ? (
-        <label>
-          Assistant
-          <select name="assistant">
-            {assistants.map(({ name }) => (
-              <option key={name} value={name}>
-                {name}
-              </option>
-            ))}
-          </select>
-        </label>
-      ) : (
-        <label>
-          Assistant <input name="assistant" required />
-        </label>
-      )}
+      <AssistantField />
       <label>
         Session id <input name="id" placeholder="Optional" autocomplete="off" />
       </label>
-      {userId === undefined && (
+      {isStaff.value && (
         <label>
           User
-          <input name="userId" placeholder="Optional" defaultValue={localStorage.getItem(USER_KEY) ?? ""} />
+          <input name="userId" placeholder="Optional" autocomplete="off" defaultValue={lastUserId} />
           <small>Sessions of one user share a memory.</small>
         </label>
       )}

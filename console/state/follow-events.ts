@@ -9,9 +9,16 @@ export function pause(ms: number): Promise<void> {
   return new Promise((resolve) => setTimeout(resolve, ms));
 }
 
-/** Whether trying again is of no use, because the session is gone or never was. */
+/** Whether trying again is of no use, because the session or the place in its events is gone. */
 export function isFinal(error: unknown): boolean {
-  return hasCode(error, "SESSION_NOT_FOUND", "SESSION_ERASED", "INVALID_SESSION_ID", "INVALID_ARGUMENT");
+  return hasCode(
+    error,
+    "SESSION_NOT_FOUND",
+    "SESSION_ERASED",
+    "INVALID_SESSION_ID",
+    "INVALID_ARGUMENT",
+    "CURSOR_EXPIRED",
+  );
 }
 
 async function readStream(target: string, signal: AbortSignal, onEvent: (event: SessionEvent) => void): Promise<void> {
@@ -27,15 +34,16 @@ async function readStream(target: string, signal: AbortSignal, onEvent: (event: 
   await body?.pipeThrough(new TextDecoderStream()).pipeTo(new WritableStream({ write: (text) => parser.feed(text) }));
 }
 
-/** Gives every event after a cursor exactly once, through lost connections, until `signal` aborts. */
+/** Gives every event after a cursor exactly once, through lost connections, until `signal` aborts. `onReturn` follows an absence. */
 export async function followEvents(
   base: string,
   from: number,
   signal: AbortSignal,
   onEvent: (event: SessionEvent) => void,
+  onReturn: () => void,
 ): Promise<void> {
   let after = from;
-  while (!signal.aborted) {
+  for (let isFirst = true; !signal.aborted; isFirst = false) {
     // A browser has six connections to a server for all its tabs, so a hidden tab gives its own back.
     const connection = new AbortController();
     const hangUp = (): void => connection.abort();
@@ -45,6 +53,7 @@ export async function followEvents(
       await new Promise((resolve) => connection.signal.addEventListener("abort", resolve));
       continue;
     }
+    if (!isFirst) onReturn();
     await readStream(`${base}/events?after=${after}`, connection.signal, (event) => {
       after = event.cursor;
       onEvent(event);

@@ -1,28 +1,30 @@
-// The part of the address after "#", which no server or log ever sees: the open session and, once, the token.
+// The part of the address after "#", which no server or log ever sees: what is open and, once, the token.
 import { signal } from "@preact/signals";
-import { isSignedOut, keepToken } from "./api.js";
+import { signIn } from "./account.js";
+
+export type View = "inbox" | "usage" | "schedules" | "webhooks";
+
+export const place = signal<{ sessionId?: string; view?: string }>({});
+export const wasTokenRefused = signal(false);
 
 export function linkTo(sessionId: string | undefined): string {
   return sessionId === undefined ? "#" : `#${new URLSearchParams({ session: sessionId })}`;
 }
 
-function read(): string | undefined {
-  const values = new URLSearchParams(location.hash.slice(1));
-  const [token, sessionId] = [values.get("token"), values.get("session") || undefined];
-  if (token) {
-    keepToken(token);
-    history.replaceState(null, "", linkTo(sessionId));
-    isSignedOut.value = false;
-  }
-  return sessionId;
+export function linkToView(view: View): string {
+  return `#view=${view}`;
 }
-
-export const openSessionId = signal(read());
-
-addEventListener("hashchange", () => {
-  openSessionId.value = read();
-});
 
 export function goTo(sessionId: string | undefined): void {
   location.hash = linkTo(sessionId);
+}
+
+export async function readLocation(): Promise<void> {
+  const values = new URLSearchParams(location.hash.slice(1));
+  const token = values.get("token");
+  place.value = { sessionId: values.get("session") || undefined, view: values.get("view") ?? undefined };
+  if (token === null) return;
+  values.delete("token");
+  history.replaceState(null, "", `#${values}`);
+  wasTokenRefused.value = !(await signIn(token).catch(() => false));
 }

@@ -1,12 +1,14 @@
 // One open session. What it shows is read from the database. Events only say when to read again, and carry the text
 // that is not stored yet, so a missed or repeated event cannot leave the page different from the stored conversation.
 import { batch, signal } from "@preact/signals";
-import { hasCode, messageOf } from "../../protocol/errors.js";
+import { hasCode } from "../../protocol/errors.js";
 import type { HistoryEntry, SessionEvent, SessionInfo, TurnInfo } from "../../server/api-types.js";
-import { get, type Page, path } from "./api.js";
-import { type Draft, redraft } from "./drafts.js";
+import { get, isMissing, type Page, path } from "./api.js";
 import { followEvents, isFinal, pause, RETRY_MS } from "./follow-events.js";
-import { updateListed } from "./overview.js";
+import { forgetSession } from "./kept.js";
+import { complain, explain } from "./notices.js";
+import { applyDelta, type Streamed } from "./streamed.js";
+import { refresh } from "./use-loaded.js";
 
 const PAGE_SIZE = 60;
 const CATCH_UP_SIZE = 500;
@@ -21,28 +23,63 @@ export class SessionStore {
   readonly turns = signal(new Map<string, TurnInfo>());
   /** The position before which there are more messages. */
   readonly earlier = signal<number | null>(null);
-  readonly drafts = signal<Draft[]>([]);
+  readonly streamed = signal<Streamed[]>([]);
   /** The last word from each running tool call. */
   readonly progress = signal<Record<string, string>>({});
+  /** The cursor of the latest event about each topic, such as `memory`, for the parts that read more than this does. */
+  private readonly latest = signal<Record<string, number>>({});
 
-  private readonly closing = new AbortController();
+  private isClosed = false;
+  /** Aborts when what is on the page can no longer be brought up to date. */
+  private following = new AbortController();
   private readonly changedTurns = new Set<string>();
   private earlierTurns: number | null = null;
   private wasEdited = false;
-  private isSyncing = false;
+  private isStale = false;
+  private syncing: Promise<void> | undefined;
 
   constructor(readonly id: string) {
     this.base = path`/sessions/${id}`;
   }
 
-  /** Loads the session and follows it, until the returned function is called. */
+  /** Loads the session and follows it, until the returned function is called. A missing one is waited for. */
   open(): () => void {
-    const follow = async (): Promise<void> => {
-      const after = await this.persist(() => this.load());
-      if (after !== undefined) await followEvents(this.base, after, this.closing.signal, (event) => this.take(event));
+    void (async () => {
+      for (; !this.isClosed; await pause(RETRY_MS)) await this.follow().catch((error) => this.fail(error));
+    })();
+    return () => {
+      this.isClosed = true;
+      this.following.abort();
     };
-    follow().catch((error) => this.fail(error));
-    return () => this.closing.abort();
+  }
+
+  /** Changes when there is news of a topic. A rewind may change anything. */
+  revisionOf(topic: "background" | "memory"): number {
+    return Math.max(this.latest.value[topic] ?? 0, this.latest.value.history ?? 0);
+  }
+
+  /** Resolves when the page has the session, and that turn, as they are now. */
+  update(turnId?: string): Promise<void> {
+    // An event about the whole session has an empty turn id.
+    if (turnId) this.changedTurns.add(turnId);
+    this.isStale = true;
+    this.syncing ??= this.sync();
+    return this.syncing;
+  }
+
+  private async follow(): Promise<void> {
+    this.following = new AbortController();
+    const { signal } = this.following;
+    const after = await this.persist(() => this.load());
+    if (after === undefined) return;
+    this.streamed.value = [];
+    await followEvents(
+      this.base,
+      after,
+      signal,
+      (event) => this.take(event),
+      () => void this.update(),
+    );
   }
 
   async loadEarlier(): Promise<void> {
@@ -62,6 +99,7 @@ export class SessionStore {
     const info = await get<SessionInfo>(this.base);
     const newest = await get<Page<TurnInfo, number>>(`${this.base}/turns?limit=${PAGE_SIZE / 2}`);
     const history = await get<HistoryPage>(`${this.base}/history?limit=${PAGE_SIZE}`);
+    forgetSession(this.id, info);
     this.earlierTurns = newest.next;
     const turns = await this.turnsOf(history.items, newest.items);
     batch(() => {
@@ -89,7 +127,7 @@ export class SessionStore {
 
   private take(event: SessionEvent): void {
     if (event.type === "text.delta" || event.type === "reasoning.delta" || event.type === "text.reset") {
-      this.drafts.value = redraft(this.drafts.value, event);
+      this.streamed.value = applyDelta(this.streamed.value, event);
       return;
     }
     if (event.type === "tool.progressed") {
@@ -98,22 +136,25 @@ export class SessionStore {
     }
     if (event.type === "history.edited") this.wasEdited = true;
     if ("messageId" in event) this.changedTurns.add(event.messageId);
-    this.changedTurns.add(event.turnId);
-    if (!this.isSyncing) this.sync().catch((error) => this.fail(error));
+    if (event.type === "tool.rewound" && event.error) complain(`${event.tool} could not be undone: ${event.error}`);
+    this.latest.value = { ...this.latest.value, [event.type.split(".")[0] as string]: event.cursor };
+    void this.update(event.turnId);
   }
 
   private async sync(): Promise<void> {
-    this.isSyncing = true;
-    while (this.changedTurns.size > 0) {
+    while (this.isStale) {
       // Lets the events that arrived together gather.
       await pause(0);
       const ids = [...this.changedTurns];
       const startsOver = this.wasEdited || ids.length > PAGE_SIZE;
       this.changedTurns.clear();
       this.wasEdited = false;
-      await this.persist<unknown>(() => (startsOver ? this.load() : this.catchUp(ids)));
+      this.isStale = false;
+      await this.persist<unknown>(() => (startsOver ? this.load() : this.catchUp(ids))).catch((error) =>
+        this.fail(error),
+      );
     }
-    this.isSyncing = false;
+    this.syncing = undefined;
   }
 
   /** Turns are read before messages, so a turn that shows as finished has its reply on the page. */
@@ -122,15 +163,18 @@ export class SessionStore {
     // Parallel calls finish in any order, and each result goes into the place that was kept for it.
     const settled = this.entries.value.findLast(({ message }) => message.role !== "tool")?.position ?? -1;
     const [info, added] = await Promise.all([get<SessionInfo>(this.base), this.readHistoryAfter(settled)]);
+    const shown = this.info.value;
+    // It was erased, and another session has its id.
+    if (info.createdAt !== shown?.createdAt) return this.fail();
+    if (info.status !== shown.status || info.paused !== shown.paused || info.title !== shown.title) refresh();
     batch(() => {
       const kept = [...this.turns.value].filter(([id]) => !turnIds.includes(id));
       this.turns.value = new Map([...kept, ...byId(turns.flat())]);
       this.entries.value = [...this.entries.value.filter(({ position }) => position <= settled), ...added];
       const ended = turns.flat().filter((turn) => turn.finishedAt);
-      this.drafts.value = this.drafts.value.filter(({ turnId }) => !ended.some(({ id }) => id === turnId));
+      this.streamed.value = this.streamed.value.filter(({ turnId }) => !ended.some(({ id }) => id === turnId));
       this.failure.value = undefined;
       this.info.value = info;
-      if (!info.parentId) updateListed(this.id, info);
     });
   }
 
@@ -151,22 +195,29 @@ export class SessionStore {
 
   /** Tries until it works. Resolves to `undefined` if the session is closed first. */
   private async persist<T>(work: () => Promise<T>): Promise<T | undefined> {
-    while (!this.closing.signal.aborted) {
+    while (!this.following.signal.aborted) {
       try {
         return await work();
       } catch (error) {
         if (isFinal(error)) throw error;
-        this.failure.value = messageOf(error);
+        this.failure.value = explain(error);
         await pause(RETRY_MS);
       }
     }
     return undefined;
   }
 
-  private fail(error: unknown): void {
-    this.closing.abort();
-    this.info.value = undefined;
-    this.failure.value = messageOf(error);
+  private fail(error?: unknown): void {
+    this.following.abort();
+    // A cursor that no longer fits needs only a fresh start.
+    if (hasCode(error, "CURSOR_EXPIRED", "INVALID_ARGUMENT") && this.info.value) return;
+    if (isMissing(error)) forgetSession(this.id);
+    batch(() => {
+      this.info.value = undefined;
+      this.entries.value = [];
+      this.turns.value = new Map();
+      this.failure.value = error === undefined ? undefined : explain(error);
+    });
   }
 }
 

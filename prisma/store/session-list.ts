@@ -15,6 +15,7 @@ export interface SessionFilter {
   userId?: string;
   tenantId?: string;
   status?: SessionStatus;
+  paused?: boolean;
   search?: string;
   metadata?: Record<string, Json>;
 }
@@ -76,6 +77,7 @@ export async function listSessions(reader: Reader, filter: SessionFilter): Promi
   if (status) conditions.push([`${unless(ids ?? userId)}status = ?`, status]);
   // The condition of the indexes by status, which neither database infers from a placeholder.
   if (status && status !== "idle" && !ids && !userId) conditions.push(["status <> 'idle'"]);
+  if (filter.paused !== undefined) conditions.push([filter.paused ? "paused" : "NOT paused"]);
   // These subqueries give one value, so PostgreSQL asks them row by row and does not scan their tables.
   const find = reader.dialect === "sqlite" ? "instr" : "strpos";
   if (words.length > 0) {

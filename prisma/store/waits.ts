@@ -135,14 +135,25 @@ export async function withdrawWaits(tx: SessionTransaction, rootId: string): Pro
 
 export interface ApprovalFilter {
   limit: number;
+  order: "oldest" | "newest";
+  id?: string;
   status?: WaitStatus;
   userId?: string;
   tenantId?: string;
   after?: WaitRecord;
 }
 
-/** Of all sessions, oldest first. */
-export function listApprovals(reach: Reach, { limit, after, ...filter }: ApprovalFilter): Promise<WaitRecord[]> {
-  const rest = `${after ? "AND (created_at, id) > (?, ?)" : ""} ORDER BY created_at, id LIMIT ${limit}`;
+export function countPendingApprovals(
+  reach: Reach,
+  owner: Pick<ApprovalFilter, "userId" | "tenantId">,
+): Promise<number> {
+  return waitTable.count(reach, { ...owner, kind: "approval", status: "pending" });
+}
+
+/** Of all sessions. */
+export function listApprovals(reach: Reach, { limit, after, order, ...filter }: ApprovalFilter): Promise<WaitRecord[]> {
+  const [beyond, direction] = order === "oldest" ? [">", "ASC"] : ["<", "DESC"];
+  const place = after ? `AND (created_at, id) ${beyond} (?, ?)` : "";
+  const rest = `${place} ORDER BY created_at ${direction}, id ${direction} LIMIT ${limit}`;
   return waitTable.select(reach, { ...filter, kind: "approval" }, rest, ...(after ? [after.createdAt, after.id] : []));
 }

@@ -1,8 +1,8 @@
 import { z } from "zod";
-import type { MemoryMetadata } from "../../client/index.js";
+import type { Memory, MemoryEntry, MemoryFilter, MemoryMetadata } from "../../client/index.js";
 import { idSchema } from "../../conversation/validate.js";
 import { memoryNotFound } from "../../protocol/errors.js";
-import { limit, pageSchema, readPage } from "../paging.js";
+import { limit, type Page, pageSchema, readPage } from "../paging.js";
 import { type Route, route } from "../route.js";
 import * as schemas from "../schemas.js";
 
@@ -13,10 +13,37 @@ const listQuery = z
     limit,
     after: idSchema.optional().describe("The value of next from the page before."),
     query: z.string().optional().describe("Searches: one page of the best matches, the best first."),
+    contains: z.string().optional().describe("Lists only those in which each word occurs, in any case."),
     kind: z.enum(["fact", "turn"]).optional(),
     sessionId: idSchema.optional(),
   })
-  .refine(({ query, after }) => !(query && after), "A search has one page. Raise limit instead of passing after");
+  .refine(({ query, after }) => !(query && after), "A search has one page. Raise limit instead of passing after")
+  .refine(({ query, contains }) => !(query && contains), "Give either query or contains");
+
+const SCAN_BATCH_SIZE = 500;
+const SCANNED_PER_PAGE = 10_000;
+
+/** The word index knows only whole words, so this reads entries. A page may end early, and `next` then goes on. */
+async function listContaining(
+  memory: Memory,
+  text: string,
+  { limit, after, filter }: { limit: number; after?: string; filter: MemoryFilter },
+): Promise<Page<MemoryEntry, string>> {
+  const words = text.toLowerCase().split(/\s+/);
+  const items: MemoryEntry[] = [];
+  let next = after;
+  for (let scanned = 0; scanned < SCANNED_PER_PAGE; scanned += SCAN_BATCH_SIZE) {
+    const batch = await memory.list({ limit: SCAN_BATCH_SIZE, after: next, filter });
+    for (const entry of batch) {
+      const content = entry.content.toLowerCase();
+      if (words.every((word) => content.includes(word)) && items.push(entry) > limit)
+        return { items: items.slice(0, limit), next: next ?? null };
+      next = entry.id;
+    }
+    if (batch.length < SCAN_BATCH_SIZE) return { items, next: null };
+  }
+  return { items, next: next ?? null };
+}
 
 export const memoryRoutes: Route[] = [
   route(
@@ -28,9 +55,10 @@ export const memoryRoutes: Route[] = [
       query: listQuery,
       returns: pageSchema(schemas.Memory, z.string()),
     },
-    async ({ caller, params, query: { query, limit, after, ...filter } }) => {
+    async ({ caller, params, query: { query, contains, limit, after, ...filter } }) => {
       const memory = await caller.memory(params.userId);
       if (query) return { items: await memory.search(query, { limit, filter }), next: null };
+      if (contains) return listContaining(memory, contains, { limit, after, filter });
       return readPage(
         limit,
         (limit) => memory.list({ limit, after, filter }),

@@ -76,6 +76,7 @@ export const sessionRoutes: Route[] = [
         userId: idSchema.optional(),
         tenantId: idSchema.optional(),
         status: z.enum(SESSION_STATUSES).optional(),
+        paused: z.stringbool().optional().describe("Whether a person has taken it over."),
         search: z.string().optional().describe("Each word must occur in the id or the title, in any case."),
         metadata: jsonText.pipe(metadata).optional().describe("A JSON object. Each key must have exactly that value."),
       }),

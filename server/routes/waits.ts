@@ -15,8 +15,10 @@ export const waitRoutes: Route[] = [
       method: "GET",
       path: "/approvals",
       name: "listApprovals",
-      summary: "The approvals of all sessions, oldest first",
+      summary: "The approvals of all sessions",
       query: z.strictObject({
+        order: z.enum(["oldest", "newest"]).optional().describe("Which come first. Default: oldest."),
+        id: idSchema.optional(),
         status: z.enum(APPROVAL_STATUSES).optional(),
         tenantId: idSchema.optional(),
         userId: idSchema.optional(),
@@ -30,6 +32,16 @@ export const waitRoutes: Route[] = [
       const items = found.slice(0, query.limit);
       return { items, next: found.length > items.length ? (items.at(-1)?.id ?? null) : null };
     },
+  ),
+  route(
+    {
+      method: "GET",
+      path: "/approvals/count",
+      name: "countApprovals",
+      summary: "How many approvals wait for a decision",
+      returns: z.object({ pending: z.int() }),
+    },
+    async ({ caller }) => ({ pending: await caller.countPendingApprovals() }),
   ),
   route(
     {

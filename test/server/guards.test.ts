@@ -70,6 +70,7 @@ test("one user's token reaches no other's session or memory on any route, and no
     getStatus: 200,
     listSessions: 200,
     listApprovals: 200,
+    countApprovals: 200,
     listSchedules: 200,
     getUsage: 200,
     saveSchedule: 403,
@@ -93,6 +94,11 @@ test("one user's token reaches no other's session or memory on any route, and no
   for (const { name, method, path } of below.filter(({ path }) => /\/(turns|approvals|memory)\//.test(path))) {
     expect((await bob.call(method, path, bodies[name])).status, name).toBe(name === "getRequest" ? 403 : 404);
   }
+  expect((await bob.get(`/approvals?id=${approval.id}`)).items).toEqual([]);
+  expect([await ann.get("/approvals/count"), await bob.get("/approvals/count")]).toEqual([
+    { pending: 1 },
+    { pending: 0 },
+  ]);
   expect((await bob.call("GET", "/sessions?userId=ann")).status).toBe(403);
   expect((await bob.call("POST", "/sessions", { assistant: "helper", userId: "ann" })).status).toBe(403);
   expect((await bob.call("POST", "/ag-ui/helper?userId=ann", bodies.runAgent)).status).toBe(403);

@@ -4,57 +4,20 @@ import { createApp } from "everloop/server";
 import { calls, fails, says, stalls } from "everloop/testing";
 import { chartTool } from "everloop/tools";
 import { Hono } from "hono";
-import type { Browser, Page } from "playwright-core";
-import { afterAll, beforeAll, describe, expect, onTestFinished, test } from "vitest";
+import { describe, expect, test } from "vitest";
 import { z } from "zod";
+import { refund } from "../server/refunds.js";
+import { listen, startServer, TOKEN } from "../server/support.js";
 import { gate, startApp, startKillableApp, uniqueId } from "../support/app.js";
-import { chromiumPath, launchChromium } from "./browser.js";
-import { refund } from "./refunds.js";
-import { listen, startServer, TOKEN } from "./support.js";
+import { button, chat, IN_CHROMIUM, lacksChromium, openPage, say, shown, takeAim, textsOn, useChromium } from "./support.js";
 
-let browser: Browser;
-
-/** The test fails if the page throws, or asks any server but its own for anything. */
-async function openPage(url: string, viewport = { width: 1280, height: 800 }) {
-  const page = await browser.newPage({ viewport });
-  const faults: string[] = [];
-  page.setDefaultTimeout(90_000);
-  page.on("pageerror", (error) => faults.push(error.message));
-  await page.route(
-    (asked) => asked.origin !== new URL(url).origin,
-    (route) => {
-      faults.push(route.request().url());
-      return route.abort();
-    },
-  );
-  onTestFinished(async () => {
-    await page.close();
-    expect(faults).toEqual([]);
-  });
-  await page.goto(url);
-  return page;
-}
-
-const button = (page: Page, name: string) => page.getByRole("button", { name, exact: true });
-const chat = (page: Page) => page.getByRole("region", { name: "Conversation" });
-const shown = (page: Page, text: string) => chat(page).getByText(text, { exact: true }).waitFor();
-const textsOn = (page: Page) => chat(page).locator(".sent, .markdown").allInnerTexts();
-
-async function say(page: Page, text: string) {
-  await page.getByRole("textbox", { name: "Message" }).fill(text);
-  await page.keyboard.press("Enter");
-}
-
-describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", () => {
-  beforeAll(async () => {
-    browser = await launchChromium();
-  });
-  afterAll(() => browser.close());
+describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
+  useChromium();
 
   test("after an approval, a reload in mid-stream, a restarted server and a killed worker, the page has exactly the stored text", async () => {
     const [reloaded, ending] = [gate(), gate()];
     const app = await startKillableApp({
-      module: new URL("./refunds.ts", import.meta.url),
+      module: new URL("../server/refunds.ts", import.meta.url),
       started: false,
       model: [
         calls("refund", { order: "A7" }, { text: "I will refund it." }),
@@ -66,11 +29,11 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
     const id = `${uniqueId()}/заказ #1`;
     const page = await openPage(url);
 
-    await page.getByLabel("Token").fill(TOKEN);
+    await page.locator("input:focus").fill(TOKEN);
     await page.keyboard.press("Enter");
     await page.getByText("No worker is running").waitFor();
     await button(page, "Start a session").press("Enter");
-    await page.getByLabel("Assistant").fill("helper");
+    await page.getByRole("textbox", { name: "Assistant" }).fill("helper");
     await page.getByLabel("Session id").fill(id);
     await page.keyboard.press("Enter");
     await say(page, "Refund order A7");
@@ -150,7 +113,7 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
     const [download] = await Promise.all([page.waitForEvent("download"), chat(page).locator("a.file").click()]);
     expect(await readFile(await download.path(), "utf8")).toBe(html);
     expect(await chat(page).getByRole("button", { name: "Load image from" }).count()).toBe(1);
-    expect([await page.title(), imageRequests]).toEqual([`${session.id} · Everloop`, 0]);
+    expect([await page.title(), imageRequests]).toEqual(["Everloop", 0]);
     expect(page.url()).not.toContain(TOKEN);
   });
 
@@ -175,7 +138,7 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
     const url = await listen(
       new Hono().route("/my/app", createApp(app.client, { authorize: () => ({ userId: "ann" }) })),
     );
-    const page = await openPage(`${url}/my/app/console/`, { width: 390, height: 780 });
+    const page = await openPage(`${url}/my/app/console/`, { viewport: { width: 390, height: 780 } });
 
     await button(page, "Sessions").click();
     await page.getByRole("link", { name: session.id }).click();
@@ -184,6 +147,7 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
     await page.getByLabel("While a turn runs").selectOption("steer");
     await say(page, "Be brief");
     await shown(page, "Joins at the next step");
+    await takeAim(page);
     await button(page, "Deny").click();
     await shown(page, "So far");
     await button(page, "Stop").click();
@@ -194,7 +158,6 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
     await page.getByTitle("Show this turn's timeline").click();
     await page.locator(".delegate").getByText("refund", { exact: true }).waitFor();
     await page.getByText("Recalled 1 memory").waitFor();
-    await page.keyboard.press("Escape");
     await button(page, "Memory").click();
     await page.getByText("recalled", { exact: true }).waitFor();
     await button(page, "Edit this memory").click();
@@ -206,9 +169,9 @@ describe.skipIf(!chromiumPath)("in Chromium (skipped where it is not on PATH)", 
 
     const photo = { name: "receipt.png", mimeType: "image/png", buffer: await page.screenshot() };
     await page.locator("input[type=file]").setInputFiles(photo);
-    await page.getByAltText("To be sent").waitFor();
+    await page.getByRole("list", { name: "Attached files" }).waitFor();
     await say(page, "Again");
-    await button(page, "Retry").click();
+    await button(page, "Retry").press("Enter");
     await button(page, "Retry").waitFor({ state: "detached" });
     await shown(page, "Second try.");
     expect(await chat(page).getByAltText("An attached image").getAttribute("src")).toContain(
