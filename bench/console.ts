@@ -60,7 +60,11 @@ try {
   );
   const { provider } = model;
   const assistant = { name: "a", model: "gpt-6-luna", provider, memory: false, contextTokens: 1e6 } as const;
-  await using app = await startEverloop({ home, databaseUrl, assistants: [createAssistant({ ...assistant, tools: [calculate] })] });
+  await using app = await startEverloop({
+    home,
+    databaseUrl,
+    assistants: [createAssistant({ ...assistant, tools: [calculate] })],
+  });
   await using server = await serve(app, { port: 0 });
   await using browser = await launchChromium();
   const seed = await app.startSession("a", "seed");

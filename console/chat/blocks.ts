@@ -25,7 +25,7 @@ export function toBlocks(entries: HistoryEntry[], turns: Map<string, TurnInfo>, 
 
   const placed = new Set(entries.map(({ turnId }) => turnId));
   // An ended turn before this one may have its messages on a page that is not loaded.
-  const oldest = !hasEarlier ? 0 : blocks.find(({ turn }) => turn)?.turn?.sequence ?? Infinity;
+  const oldest = !hasEarlier ? 0 : (blocks.find(({ turn }) => turn)?.turn?.sequence ?? Infinity);
   const outside = [...turns.values()].filter(
     ({ id, status, message, takenBack }) => !placed.has(id) && !takenBack && status !== "joined" && message !== null,
   );

@@ -21,11 +21,7 @@ function Paused({ store }: { store: SessionStore }): VNode {
   return (
     <p class="note person">
       <Headset />
-      <span>
-        {isStaff.value
-          ? "You reply in the assistant's place."
-          : "A person is answering this conversation."}
-      </span>
+      <span>{isStaff.value ? "You reply in the assistant's place." : "A person is answering this conversation."}</span>
       {isStaff.value && (
         <ActButton act={`resume ${store.id}`} run={() => send("POST", `${store.base}/resume`, { by: ownName.value })}>
           Hand back

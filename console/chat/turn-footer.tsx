@@ -135,23 +135,27 @@ export function TurnFooter(props: FooterProps): VNode | null {
         <button type="button" class="quiet" title="Show this turn's timeline" onClick={() => actions.inspect(id)}>
           <ListTree /> {isAnswer ? figuresOf(turn, finishedAt) : formatTime(finishedAt)}
         </button>
-<span class="acts">
-        {response && <CopyButton text={response} />}
-        {mayRewind && isAnswer && !dueAt && (
-          <IconButton icon={Pencil} label="Edit the message" onClick={rewind("edit")} />
+        <span class="acts">
+          {response && <CopyButton text={response} />}
+          {mayRewind && isAnswer && !dueAt && (
+            <IconButton icon={Pencil} label="Edit the message" onClick={rewind("edit")} />
+          )}
+          {mayRewind && isAnswer && <IconButton icon={RefreshCw} label="Regenerate" onClick={rewind("regenerate")} />}
+          {mayRewind && <IconButton icon={Undo2} label="Take back from here" onClick={rewind("rewind")} />}
+          {hasBegun && (
+            <IconButton
+              icon={GitFork}
+              label="Fork from here"
+              onClick={() => actions.ask((onClose) => <ForkDialog store={store} afterTurn={id} onClose={onClose} />)}
+            />
+          )}
+          {isAnswer && hasBegun && <Feedback {...props} />}
+        </span>
+        {turn.feedback?.comment && (
+          <q dir="auto" title={turn.feedback.by}>
+            {turn.feedback.comment}
+          </q>
         )}
-        {mayRewind && isAnswer && <IconButton icon={RefreshCw} label="Regenerate" onClick={rewind("regenerate")} />}
-        {mayRewind && <IconButton icon={Undo2} label="Take back from here" onClick={rewind("rewind")} />}
-        {hasBegun && (
-          <IconButton
-            icon={GitFork}
-            label="Fork from here"
-            onClick={() => actions.ask((onClose) => <ForkDialog store={store} afterTurn={id} onClose={onClose} />)}
-          />
-        )}
-        {isAnswer && hasBegun && <Feedback {...props} />}
-</span>
-{turn.feedback?.comment && <q dir="auto" title={turn.feedback.by}>{turn.feedback.comment}</q>}
       </footer>
     </>
   );

@@ -2,7 +2,7 @@
 import { ChevronLeft, ChevronRight } from "lucide-preact";
 import type { VNode } from "preact";
 import { useState } from "preact/hooks";
-import { type Page, withQuery } from "../state/api.js";
+import { isOffline, type Page, withQuery } from "../state/api.js";
 import { useLoaded } from "../state/use-loaded.js";
 import { Problem } from "./problem.js";
 
@@ -25,7 +25,8 @@ export function usePages<Item>(target: string, revision: unknown): Pages<Item> {
   }
   const footer = (
     <>
-      <Problem text={failure} />
+      {/* The banner says so when the server is away. */}
+      {!isOffline.value && <Problem text={failure} />}
       {(next || cursors.length > 0) && (
         <div class="pager">
           <button

@@ -12,8 +12,6 @@ export interface Attached {
 }
 
 const READABLE_IMAGE = /^image\/(png|jpeg|gif|webp)$/;
-/** The limit counts base64, which is a third longer. */
-const MAX_BYTES = (LIMITS.contentBytes * 3) / 4;
 
 export function isImage({ data }: Attached): boolean {
   return data.startsWith("data:image/");
@@ -42,8 +40,8 @@ export async function readAttached(file: File, others: Attached[]): Promise<Atta
   const used = others.reduce((sum, { data }) => sum + (data.length * 3) / 4, 0);
   if (size === 0) throw new Error(`${name} is empty.`);
   if (others.length >= LIMITS.files) throw new Error(`${name} is one too many: a message takes ${LIMITS.files} files.`);
-  if (used + size >= MAX_BYTES)
-    throw new Error(`${name} is ${formatSize(size)}, and a message takes ${formatSize(MAX_BYTES)} in all.`);
+  if (used + size >= LIMITS.contentBytes)
+    throw new Error(`${name} is ${formatSize(size)}, and a message takes ${formatSize(LIMITS.contentBytes)} in all.`);
   if (type.startsWith("image/")) {
     if (!READABLE_IMAGE.test(type)) throw new Error(`${name} is not a PNG, JPEG, GIF or WebP image.`);
     const bitmap = await createImageBitmap(file).catch(() => undefined);

@@ -56,7 +56,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
         page.locator(".approval").evaluateAll((cards) => cards.map((one) => one.getBoundingClientRect().y));
       const before = await places();
 
-await takeAim(page);
+      await takeAim(page);
       // The second click of a slow double-click.
       const aim = await centerOf(button(card("A4"), "Approve"));
       await page.mouse.click(...aim);
@@ -83,6 +83,8 @@ await takeAim(page);
       await card("A1").getByText("by Kim · with another input").waitFor();
       await button(page, "Decided").click();
       await card("A3").getByText("Paid already").waitFor();
+      const oldestFirst = await app.client.listApprovals();
+      expect(await app.client.listApprovals({ order: "newest", after: oldestFirst[2] })).toEqual(oldestFirst.slice(0, 2).reverse());
 
       await card("A3").getByRole("link", { name: session.id }).click();
       await shown(page, "Done.");

@@ -9,7 +9,18 @@ import { z } from "zod";
 import { refund } from "../server/refunds.js";
 import { listen, startServer, TOKEN } from "../server/support.js";
 import { gate, startApp, startKillableApp, uniqueId } from "../support/app.js";
-import { button, chat, IN_CHROMIUM, lacksChromium, openPage, say, shown, takeAim, textsOn, useChromium } from "./support.js";
+import {
+  button,
+  chat,
+  IN_CHROMIUM,
+  lacksChromium,
+  openPage,
+  say,
+  shown,
+  takeAim,
+  textsOn,
+  useChromium,
+} from "./support.js";
 
 describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
   useChromium();
@@ -46,7 +57,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await page.reload();
     await shown(page, "The money is");
     await close();
-    await page.getByText("The server cannot be reached").waitFor();
+    await page.getByText("The server cannot be reached. Turns go on").waitFor();
     reloaded.open();
     await startServer(app.client, { port: Number(new URL(url).port) });
     await shown(page, "The money is lost");

@@ -219,7 +219,8 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     const id = uniqueId("digest");
     await screen("Schedules");
     await button(page, "New schedule").click();
-    await page.keyboard.type(`${id}\t0 9 1 1 *`);
+    await page.keyboard.type(id);
+    await page.getByLabel("When").fill("0 9 1 1 *");
     await dialog(page).getByLabel("Message").fill("Sum up");
     await button(page, "Save").click();
     await button(page, "Pause").press("Enter");
@@ -302,13 +303,11 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
       await check("files", "claims/A-1042.md");
       await openSession(page, waiting.id);
       await box(page).fill("And the bulb?");
-      await page
-        .locator(".composer input")
-        .setInputFiles({
-          name: "photo.png",
-          mimeType: "image/png",
-          buffer: await page.locator(".composer").screenshot(),
-        });
+      await page.locator(".composer input").setInputFiles({
+        name: "photo.png",
+        mimeType: "image/png",
+        buffer: await page.locator(".composer").screenshot(),
+      });
       await check("approval", "photo.png");
       await openSession(page, taken.id);
       await button(page, "More").click();
@@ -336,7 +335,10 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
       await go("Webhooks");
       await check("webhooks", "1 failure");
     }
-    await tour(await openPage(desk.consoleUrl, { deviceScaleFactor: process.env.EVERLOOP_TEST_SCREENSHOTS ? 1.5 : 1 }), "desktop");
+    await tour(
+      await openPage(desk.consoleUrl, { deviceScaleFactor: process.env.EVERLOOP_TEST_SCREENSHOTS ? 1.5 : 1 }),
+      "desktop",
+    );
     await tour(await openPage(desk.consoleUrl, { ...PHONE, colorScheme: "dark" }), "phone");
     await desk.client.unschedule(schedule);
   });

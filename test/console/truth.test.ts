@@ -71,10 +71,10 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await page.getByText("empty.png is empty. torn.png is damaged, or is not an image.").waitFor();
     await box(page).evaluate((element) => {
       const dataTransfer = new DataTransfer();
-      dataTransfer.items.add(new File([new Uint8Array(30 * 2 ** 20)], "huge.pdf"));
+      dataTransfer.items.add(new File([new Uint8Array(40 * 2 ** 20)], "huge.pdf"));
       element.dispatchEvent(new DragEvent("drop", { bubbles: true, dataTransfer }));
     });
-    await page.getByText("huge.pdf is 30 MB, and a message takes 24 MB in all.").waitFor();
+    await page.getByText("huge.pdf is 40 MB, and a message takes 32 MB in all.").waitFor();
     expect(await bring(page, "paste", "b.png", "image/png", image)).toBe(true);
     expect(await bring(page, "drop", "notes.txt", "text/plain", Buffer.from("Window seat"))).toBe(false);
     await eventually(() => attached(page)).toEqual(["a.png", "b.png", "notes.txt"]);
@@ -140,7 +140,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
         authorize(request) {
           const userId = request.headers.get("cookie")?.split("=")[1];
           if (userId === "staff") return { tenantId: "acme" };
-        return userId ? { userId } : undefined;
+          return userId ? { userId } : undefined;
         },
       }),
     );
@@ -175,7 +175,12 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     expect((await page.content()) + (await storedIn(page)) + page.url()).not.toMatch(new RegExp(`Ann|${anns.id}`));
 
     await become("staff");
-    await eventually(() => page.locator(".screens a").allInnerTexts().catch(() => [])).toEqual(["Inbox", "Usage", "Schedules"]);
+    await eventually(() =>
+      page
+        .locator(".screens a")
+        .allInnerTexts()
+        .catch(() => []),
+    ).toEqual(["Inbox", "Usage", "Schedules"]);
   });
 
   test("each figure, mark and error stands beside the turn and the attempt that it belongs to", async () => {

@@ -91,7 +91,7 @@ test("one user's token reaches no other's session or memory on any route, and no
   // Nor do Ann's ids work below a session and a user that are Bob's own.
   const own = await bob.post("/sessions", { assistant: "helper" });
   const below = operationsOf(document, { ...values, id: own.id, userId: "bob" });
-  for (const { name, method, path } of below.filter(({ path }) => /\/(turns|approvals|memory)\//.test(path))) {
+  for (const { name, method, path } of below.filter(({ path }) => /.\/(turns|approvals|memory)\//.test(path))) {
     expect((await bob.call(method, path, bodies[name])).status, name).toBe(name === "getRequest" ? 403 : 404);
   }
   expect((await bob.get(`/approvals?id=${approval.id}`)).items).toEqual([]);
