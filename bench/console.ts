@@ -99,9 +99,8 @@ try {
     page.waitForFunction((count) => document.querySelectorAll(".listed").length === count, count);
   await page.goto(server.consoleUrl);
   await listed(30);
-  await measure("Load the page and its list", () => page.reload().then(() => listed(30)));
   await measure("Search", () => page.fill(".finder input", "zanzibar").then(() => listed(5)));
-  await page.fill(".finder input", "").then(() => listed(30));
+  await measure("Clear the search", () => page.fill(".finder input", "").then(() => listed(30)));
   await measure("Filter", () => page.selectOption(".finder select", "With a person").then(() => listed(5)));
 
   for (let opening = 0; opening < OPENINGS; opening++) {

@@ -1,6 +1,7 @@
 import type { VNode } from "preact";
 import { useEffect } from "preact/hooks";
 import type { SessionInfo } from "../../server/api-types.js";
+import { ActButton } from "../parts/act-button.js";
 import { AttachedList } from "../parts/attached-list.js";
 import { LongText } from "../parts/content.js";
 import { deliver, dropOutgoing, type Outgoing, outgoingOf, sendFailures, sending } from "../state/outgoing.js";
@@ -47,14 +48,9 @@ export function OutgoingList({ store, info }: { store: SessionStore; info: Sessi
                 <span class="bad" role="alert">
                   Not sent. {sendFailures.value[message.id]}
                 </span>
-                <button
-                  type="button"
-                  class="quiet"
-                  data-act={`resend ${message.id}`}
-                  onClick={() => sendAgain(message)}
-                >
+                <ActButton act={`resend ${message.id}`} class="quiet" run={async () => sendAgain(message)}>
                   Send again
-                </button>
+                </ActButton>
                 <button type="button" class="quiet" onClick={() => takeBack(message)}>
                   Edit
                 </button>

@@ -1,5 +1,6 @@
 import type { ComponentChildren, VNode } from "preact";
 import { useRef, useState } from "preact/hooks";
+import { watchButton } from "../state/aim.js";
 import { attempt } from "../state/notices.js";
 import { refresh } from "../state/use-loaded.js";
 
@@ -28,6 +29,7 @@ export function ActButton({ act, run, class: kind, title, children }: Props): VN
   return (
     <button
       key={act}
+      ref={watchButton}
       type="button"
       class={kind}
       title={title}

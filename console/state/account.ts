@@ -59,7 +59,8 @@ async function readStatus(): Promise<void> {
     forgetErasedSessions().catch(() => {});
   }
   isSignedOut.value = false;
-  status.value = next;
+  // Each new value draws the whole page again.
+  if (JSON.stringify(next) !== JSON.stringify(status.peek())) status.value = next;
 }
 
 export function watchAccount(): void {

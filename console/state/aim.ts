@@ -14,6 +14,14 @@ interface Sighting {
 }
 
 let seen: Sighting[] = [];
+/** Kept here, since looking for them ten times a second is costly in a long conversation. */
+const buttons = new Set<HTMLElement>();
+
+/** The `ref` of a button that acts. */
+export function watchButton(button: HTMLElement | null): () => void {
+  if (button) buttons.add(button);
+  return () => void buttons.delete(button as HTMLElement);
+}
 
 function holds({ left, right, top, bottom }: DOMRect, x: number, y: number): boolean {
   return x >= left && x <= right && y >= top && y <= bottom;
@@ -26,8 +34,12 @@ function isInSight({ button, box }: Sighting): boolean {
 
 function sample(): void {
   const at = performance.now();
-  const buttons = [...document.querySelectorAll<HTMLElement>("[data-act]")];
-  const now = buttons.map((button) => ({ button, act: button.dataset.act, box: button.getBoundingClientRect(), at }));
+  const now = [...buttons].map((button) => ({
+    button,
+    act: button.dataset.act,
+    box: button.getBoundingClientRect(),
+    at,
+  }));
   seen = [...seen.filter((old) => at - old.at < AIM_MS), ...now.filter(isInSight)];
 }
 

@@ -84,7 +84,9 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
       await button(page, "Decided").click();
       await card("A3").getByText("Paid already").waitFor();
       const oldestFirst = await app.client.listApprovals();
-      expect(await app.client.listApprovals({ order: "newest", after: oldestFirst[2] })).toEqual(oldestFirst.slice(0, 2).reverse());
+      expect(await app.client.listApprovals({ order: "newest", after: oldestFirst[2] })).toEqual(
+        oldestFirst.slice(0, 2).reverse(),
+      );
 
       await card("A3").getByRole("link", { name: session.id }).click();
       await shown(page, "Done.");

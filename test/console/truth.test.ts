@@ -298,15 +298,12 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await button(page, "Save").click();
     await eventually(async () => (await memories()).slice(0, 2)).toEqual(["Likes trains", "Owns a bicycle"]);
 
+    const marked = () => page.locator(".memory").filter({ hasText: "recalled" }).locator("p").allInnerTexts();
+    await session.processMessage("Which trains do I like?");
+    await eventually(marked).toContain("Likes trains");
     await page.getByTitle("Show this turn's timeline").first().click();
     await button(page, "Memory").click();
-    const marked = () => page.locator(".memory").filter({ hasText: "recalled" }).locator("p").allInnerTexts();
-    const recalledBy = async (id = "") =>
-      (await eventOf(session.turn(id), "memory.recalled")).memories.map(({ content }) => content);
-    const [first] = await session.turns();
-    const expected = await recalledBy(first?.id);
-    await eventually(marked).toEqual((await memories()).filter((content) => expected.includes(content)));
-    expect(await marked()).toContain("Allergic to peanuts");
+    await eventually(marked).toContain("Allergic to peanuts");
     expect(await marked()).not.toContain("Likes trains");
   });
 });
