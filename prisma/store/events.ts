@@ -76,10 +76,13 @@ export async function listEvents(scope: Scope, filter: EventFilter): Promise<Ses
   return events;
 }
 
-/** Like `listEvents`, up to `LIMITS.pageBytes`. More may follow a page that is full. */
+/** A reader that keeps up gets no more than these at a time, and weighing them would cost more than reading them. */
+const FEW_EVENTS = 4;
+
+/** Like `listEvents`, up to `LIMITS.pageBytes` and the cursor `upTo`. More may follow a page that is full. */
 export async function readEventPage(
   scope: Scope,
-  filter: EventFilter,
+  filter: EventFilter & { upTo: number },
 ): Promise<{ events: SessionEvent[]; isFull: boolean }> {
   const order = {
     key: "cursor",
@@ -89,7 +92,11 @@ export async function readEventPage(
   } as const;
   const events: SessionEvent[] = [];
   let bytes = 0;
-  for (const row of await eventTable.selectBySize(scope, whereOf(scope, filter), order)) {
+  const rows =
+    filter.upTo - filter.after <= FEW_EVENTS
+      ? await eventTable.select(scope, whereOf(scope, filter), "AND cursor <= ? ORDER BY cursor", filter.upTo)
+      : await eventTable.selectBySize(scope, whereOf(scope, filter), order);
+  for (const row of rows) {
     const event = await toEvent(scope, row, filter.after);
     events.push(event);
     bytes += Buffer.byteLength(row.data) + (event.type === "turn.finished" ? event.response.length : 0);
