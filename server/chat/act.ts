@@ -3,7 +3,7 @@ import { isDeepStrictEqual } from "node:util";
 import type { Content, Session, Turn, TurnInfo } from "../../client/index.js";
 import { hasCode } from "../../protocol/errors.js";
 import type { Caller } from "../access.js";
-import { beganNoTurn, messageIdOf, turnIdOfReply } from "./ids.js";
+import { beganNoTurn, messageIdOf, newRevisionOf, turnIdOfReply } from "./ids.js";
 import { Reply } from "./reply.js";
 import { type ChatRequest, invalidMessage, type SentMessage } from "./request.js";
 
@@ -16,8 +16,8 @@ async function findTurn(session: Session, messageId: string): Promise<(TurnInfo 
     page = await session.turns({ before: page[0].sequence })
   ) {
     for (const turn of page.toReversed().filter(({ status }) => status !== "scheduled")) {
-      if (messageIdOf(turn.id) === messageId) return { ...turn, isLast };
-      isLast = false;
+      if (messageIdOf(turn.id) === messageId) return { ...turn, isLast: isLast && !turn.takenBack };
+      if (turn.kind === "message" && !turn.takenBack) isLast = false;
     }
   }
   return undefined;
@@ -62,7 +62,9 @@ export async function takeMessage(
   const retried = isSame && known.status === "failed" ? await retry(caller, turn) : undefined;
   if (retried) return retried;
   if (isSame && !isRegenerate && !known.finishedAt) return turn;
-  throw invalidMessage("A message that has been answered cannot be edited or answered again. Send a new one.");
+  await caller.rewindable(session);
+  const options = { id: newRevisionOf(id), ...caller.sendOptions };
+  return isRegenerate ? turn.regenerate(options) : session.edit(known.id, content, options);
 }
 
 /** Gives the turn the decisions and outputs in the page's copy of its reply. Whatever else that says is not believed. */

@@ -296,6 +296,31 @@ test("a failed reply shows its error, also after a reload, and regenerate goes o
   await page.expectStored();
 });
 
+test.for(versions)("on ai $version, a message is edited and regenerated, and a stale page is told", async ({ sdk }) => {
+  const undone: string[] = [];
+  const { app, open } = await startChat(sdk, {
+    model: ["One.", calls("book", {}), "Booked.", "Three.", "Edited.", "Again.", "Once more."],
+    assistant: { tools: [tool("book", () => "T1", { compensate: (_input, table) => void undone.push(table) })] },
+  });
+  const page = await open();
+  for (const text of ["First", "Book", "Third"]) await page.chat.sendMessage({ text });
+  const stale = await open();
+
+  await page.chat.sendMessage({ text: "Do not book", messageId: page.chat.messages[2].id });
+  expect([page.shown(), undone]).toEqual([[["First"], ["One."], ["Do not book"], ["Edited."]], ["T1"]]);
+  await page.expectStored();
+  await page.chat.regenerate();
+  await page.expectStored();
+  const reloaded = await open();
+  await reloaded.chat.regenerate({ messageId: reloaded.chat.messages[1].id });
+  await stale.chat.regenerate();
+
+  expect([page.errors, reloaded.errors, stale.errors]).toEqual([[], [], [expect.stringContaining("TURN_TAKEN_BACK")]]);
+  expect(reloaded.shown()).toEqual([["First"], ["Once more."]]);
+  await reloaded.expectStored();
+  expect(app.model.requests.at(-1).messages.map(({ content }) => content)).toEqual(["First"]);
+});
+
 test("the stored conversation has a set history, a person's replies and queued messages, and comes in pages", async () => {
   const { app, id, open } = await startChat(sdk, { model: [stalls("Wait")] });
   const session = await app.client.startSession("helper", id);
