@@ -1,9 +1,14 @@
 import { defineConfig } from "vitest/config";
 
+/** These start many processes, servers or a browser. `npm run test:system` runs them. */
+export const SYSTEM_TESTS = ["cli", "console", "crash", "embedded", "examples", "package", "production"].map(
+  (folder) => `test/${folder}/**/*.test.ts`,
+);
+
 export default defineConfig({
   test: {
     include: ["test/**/*.test.ts"],
-    exclude: ["test/live/**"],
+    exclude: ["test/live/**", ...SYSTEM_TESTS],
     globalSetup: "test/support/global-setup.ts",
     // Tests wait for events. These limits only end a test that hangs.
     testTimeout: 120_000,

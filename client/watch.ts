@@ -87,7 +87,9 @@ export class Watch implements Disposable {
       const turnIds = turnId === undefined ? undefined : [turnId, hostId];
       const { events, isFull } =
         seen.cursor > after
-          ? await this.read((scope) => readEventPage(scope, { after, upTo: seen.cursor, turnIds, limit: EVENTS_PER_READ }))
+          ? await this.read((scope) =>
+              readEventPage(scope, { after, upTo: seen.cursor, turnIds, limit: EVENTS_PER_READ }),
+            )
           : { events: [], isFull: false };
       for (const event of events) {
         after = event.cursor;

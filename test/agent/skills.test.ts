@@ -1,6 +1,6 @@
-import { mkdirSync, symlinkSync, writeFileSync } from "node:fs";
+import { mkdirSync, readFileSync, symlinkSync, writeFileSync } from "node:fs";
 import { dirname, join } from "node:path";
-import { calls } from "everloop/testing";
+import { calls, runTool } from "everloop/testing";
 import { skillTools } from "everloop/tools";
 import { expect, test, vi } from "vitest";
 import { startApp, uniqueId } from "../support/app.js";
@@ -110,4 +110,17 @@ test("front matter is read as people write it, and a skill that cannot be used i
   expect(() => skillTools({ folder: folderOf({ "a/SKILL.md": skill("x"), "b/SKILL.md": skill("x") }) })).toThrow(
     /both named "x"/,
   );
+});
+
+test("the skills that our dependencies publish are read, each with its whole body", async () => {
+  const folder = ["playwright-core/lib/tools/skills", "dotenv/skills", "ai-7/skills"].map(
+    (path) => new URL(`../../node_modules/${path}`, import.meta.url),
+  );
+  const [load] = skillTools({ folder });
+  const published = readFileSync(new URL(`${folder[0]}/playwright-cli/SKILL.md`), "utf8");
+
+  expect(load.instructions.match(/^- [\w-]+(?=: \w)/gm)).toEqual(
+    expect.arrayContaining(["- playwright-cli", "- dotenv", "- ai-sdk"]),
+  );
+  expect(await runTool(load, { name: "playwright-cli" })).toContain(published.slice(published.indexOf("\n# ")).trim());
 });
