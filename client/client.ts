@@ -166,6 +166,16 @@ export class Client implements AsyncDisposable {
   }
 
   /**
+   * Changes a part of a schedule, and keeps the rest, such as its `env`.
+   * @example
+   * await client.updateSchedule("briefing", { cron: "30 6 * * *" });
+   * @throws EverloopError `SCHEDULE_NOT_FOUND`
+   */
+  async updateSchedule(id: string, changes: schedules.ScheduleChanges): Promise<schedules.ScheduleInfo> {
+    return this.schedule(id, await schedules.optionsAfter(this.#link, id, changes));
+  }
+
+  /**
    * Ends a schedule, and resolves to whether there was one. Its sessions stay, and a run that has started goes on.
    * @example
    * await client.unschedule("briefing");

@@ -54,7 +54,7 @@ export type { MessageInput, OutputOf, OutputSchema, SendOptions } from "./messag
 export type { BacklogOptions, Delivery, DeliveryFilter, Outbox, SubscriberInfo } from "./outbox.js";
 export type { SentRequest } from "./request.js";
 export type { RegenerateOptions, RewindOptions, RewindPreview, RewindResult } from "./rewind.js";
-export type { ScheduleInfo, ScheduleListOptions, ScheduleOptions } from "./schedules.js";
+export type { ScheduleChanges, ScheduleInfo, ScheduleListOptions, ScheduleOptions } from "./schedules.js";
 export type { LoopState, ProcessOptions, Session } from "./session.js";
 export type { SessionDetails } from "./session-details.js";
 export type { ListOptions, SessionInfo, SessionSummary } from "./session-info.js";

@@ -41,6 +41,12 @@ export interface ScheduleOptions extends Omit<StartOptions, "idChosenByUser"> {
   maxDelay?: Duration;
 }
 
+/** What is left out stays. `null` gives each run a session, or a user, of its own. */
+export interface ScheduleChanges extends Partial<Omit<ScheduleOptions, "sessionId" | "userId">> {
+  sessionId?: string | null;
+  userId?: string | null;
+}
+
 /** Times are ISO 8601. */
 export interface ScheduleInfo {
   id: string;
@@ -197,6 +203,21 @@ export async function putSchedule(
     await refreshCopies(link, marks);
   }
   return getSchedule(link, id);
+}
+
+/** The options that define the schedule once it has `changes`. */
+export async function optionsAfter({ db }: Link, id: string, changes: ScheduleChanges): Promise<ScheduleOptions> {
+  const given = validate(z.looseObject({}), changes, "INVALID_ARGUMENT", "The changes");
+  const schedule = await db.read((queries) => findSchedule({ queries }, checkedId(id)));
+  if (!schedule) throw scheduleNotFound(id);
+  if (schedule.turnId !== null) {
+    throw new EverloopError("INVALID_ARGUMENT", `"${id}" is a reminder that a tool has set. Pause it, or end it.`);
+  }
+  const { cron, timeZone, assistant, text, sessionId, userId, tenantId, options } = schedule;
+  const stored = { cron, timeZone, assistant, text, sessionId, userId, tenantId, ...options };
+  const changed = Object.entries(given).filter(([, value]) => value !== undefined);
+  const merged = Object.entries({ ...stored, ...Object.fromEntries(changed) });
+  return Object.fromEntries(merged.filter(([, value]) => value !== null)) as unknown as ScheduleOptions;
 }
 
 export async function setPaused(link: Link, id: string, paused: boolean): Promise<ScheduleInfo> {

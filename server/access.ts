@@ -191,9 +191,12 @@ export class Caller {
   }
 
   /** For making schedules and starting their runs, which would be a way around a caller's limits. */
-  scheduler(): Pick<Client, "schedule" | "triggerSchedule"> {
+  scheduler(): Pick<Client, "schedule" | "updateSchedule" | "triggerSchedule"> {
     if (this.isOperator) return this.client;
-    throw new EverloopError("FORBIDDEN", "Only an operator can make or trigger a schedule. Use the server's token.");
+    throw new EverloopError(
+      "FORBIDDEN",
+      "Only an operator can make, edit or trigger a schedule. Use the server's token.",
+    );
   }
 
   /** For stopping and resuming one schedule. A user may do that to their reminders, but not to the application's. */

@@ -25,11 +25,11 @@ const SKIPS = {
 
 function ScheduleDialog({ old, onClose }: { old?: ScheduleInfo; onClose: () => void }): VNode {
   async function save(fields: Record<string, string>): Promise<void> {
-    if (!old && (await exists(path`/schedules/${fields.id ?? ""}`))) throw new Error(ID_TAKEN);
-    // Saving replaces the whole definition, so what this form lacks is sent as it was.
-    const { id, tenantId, overlap, maxDelay } = old ?? {};
-    const filled = Object.entries(fields).filter(([, value]) => value);
-    await send("POST", "/schedules", { id, tenantId, overlap, maxDelay, ...Object.fromEntries(filled) });
+    const filled = Object.fromEntries(Object.entries(fields).filter(([, value]) => value));
+    const emptied = { sessionId: null, userId: null, timeZone: "UTC" };
+    if (old) return send("PATCH", path`/schedules/${old.id}`, { ...emptied, ...filled });
+    if (await exists(path`/schedules/${fields.id ?? ""}`)) throw new Error(ID_TAKEN);
+    await send("POST", "/schedules", filled);
   }
   return (
     <Dialog title={old ? `Edit ${old.id}` : "New schedule"} action="Save" onSubmit={save} onClose={onClose}>

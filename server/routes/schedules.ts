@@ -8,6 +8,18 @@ const text = z.string();
 
 const WHO = "A confined caller can do so only with their reminders.";
 
+const definition = z.strictObject({
+  cron: text.describe('Five fields, or six with seconds first; "@daily" and its kin; or "@every 90m".'),
+  timeZone: text.optional().describe("An IANA name. Default: UTC."),
+  assistant: idSchema,
+  text,
+  sessionId: newId.optional().describe("Default: a new session for each run."),
+  userId: newId.optional(),
+  tenantId: idSchema.optional(),
+  overlap: z.enum(["skip", "allow"]).optional(),
+  maxDelay: z.number().optional().describe("In milliseconds."),
+});
+
 export const scheduleRoutes: Route[] = [
   route(
     {
@@ -37,21 +49,24 @@ export const scheduleRoutes: Route[] = [
       path: "/schedules",
       name: "saveSchedule",
       summary: "Create a schedule, or replace its definition. For operators.",
-      body: z.strictObject({
-        id: newId,
-        cron: text.describe('Five fields, or six with seconds first; "@daily" and its kin; or "@every 90m".'),
-        timeZone: text.optional().describe("An IANA name. Default: UTC."),
-        assistant: idSchema,
-        text,
-        sessionId: newId.optional().describe("Default: a new session for each run."),
-        userId: newId.optional(),
-        tenantId: idSchema.optional(),
-        overlap: z.enum(["skip", "allow"]).optional(),
-        maxDelay: z.number().optional().describe("In milliseconds."),
-      }),
+      body: definition.extend({ id: newId }),
       returns: schemas.Schedule,
     },
     async ({ caller, body: { id, ...options } }) => caller.scheduler().schedule(id, options),
+  ),
+  route(
+    {
+      method: "PATCH",
+      path: "/schedules/:id",
+      name: "updateSchedule",
+      summary: "Change a part of a schedule, and keep the rest. For operators.",
+      body: definition.partial().extend({ sessionId: newId.nullish(), userId: newId.nullish() }),
+      returns: schemas.Schedule,
+    },
+    async ({ caller, params, body }) => {
+      await caller.schedule(params.id);
+      return caller.scheduler().updateSchedule(params.id, body);
+    },
   ),
   route(
     {

@@ -228,6 +228,21 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await button(page, "Run now").press("Enter");
     await page.getByText("Last run").waitFor();
     expect(await desk.client.getSchedule(id)).toMatchObject({ cron: "0 9 1 1 *", text: "Sum up", paused: true });
+
+    // The form shows only a part of what a program may have set.
+    await desk.client.updateSchedule(id, { metadata: { desk: "north" }, ttl: "1 day", userId: "ann" });
+    await comeBack(page);
+    await page.getByText("user ann").waitFor();
+    await button(page, `Edit ${id}`).press("Enter");
+    await dialog(page).getByLabel("Message").fill("Sum up briefly");
+    await dialog(page).getByLabel("User").fill("");
+    await button(page, "Save").press("Enter");
+    await page.getByText("Sum up briefly").waitFor();
+    await dialog(page).waitFor({ state: "hidden" });
+    const { sessionId } = await desk.client.triggerSchedule(id);
+    const run = await (await desk.client.getSession(sessionId)).info();
+    expect(run).toMatchObject({ metadata: { desk: "north" }, ttl: 86_400_000, userId: sessionId });
+
     await button(page, `Delete ${id}`).click();
     await button(page, "Delete").click();
     await page.getByText("There are none yet.").waitFor();

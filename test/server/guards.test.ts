@@ -58,6 +58,7 @@ test("one user's token reaches no other's session or memory on any route, and no
     reply: { text: "Planted" },
     updateSession: { title: "Planted" },
     saveSchedule: { id: "s", cron: "0 9 * * *", assistant: "helper", text: "Hi", sessionId: id },
+    updateSchedule: { text: "Planted" },
     editTurn: { text: "Planted" },
     giveFeedback: { score: 1 },
     decideApproval: { approved: true },
