@@ -44,6 +44,12 @@ export class Database {
     return this.attempt(() => this.driver.transaction(work));
   }
 
+  /** Like `read` or `write`, for one statement that must not wait behind this process's others. */
+  express<T>(kind: "read" | "write", statement: (queries: Queries) => Promise<T>): Promise<T> {
+    const { express } = this.driver;
+    return express ? this.attempt(() => statement(express)) : this[kind](statement);
+  }
+
   /** Whether this database raised `error` as its outage. A tool's code may throw that of another. */
   isOwnOutage(error: unknown): boolean {
     return this.outages.has(error as object);

@@ -28,14 +28,16 @@ const CONNECTION_LOST = [
   "Client was closed and is not queryable",
   "timeout exceeded when trying to connect",
   "timeout expired",
+  "Query read timeout",
   "SASL: ",
   "The server does not support SSL connections",
   "There was an error establishing an SSL connection",
 ];
 
-/** PostgreSQL's answer to a prepared statement whose table has gained a column. Like a lock, it passes. */
+/** PostgreSQL's answer to a prepared statement that was dropped, or whose table has gained a column. Like a lock, it passes. */
 export function isStalePlan(error: unknown): boolean {
-  return (error as { routine?: unknown } | undefined)?.routine === "RevalidateCachedQuery";
+  const routine = (error as { routine?: unknown } | undefined)?.routine;
+  return routine === "RevalidateCachedQuery" || routine === "FetchPreparedStatement";
 }
 
 /** Gives a fault of the database itself a code and a remedy. Any other error is returned as it is. */

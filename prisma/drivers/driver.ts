@@ -26,6 +26,8 @@ export interface Driver {
   /** Where the database is, with no password, for error messages. */
   readonly location: string;
   readonly reader: Queries;
+  /** A connection beside the pool, for single statements that must not wait in its line. */
+  readonly express?: Queries;
   /** How often a waiting reader looks for other processes' commits. */
   readonly pollMs: number;
   transaction<T>(work: (tx: Queries) => Promise<T>): Promise<T>;

@@ -1,4 +1,4 @@
-// The one connection that a process keeps outside the pool: it hears of changes, and holds its workers' locks.
+// The connection on which a process hears of changes, and holds its workers' locks.
 import pg from "pg";
 import type { Change } from "./driver.js";
 
@@ -36,9 +36,9 @@ export class Listener {
     return hasHeardAll;
   }
 
-  /** The server lets go of the lock when the connection ends. */
+  /** The server lets go of the lock when the connection ends. It is shared, since the server may still have a lost one. */
   async hold(workerId: string): Promise<void> {
-    await this.ask(`hold ${workerId}`, `SELECT pg_advisory_lock(${PRESENCE_KEY})`, [workerId]);
+    await this.ask(`hold ${workerId}`, `SELECT pg_advisory_lock_shared(${PRESENCE_KEY})`, [workerId]);
   }
 
   async close(): Promise<void> {

@@ -9,9 +9,6 @@ const UNANSWERED_WRITES = 32;
 const READS_TOGETHER = 50;
 const RETURNS_NOTHING = /^\s*(INSERT|UPDATE|DELETE|SELECT pg_notify)\b/;
 
-/** The running statement rejects with the same error. */
-const ignore = (): void => {};
-
 /** A connection that is borrowed from the pool. What is sent in one tick leaves in one packet. */
 class Pipeline {
   private isCorked = false;
@@ -19,9 +16,7 @@ class Pipeline {
   constructor(
     private readonly client: pg.PoolClient,
     private readonly statements: Statements,
-  ) {
-    client.on("error", ignore);
-  }
+  ) {}
 
   send(query: string | pg.QueryConfig): Promise<pg.QueryResult> {
     if (!this.isCorked) {
@@ -39,7 +34,6 @@ class Pipeline {
   }
 
   release(isBroken: boolean): void {
-    if (!isBroken) this.client.off("error", ignore);
     this.client.release(isBroken);
   }
 }
@@ -134,7 +128,11 @@ export class SharedReads {
       if (this.batch === batch) this.batch = undefined;
       const outcomes = await Promise.allSettled(batch.answers);
       const isBroken = outcomes.some(({ status }) => status === "rejected");
-      await pipeline.then((borrowed) => borrowed.release(isBroken), ignore);
+      // If there was no connection, each statement has rejected with the reason.
+      await pipeline.then(
+        (borrowed) => borrowed.release(isBroken),
+        () => {},
+      );
     });
     return batch;
   }

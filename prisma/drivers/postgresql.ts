@@ -3,12 +3,12 @@ import { EverloopError } from "../../protocol/errors.js";
 import type { Change, DatabaseOptions, Driver, Queries } from "./driver.js";
 import { pendingMigrations } from "./migrations.js";
 import { Listener, PRESENCE_KEY, payloadOf } from "./postgresql-listener.js";
-import { SharedReads, Transaction } from "./postgresql-pipeline.js";
+import { SharedReads, type Source, Transaction } from "./postgresql-pipeline.js";
 import { createPrismaClient, TRANSACTION_TIMEOUT_MS, withPrisma } from "./postgresql-prisma.js";
 import { Statements } from "./postgresql-statements.js";
 import { explainCertificateError, isTlsMismatch, TLS_PARAMETERS, type Tls, tlsChoicesOf } from "./postgresql-tls.js";
 import { retryWhileLocked } from "./retry-while-locked.js";
-import { routeDirectly, runStatement } from "./statements.js";
+import { type DirectRoute, routeDirectly, runStatement } from "./statements.js";
 
 const CONNECT_TIMEOUT_MS = 10_000;
 // A frozen worker would otherwise keep its session's row locked.
@@ -101,14 +101,34 @@ async function prepareSchema(target: Target, options: DatabaseOptions): Promise<
   }
 }
 
-/** The pool has one limit for connecting and for waiting in line, which would report a mere burst as an outage. */
-function withPatientQueue(config: pg.PoolConfig): pg.PoolConfig {
+function createPool(config: pg.PoolConfig): pg.Pool {
   class Client extends pg.Client {
     constructor() {
       super(config);
+      // It may come before the borrower has the connection. Every statement from then on rejects.
+      this.on("error", () => {});
     }
   }
-  return { ...config, Client, connectionTimeoutMillis: TRANSACTION_TIMEOUT_MS };
+  // The pool has one limit for connecting and for waiting in line, which would report a mere burst as an outage.
+  const pool = new pg.Pool({ ...config, Client, connectionTimeoutMillis: TRANSACTION_TIMEOUT_MS });
+  pool.on("error", () => {}); // An idle connection has ended, and the pool has dropped it.
+  return pool;
+}
+
+type Send = (query: pg.QueryConfig) => Promise<pg.QueryResult>;
+
+/** Sends statements that belong to no transaction. */
+function senderOn(source: Source, isPooled: boolean): Send {
+  const shared = new SharedReads(source);
+  // Behind a pooler, only a transaction keeps a statement with its settings.
+  return (query) => (isPooled ? Transaction.run(source, (tx) => tx.send(query)) : shared.send(query));
+}
+
+function routeThrough(send: Send, statements: Statements): DirectRoute {
+  return {
+    query: async (sql, values) => (await send(statements.configOf(sql, values))).rows,
+    execute: async (sql, values) => (await send(statements.configOf(sql, values))).rowCount ?? 0,
+  };
 }
 
 export async function openDriver(url: string, options: DatabaseOptions): Promise<Driver> {
@@ -116,21 +136,19 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
   const { schema, location } = target;
   const { ssl, isPooled } = await retryWhileLocked(location, () => prepareSchema(target, options));
   const config = { ...target.config, ssl, pipeline: true, ...(!isPooled && startupSettings(target)) };
-  const pool = new pg.Pool(withPatientQueue(config));
-  pool.on("error", () => {}); // An idle connection has ended, and the pool has dropped it.
+  const pool = createPool(config);
   const statements = new Statements(!isPooled);
   const source = { pool, statements, begin: isPooled ? `BEGIN; ${localSettings(schema)}` : "BEGIN" };
-  const shared = new SharedReads(source);
-  // Behind a pooler, only a transaction keeps a statement with its settings.
-  const read = (query: pg.QueryConfig): Promise<pg.QueryResult> =>
-    isPooled ? Transaction.run(source, (tx) => tx.send(query)) : shared.send(query);
+  const read = senderOn(source, isPooled);
   if (isPooled) Object.assign(pool, { query: read });
   const client = createPrismaClient(pool, schema);
   const reader = client as unknown as Queries;
-  routeDirectly(reader, {
-    query: async (sql, values) => (await read(statements.configOf(sql, values))).rows,
-    execute: async (sql, values) => (await read(statements.configOf(sql, values))).rowCount ?? 0,
-  });
+  routeDirectly(reader, routeThrough(read, statements));
+  // It is opened at its first use, and replaced if it goes silent.
+  const expressPool = createPool({ ...config, max: 1, query_timeout: CONNECT_TIMEOUT_MS });
+  const sendExpress = senderOn({ ...source, pool: expressPool }, isPooled);
+  const express = {} as Queries;
+  routeDirectly(express, routeThrough(sendExpress, statements));
   // In transaction mode, a pooler would hand its connection on to others.
   const listener = isPooled ? undefined : new Listener(config, schema);
 
@@ -138,6 +156,7 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
     dialect: "postgresql",
     location,
     reader,
+    express,
     pollMs: isPooled ? POLL_MS.pooled : POLL_MS.notified,
     transaction: <T>(work: (tx: Queries) => Promise<T>): Promise<T> =>
       Transaction.run(source, (open) =>
@@ -154,15 +173,15 @@ export async function openDriver(url: string, options: DatabaseOptions): Promise
     presence: listener && {
       hold: (workerId) => listener.hold(workerId),
       async isHeld(workerId): Promise<boolean> {
-        const text = `SELECT pg_try_advisory_xact_lock_shared(${PRESENCE_KEY}) AS free`;
-        return !(await read({ text, values: [workerId] })).rows[0].free;
+        const text = `SELECT pg_try_advisory_xact_lock(${PRESENCE_KEY}) AS free`;
+        return !(await sendExpress({ text, values: [workerId] })).rows[0].free;
       },
       forget: () => {},
     },
     scrub: async () => {},
     async close(): Promise<void> {
       await client.$disconnect();
-      await Promise.all([listener?.close(), pool.ending || pool.end()]);
+      await Promise.all([listener?.close(), ...[pool, expressPool].map((one) => one.ending || one.end())]);
     },
   };
 }

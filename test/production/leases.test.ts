@@ -1,7 +1,10 @@
 import { calls } from "everloop/testing";
-import { expect, test } from "vitest";
+import { expect, onTestFinished, test, vi } from "vitest";
+import { openDatabase } from "../../prisma/database.js";
+import { renewLease } from "../../prisma/store/leases.js";
+import { Lease } from "../../worker/liveness/lease.js";
 import { gate, startApp, startKillableApp, thenEcho } from "../support/app.js";
-import { dialects } from "../support/database.js";
+import { dialects, freshDatabaseUrl } from "../support/database.js";
 
 const module = new URL("../fixtures/apps/trip.ts", import.meta.url);
 
@@ -31,6 +34,23 @@ test.for([...dialects.map((dialect) => ["SIGKILL", dialect]), ["SIGSTOP", dialec
     expect(await reasonsToRetry(app, session)).toEqual(["WORKER_LOST"]);
   },
 );
+
+test("after an outage, a worker renews at once, and gives others time to get their locks back", async () => {
+  const db = await openDatabase(freshDatabaseUrl());
+  onTestFinished(() => db.close());
+  await renewLease(db, "slow to return", []);
+  db.presence.forget("slow to return");
+  const statements = vi.spyOn(db, "express").mockRejectedValueOnce(new Error("The database is away."));
+  const kinds = () => statements.mock.calls.map(([kind]) => kind);
+  const [lease, onLost] = [new Lease(db, "first back", new Set()), vi.fn()];
+
+  lease.keep(onLost);
+  await expect.poll(() => kinds().filter((kind) => kind === "read").length, { timeout: 30_000 }).toBeGreaterThan(4);
+  await lease.end();
+
+  expect(kinds().slice(0, 3)).toEqual(["write", "write", "read"]);
+  expect(onLost).not.toHaveBeenCalled();
+});
 
 test("a step that is lost on its way to a living worker is tried again", async () => {
   let attempts = 0;

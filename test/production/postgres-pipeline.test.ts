@@ -1,15 +1,40 @@
+import { once } from "node:events";
+import { connect, createServer } from "node:net";
 import { describe, expect, onTestFinished, test } from "vitest";
 import { openDatabase } from "../../prisma/database.js";
 import { runStatement } from "../../prisma/drivers/statements.js";
+import { listRenewals, renewLease } from "../../prisma/store/leases.js";
+import { gate } from "../support/app.js";
 import { dialects, freshDatabaseUrl } from "../support/database.js";
 
-async function openWithNotes() {
-  const db = await openDatabase(`${freshDatabaseUrl("postgresql")}&connection_limit=1`);
+async function openWithNotes(url = freshDatabaseUrl("postgresql")) {
+  const db = await openDatabase(`${url}&connection_limit=1`);
   onTestFinished(() => db.close());
   await db.write((tx) => runStatement(tx, "CREATE TABLE notes (session_id TEXT PRIMARY KEY)", []));
   const add = (tx, id) => runStatement(tx, "INSERT INTO notes VALUES (?)", [id]);
   const find = (id) => db.read((reader) => runStatement(reader, "SELECT * FROM notes WHERE session_id = ?", [id]));
   return { db, add, find };
+}
+
+/** Stands before the server. `edit` may change what that sends, and `cut` resets connections on the client's side only. */
+async function startRelay(edit = (chunk) => chunk) {
+  const url = new URL(freshDatabaseUrl("postgresql"));
+  const target = { host: url.hostname, port: Number(url.port) };
+  const pairs = [];
+  const relay = createServer((near) => {
+    const far = connect(target).on("error", () => near.destroy());
+    near.on("error", () => {}).pipe(far);
+    far.on("data", (chunk) => near.write(edit(chunk))).on("end", () => near.end());
+    pairs.push({ near, far });
+  });
+  await once(relay.listen(0, "127.0.0.1"), "listening");
+  onTestFinished(() => {
+    for (const { far } of pairs) far.destroy();
+    relay.close();
+  });
+  url.host = `127.0.0.1:${relay.address().port}`;
+  const cut = () => Promise.all(pairs.map(({ near }) => near.closed || once(near.unpipe().destroy(), "close")));
+  return { url: url.href, cut };
 }
 
 describe.skipIf(dialects.length < 2)("on PostgreSQL", () => {
@@ -50,6 +75,68 @@ describe.skipIf(dialects.length < 2)("on PostgreSQL", () => {
 
     expect(prepared).toHaveLength(1);
     expect(await find("a")).toEqual([{ session_id: "a", text: null }]);
+  });
+
+  test("prepared statements go on after something has dropped them", async () => {
+    const { db, add, find } = await openWithNotes();
+    for (const id of ["a", "b", "c"]) await db.write((tx) => add(tx, id));
+
+    await db.read((reader) => reader.$executeRaw`DEALLOCATE ALL`);
+    await db.write((tx) => add(tx, "d"));
+
+    expect(await find("d")).toHaveLength(1);
+  });
+
+  test("a connection that the server ends as it greets it does not end the process", async () => {
+    const fields = Buffer.from("SFATAL\0C57P01\0Mterminating connection\0\0");
+    const farewell = Buffer.concat([Buffer.from([69, 0, 0, 0, fields.length + 4]), fields]);
+    let isStopping = false;
+    const isReady = (chunk) => chunk.toString("latin1").endsWith("Z\0\0\0\x05I");
+    const relay = await startRelay((chunk) =>
+      isStopping && isReady(chunk) ? Buffer.concat([chunk, farewell]) : chunk,
+    );
+    const { db, find } = await openWithNotes(relay.url);
+    // A read that fails costs its connection, so the next needs a new one.
+    await expect(db.read((reader) => runStatement(reader, "SELECT 1 / 0", []))).rejects.toThrow();
+
+    isStopping = true;
+    await expect(find("a")).rejects.toMatchObject({ code: "DATABASE_UNAVAILABLE" });
+    isStopping = false;
+
+    expect(await find("a")).toEqual([]);
+  });
+
+  test("a worker keeps its lease while every connection of its pool is busy", async () => {
+    const { db } = await openWithNotes();
+    const done = gate();
+    onTestFinished(() => done.open());
+    const busy = db.write(async () => await done);
+
+    await renewLease(db, "worker", []);
+
+    expect(await listRenewals(db)).toMatchObject([{ workerId: "worker" }]);
+    expect(await db.presence.isHeld("another")).toBe(false);
+    done.open();
+    await busy;
+  });
+
+  test("a worker gets its lock again while the server still has the connection that it lost", async () => {
+    const relay = await startRelay();
+    const { db } = await openWithNotes(relay.url);
+    const holders = "SELECT pid FROM pg_locks WHERE locktype = 'advisory' AND granted AND objid::bigint = ?";
+    const [{ key }] = await db.read((reader) =>
+      runStatement(reader, "SELECT hashtextextended(?, 0) & 4294967295 AS key", [`everloop worker ${db.deploymentId}`]),
+    );
+    await db.presence.hold(db.deploymentId);
+
+    await relay.cut();
+
+    const renewAndCount = async () => {
+      await renewLease(db, db.deploymentId, []);
+      return db.read((reader) => runStatement(reader, holders, [key]));
+    };
+    await expect.poll(renewAndCount).toHaveLength(2);
+    expect(await db.presence.isHeld(db.deploymentId)).toBe(true);
   });
 
   test("one read that fails spoils none that shared its round trip", async () => {

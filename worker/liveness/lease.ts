@@ -44,21 +44,26 @@ export class Lease {
 
   private async beat(onLost: (workerId: string) => void): Promise<void> {
     const { signal } = this.stopping;
-    for (let look = 0; !signal.aborted; look++) {
+    let wasCutOff = false;
+    for (let look = 0; !signal.aborted; ) {
       try {
         if (look % LOOKS_PER_RENEWAL === 0) await this.renew();
-        for (const { workerId, renewedAt } of await this.listLapsed()) {
+        // A restart of the database takes the locks of living workers too, and they need time to connect again.
+        const trustsLocks = !wasCutOff || look >= SILENT_LOOKS.frozen;
+        for (const { workerId, renewedAt } of await this.listLapsed(trustsLocks)) {
           if (await endLease(this.db, workerId, renewedAt)) onLost(workerId);
         }
+        look++;
       } catch {
         // The worker's report logs an outage of the database.
         this.silences.clear();
+        [wasCutOff, look] = [true, 0];
       }
       await delay(LOOK_MS, undefined, { signal, ref: false }).catch(() => {});
     }
   }
 
-  private async listLapsed(): Promise<Renewal[]> {
+  private async listLapsed(trustsLocks: boolean): Promise<Renewal[]> {
     const others = (await listRenewals(this.db)).filter(({ workerId }) => workerId !== this.workerId);
     const earlier = this.silences;
     this.silences = new Map();
@@ -67,7 +72,8 @@ export class Lease {
       const [last, renewedAt] = [earlier.get(lease.workerId), lease.renewedAt.getTime()];
       const looks = last?.renewedAt === renewedAt ? last.looks + 1 : 0;
       this.silences.set(lease.workerId, { renewedAt, looks });
-      const isDead = looks >= SILENT_LOOKS.dead && (await this.db.presence?.isHeld(lease.workerId)) === false;
+      const isDead =
+        trustsLocks && looks >= SILENT_LOOKS.dead && (await this.db.presence?.isHeld(lease.workerId)) === false;
       if (isDead || looks >= SILENT_LOOKS.frozen) lapsed.push(lease);
     }
     return lapsed;
