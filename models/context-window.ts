@@ -21,6 +21,9 @@ const WINDOWS: [model: RegExp, tokens: number][] = [
   [/llama-?3|gemma-?2/, 8192],
 ];
 
+/** The table has these exactly, wherever they are served, so asking would gain nothing. */
+const ONE_WINDOW = /(^|\/)(gpt-4o|gpt-4\.1|gpt-4-turbo|o[134]\b)/i;
+
 const UNKNOWN_MODEL = 32_000;
 // A deployment on Azure has any name, and no current model of OpenAI has less.
 const UNKNOWN_DEPLOYMENT = 128_000;
@@ -54,7 +57,7 @@ export function contextWindowOf(target: ModelTarget, configured?: number): numbe
 
 /** Asks the server for its window, at most once in five minutes. `contextWindowOf` then uses the answer. */
 export async function learnContextWindow(target: ModelTarget): Promise<void> {
-  if (typeof target.model !== "string") return;
+  if (typeof target.model !== "string" || ONE_WINDOW.test(target.model)) return;
   const learned = learnedOf(target);
   if ((learned.toldWindow?.until ?? 0) < Date.now()) {
     const tokens = askForWindow(target.model, target.provider);

@@ -180,6 +180,14 @@ describe("what a server tells", () => {
     expect(server.requests).toHaveLength(Object.keys(answers).length);
   });
 
+  test("a server is not asked about a model that has one window everywhere", async () => {
+    await using server = await serveJson({});
+
+    await learnContextWindow({ model: "openai/gpt-4o-mini", provider: server.provider });
+
+    expect(server.requests).toEqual([]);
+  });
+
   test.each([
     ["qwen3-32b", undefined, 128_000],
     ["mistral-small-latest", undefined, 128_000],

@@ -83,7 +83,7 @@ async function countConnections(address: string) {
   return { address: `127.0.0.1:${(proxy.address() as AddressInfo).port}`, count: () => count };
 }
 
-test("next dev serves it too, and reloading a route opens no connection, where connect() opens one each time", async () => {
+test("next dev serves it too, and reloading a route opens no client, where connect() opens one each time", async () => {
   const { cwd } = await installExample();
   const settings = freshSettings();
   const temporal = await countConnections(settings.temporal.address);
@@ -98,13 +98,15 @@ test("next dev serves it too, and reloading a route opens no connection, where c
         "probe",
         `import { ${opener} } from "everloop/client";
         const client = await ${opener}();
+        globalThis.clients = (globalThis.clients ?? new Set()).add(client);
+        export const POST = () => Response.json(globalThis.clients.size);
         export const GET = async () => new Response((await client.startSession("shop", "${id}")).id + " ${edition}");`,
       );
       await expect.poll(async () => (await fetch(`${url}/probe`)).text()).toBe(`${id} ${edition}`);
     }
-    return temporal.count();
+    return (await fetch(`${url}/probe`, { method: "POST" })).json();
   }
 
-  expect(await reloadThrice("sharedClient")).toBe(1);
+  expect([await reloadThrice("sharedClient"), temporal.count()]).toEqual([1, 1]);
   expect(await reloadThrice("connect")).toBeGreaterThanOrEqual(4);
 });
