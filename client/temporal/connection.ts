@@ -1,5 +1,5 @@
 import { setMaxListeners } from "node:events";
-import { setTimeout as delay } from "node:timers/promises";
+import { setImmediate as afterTimers, setTimeout as delay } from "node:timers/promises";
 import {
   Connection,
   defaultGrpcRetryOptions,
@@ -34,6 +34,7 @@ export class PatientConnection {
   private readonly pending = new Set<AbortController>();
   private closed = false;
   private lastRetry = { at: 0, reason: "" };
+  private retriesDue: Promise<unknown> = Promise.resolve();
 
   constructor(
     private readonly options: ConnectionOptions,
@@ -49,6 +50,7 @@ export class PatientConnection {
       delayFunction: (attempt, status) => {
         const ms = status.code === GRPC.UNAVAILABLE ? RETRY_DELAY_MS : standard.delayFunction(attempt, status);
         this.lastRetry = { at: Math.max(this.lastRetry.at, Date.now() + ms), reason: status.details };
+        this.retriesDue = Promise.all([this.retriesDue, delay(ms + 1)]).then(() => {});
         return ms;
       },
     });
@@ -97,8 +99,8 @@ export class PatientConnection {
     this.closed = true;
     for (const abort of this.pending) abort.abort();
     // A retry that fires on a closed channel throws where nothing can catch it.
-    const untilRetryMs = this.lastRetry.at + 20 - Date.now();
-    if (untilRetryMs > 0) await delay(untilRetryMs);
+    await this.retriesDue;
+    if (this.lastRetry.at > 0) await afterTimers();
     await this.connection.close();
   }
 

@@ -5,7 +5,6 @@ import pLimit from "p-limit";
 import type { JsonSchema } from "../../protocol/json.js";
 import { LIMITS } from "../../protocol/limits.js";
 import type { CheckResult, CheckTask } from "./check-thread.js";
-import threadSource from "./check-thread-source.js";
 
 const QUICK_MS = 50;
 const IDLE_MS = 60_000;
@@ -19,6 +18,7 @@ class CheckThread {
   run(task: CheckTask): Promise<CheckResult> {
     return this.inTurn(async () => {
       clearTimeout(this.idle);
+      const { default: threadSource } = await import("./check-thread-source.js");
       this.worker ??= new Worker(threadSource, {
         eval: true,
         resourceLimits: { maxOldGenerationSizeMb: LIMITS.schemaCheckHeapMb },

@@ -1,10 +1,9 @@
-import { existsSync, mkdirSync, rmSync } from "node:fs";
-import { dirname, join } from "node:path";
+import { existsSync, rmSync } from "node:fs";
 import { digestOf } from "../../conversation/ids.js";
 import type { Presence } from "./driver.js";
 import { FileLock } from "./file-lock.js";
 
-/** A locked, empty file for each worker, in a folder beside the database. */
+/** A locked, empty file for each worker, beside the database. */
 export class FilePresence implements Presence {
   private readonly held = new Map<string, FileLock>();
 
@@ -15,7 +14,6 @@ export class FilePresence implements Presence {
     if (this.held.has(workerId) && existsSync(path)) return;
     this.held.get(workerId)?.close();
     this.held.delete(workerId);
-    mkdirSync(dirname(path), { recursive: true });
     const lock = new FileLock(path);
     if (lock.tryExclusive()) this.held.set(workerId, lock);
     else lock.close();
@@ -39,6 +37,6 @@ export class FilePresence implements Presence {
   }
 
   private pathOf(workerId: string): string {
-    return join(`${this.databasePath}-workers`, digestOf(workerId));
+    return `${this.databasePath}-worker-${digestOf(workerId)}`;
   }
 }

@@ -63,7 +63,7 @@ test.for(dialects)(
     const versions = (where) => db.read((queries) => fileTable.count({ queries }, where));
     expect(await versions({ sessionId: session.id, path: "plan.md" })).toBe(3);
     const [, second] = await session.turns();
-    expect(await session.rewind(second.id)).toMatchObject({ acted: [{ tool: "claim" }] });
+    expect(await session.rewind(second.id)).toMatchObject({ acted: [{ tool: "claim" }, { tool: "claim" }] });
     await session.files.write("late.txt", "after the rewind");
     expect(await contentsOf(session)).toEqual({ ...early, "late.txt": "after the rewind" });
     await session.rewind("first");

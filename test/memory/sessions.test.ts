@@ -115,7 +115,8 @@ describe.each(dialects)("on %s", (dialect) => {
     await tell(doomed, "I moved to Kathmandu");
     await tell(other, "Good day");
     await expect(other.processMessage("Fail")).rejects.toMatchObject({ code: "PROVIDER_BAD_REQUEST" });
-    expect(lastPrompt(app.model)).toContain("Kathmandu");
+    // Later requests leave parts out, to find what the provider rejects.
+    expect(JSON.stringify(app.model.requests.find(({ userText }) => userText === "Fail"))).toContain("Kathmandu");
     await doomed.processMessage("I moved to Timbuktu");
     await app.model.waitForRequest(({ purpose, userText }) => purpose === "memory" && userText.includes("Timbuktu"));
 

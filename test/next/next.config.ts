@@ -1,9 +1,9 @@
 import { defineConfig } from "vitest/config";
-import base from "../../vitest.config.js";
+import { common } from "../../vitest.config.js";
 
 export default defineConfig({
   test: {
-    ...base.test,
+    ...common,
     include: ["test/next/*.slow.ts"],
     testTimeout: 900_000,
     maxWorkers: 1,

@@ -36,6 +36,8 @@ describe.each(dialects)("on %s", (dialect) => {
       model: ({ step }) => (step === 0 ? calls("report") : "Done."),
     });
     const { count, query } = await open(app.settings.databaseUrl);
+    // The small ones are parts of requests.
+    const large = () => query("SELECT digest FROM everloop_blobs WHERE size > 500000");
     const [ann, bob] = [await app.session(), await app.session()];
     for (const session of [ann, ann, bob]) await session.processMessage({ files: [file] });
     const history = await ann.getHistory();
@@ -43,14 +45,14 @@ describe.each(dialects)("on %s", (dialect) => {
     const imported = await app.client.importSession(ann.export(), { id: uniqueId() });
 
     expect(history[2]?.content).toBe(report);
-    expect(await count("everloop_blobs")).toBe(2);
+    expect(await large()).toHaveLength(2);
     expect(await query("SELECT 1 AS n FROM messages WHERE length(content) > 1000")).toEqual([]);
     await ann.erase();
     await bob.erase();
     expect([await fork.getHistory(), await imported.getHistory()]).toEqual([history, history]);
     await imported.erase();
     await fork.setHistory(history.slice(0, 1));
-    expect(await count("everloop_blobs")).toBe(1);
+    expect(await large()).toHaveLength(1);
     await fork.erase();
     expect([
       await count("everloop_blobs"),

@@ -22,8 +22,8 @@ export function workerProcess({ probe, ...options }: Options) {
 
   const worker = {
     async start() {
-      child = fork(new URL("./worker-main.ts", import.meta.url), [JSON.stringify(options)], {
-        execArgv: ["--import", "tsx"],
+      child = fork(new URL("./worker-main.js", import.meta.url), [JSON.stringify(options)], {
+        execArgv: [],
         env: { ...process.env, EVERLOOP_TEST_PROBE: probe },
       });
       const failed = once(child, "exit").then(([code]) => Promise.reject(new Error(`The worker exited with ${code}.`)));
