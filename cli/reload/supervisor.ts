@@ -106,9 +106,10 @@ class Supervisor implements AsyncDisposable {
   async startVersion(): Promise<void> {
     const next = new AppProcess(this.path, this.flags, this.changes);
     this.loading = next;
-    const { settings } = await next.reports("loaded");
+    // Both processes take about as long to load their code, so they do it side by side.
+    const [{ settings }, { openTemporal }] = await Promise.all([next.reports("loaded"), import("../internals.js")]);
     if (!settings.temporal.address && !this.isClosed) {
-      this.temporal ??= import("../internals.js").then(({ openTemporal }) => openTemporal(settings));
+      this.temporal ??= openTemporal(settings);
       await this.temporal;
     }
     await this.stopRunning();

@@ -64,10 +64,12 @@ function nextStep(messages: Message[], arrivedAt: number): { content: string | n
   seen.set(tag, { ...turn, calls: turn.calls + 1 });
 
   const results = messages.slice(opening).filter(({ role }) => role === "tool");
-  // A bulky result may be cut to fit the window.
-  const compared = tag.includes(BULKY) ? 1000 : undefined;
-  const isWrong = (result: Message, step: number): boolean =>
-    textOf(result).slice(0, compared) !== resultFor(`${tag}:${step}`).slice(0, compared);
+  const isWrong = (result: Message, step: number): boolean => {
+    // To fit the window, a bulky result may be cut, and may become a stub once the model has read it.
+    const bulkyPart = step === results.length - 1 ? 1000 : 100;
+    const compared = tag.includes(BULKY) ? bulkyPart : undefined;
+    return textOf(result).slice(0, compared) !== resultFor(`${tag}:${step}`).slice(0, compared);
+  };
   if (results.some(isWrong)) return { content: "A tool's result reached the model changed." };
   if (results.length === TOOL_CALLS) return { content: replyFor(tag) };
   const call = { name: TOOL.name, arguments: JSON.stringify({ key: `${tag}:${results.length}` }) };
