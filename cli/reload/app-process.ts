@@ -3,6 +3,8 @@ import { createRequire } from "node:module";
 import { fileURLToPath } from "node:url";
 import { EverloopError } from "../../protocol/errors.js";
 import { runDev } from "../commands/run.js";
+// Before the app, since every module that follows it passes through the TypeScript loader.
+import "../commands/serve.js";
 import { loadDotenv } from "../dotenv.js";
 import { EXIT } from "../exit-codes.js";
 import { loadApp, resolveSettings } from "../internals.js";
