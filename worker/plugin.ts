@@ -15,6 +15,12 @@ import { joinDataConverter, joinWorkflows } from "./sharing.js";
 const STATE_POLL_MS = 200;
 const TEMPORAL_DEFAULT_SLOTS = 100;
 
+/**
+ * Temporal's 5 s timer on workflow code also fires in a process that was frozen, and Node then aborts (nodejs/node#38503).
+ * Only other people's workflow code can need it. The SDK does not list this option, so a test holds it to that.
+ */
+const NO_DEADLOCK_TIMER = { isolateExecutionTimeout: "24 days" };
+
 /** Adds Everloop's workflow and activities to one Temporal worker, and holds what they need while it runs. */
 export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
   readonly name = "everloop";
@@ -43,7 +49,8 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
     const settings = this.#settings;
     if (this.#link) throw invalid("This everloopPlugin belongs to another worker. Make one for each worker.");
     const isAlone = !options.workflowsPath && !options.workflowBundle;
-    const bundle = isAlone ? await workflowBundle(loopsOf(settings.assistants)) : options.workflowBundle;
+    const loops = loopsOf(settings.assistants);
+    const bundle = isAlone ? await workflowBundle(loops) : options.workflowBundle;
     this.#link = this.#borrowed ?? (await Link.open({ ...settings, taskQueue: options.taskQueue }));
     try {
       this.#host = new Host(this.workerId, this.#link, { ...settings, concurrency: activitySlotsOf(options) });
@@ -56,6 +63,7 @@ export class EverloopPlugin implements WorkerPlugin, BundlerPlugin {
         // How long a killed worker's sessions wait for it before any other worker may take them.
         stickyQueueScheduleToStartTimeout: "1s",
         shutdownGraceTime: settings.drainTimeout,
+        ...(isAlone && loops.length === 0 && NO_DEADLOCK_TIMER),
         ...options,
         // Temporal shows it with each running activity, which ties that to this worker's lease.
         identity: [options.identity, this.workerId, markOf(this.#link.db.deploymentId)].filter(Boolean).join(" "),

@@ -95,3 +95,17 @@ test("an activity that has the name of one of Everloop's is refused, not replace
 
   await expect(Worker.create({ ...options, ...mine })).rejects.toThrow(/named compact too. Rename yours/);
 });
+
+test("a freeze cannot trip Temporal's deadlock timer, which stays on only where a custom loop could spin", async () => {
+  const connection = await NativeConnection.connect({ address: inject("temporalAddress") });
+  onTestFinished(() => connection.close());
+  const timerWith = async (loop?: typeof greeting) => {
+    const provider = { baseURL: "http://127.0.0.1:1/v1" };
+    const assistants = [createAssistant({ name: "helper", model: "gpt-4o", provider, loop })];
+    const plugins = [everloopPlugin({ assistants, databaseUrl: freshDatabaseUrl() })];
+    const worker = await Worker.create({ connection, taskQueue: uniqueId("timer"), plugins });
+    return worker.runUntil(async () => worker.options.isolateExecutionTimeoutMs);
+  };
+
+  expect([await timerWith(), await timerWith(greeting)]).toEqual([24 * 86_400_000, 5000]);
+});
