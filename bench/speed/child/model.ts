@@ -66,7 +66,8 @@ function nextStep(messages: Message[], arrivedAt: number): { content: string | n
   const results = messages.slice(opening).filter(({ role }) => role === "tool");
   const isWrong = (result: Message, step: number): boolean => {
     // To fit the window, a bulky result may be cut, and may become a stub once the model has read it.
-    const bulkyPart = step === results.length - 1 ? 1000 : 100;
+    const isStub = step < results.length - 1 && textOf(result).includes("Call read_result with id");
+    const bulkyPart = isStub ? 100 : 1000;
     const compared = tag.includes(BULKY) ? bulkyPart : undefined;
     return textOf(result).slice(0, compared) !== resultFor(`${tag}:${step}`).slice(0, compared);
   };
