@@ -1,6 +1,6 @@
 // What a person has written and not yet sent. It outlives a reload, in IndexedDB because files can be large.
 import { signal } from "@preact/signals";
-import { clear, createStore, del, entries, get, set, setMany } from "idb-keyval";
+import { clear, createStore, entries, get, promisifyRequest, setMany } from "idb-keyval";
 import type { SessionSummary } from "../../server/api-types.js";
 import { exists, path } from "./api.js";
 import { complain } from "./notices.js";
@@ -21,9 +21,15 @@ function put(key: string, value: unknown): void {
   if (value === undefined) next.delete(key);
   else next.set(key, value);
   kept.value = next;
-  if (value === undefined) del(key, database).catch(() => {});
-  else
-    set(key, value, database).catch(() => complain("This browser cannot store your draft, so a reload would lose it."));
+  database("readwrite", (store) => {
+    if (value === undefined) store.delete(key);
+    else store.put(value, key);
+    // Left to itself, a transaction commits only once this page has heard back, and a page that is left never does.
+    store.transaction.commit();
+    return promisifyRequest(store.transaction);
+  }).catch(() => {
+    if (value !== undefined) complain("This browser cannot store your draft, so a reload would lose it.");
+  });
 }
 
 export async function loadKept(): Promise<void> {

@@ -81,6 +81,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await page.keyboard.type("First");
     await openSession(page, other.id);
     expect([await box(page).inputValue(), await attached(page)]).toEqual(["", []]);
+    await eventually(() => storedIn(page)).toContain("First");
     await page.reload();
     await openSession(page, session.id);
     expect([await box(page).inputValue(), await attached(page)]).toEqual(["First", ["a.png", "b.png", "notes.txt"]]);
@@ -92,6 +93,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await eventually(() => chat(page).getByText("Sending…").count()).toBe(2);
     await openSession(page, other.id);
     failing.open();
+    await eventually(() => storedIn(page)).toMatch(/outgoing .*outgoing /);
     await page.reload();
     await page.unrouteAll({ behavior: "ignoreErrors" });
     await openSession(page, session.id);
@@ -112,9 +114,10 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await app.client.startSession("helper", session.id, { userId: "someone else" });
     await page.getByText("user someone else").waitFor();
     expect([await box(page).inputValue(), await textsOn(page)]).toEqual(["", []]);
-    expect(await storedIn(page)).not.toContain("Second");
+    await eventually(() => storedIn(page)).not.toContain("Second");
 
     await box(page).fill("A private draft");
+    await eventually(() => storedIn(page)).toContain("A private draft");
     await page.goto("about:blank");
     await page.goto(`${url}/console#token=an-old-token&session=${session.id}`);
     expect(await box(page).inputValue()).toBe("A private draft");
@@ -169,7 +172,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await page.getByText("You are signed out").waitFor();
     await eventually(() => storedIn(page)).not.toContain("Ann's");
     await become("ann");
-    expect(await box(page).inputValue()).toBe("Ann's draft");
+    await eventually(() => box(page).inputValue()).toBe("Ann's draft");
     await become("bob");
     await page.getByRole("link", { name: bobs.id }).waitFor();
     expect((await page.content()) + (await storedIn(page)) + page.url()).not.toMatch(new RegExp(`Ann|${anns.id}`));
