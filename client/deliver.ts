@@ -5,8 +5,8 @@ import { refuseIfTooLarge } from "../conversation/validate.js";
 import { unlearnTurns } from "../memory/unlearn.js";
 import { applyEdit } from "../prisma/store/edits.js";
 import { allowHandovers } from "../prisma/store/handover.js";
-import { enqueue, type NewTurn, requestCancel, withdraw } from "../prisma/store/queue.js";
-import type { SessionTransaction } from "../prisma/store/session-transaction.js";
+import { enqueue, type NewTurn, readQueue, requestCancel, withdraw } from "../prisma/store/queue.js";
+import { writeSessionAfter } from "../prisma/store/session-transaction.js";
 import {
   findCurrentTurn,
   findIdAhead,
@@ -21,10 +21,6 @@ import type { SessionLink } from "./session-link.js";
 interface Enqueued {
   turn: TurnRecord;
   after: string | null;
-}
-
-async function withPlace(tx: SessionTransaction, turn: TurnRecord): Promise<Enqueued> {
-  return { turn, after: await findIdAhead(tx, turn) };
 }
 
 /** Tells the workflow of a stored turn. If that fails the turn is taken back, so a rejected send is never answered. */
@@ -44,11 +40,17 @@ async function announce(session: SessionLink, { turn, after }: Enqueued): Promis
 /** Stores a message, then signals its key. */
 export async function deliver(session: SessionLink, sent: NewTurn, handOffTo?: string[] | "any"): Promise<void> {
   await session.link.temporal();
-  const { interrupted, ...enqueued } = await session.write(async (tx) => {
-    allowHandovers(tx, handOffTo);
-    const interrupted = sent.mode === "interrupt" ? await findCurrentTurn(tx) : undefined;
-    return { interrupted, ...(await withPlace(tx, await enqueue(tx, sent))) };
-  });
+  const { interrupted, ...enqueued } = await writeSessionAfter(
+    session.link.db,
+    session.key,
+    (scope) => Promise.all([readQueue(scope, sent.id), findIdAhead(scope)]),
+    async (tx, [rows, last]) => {
+      allowHandovers(tx, handOffTo);
+      const interrupted = sent.mode === "interrupt" ? await findCurrentTurn(tx) : undefined;
+      const turn = await enqueue(tx, sent, { rows });
+      return { interrupted, turn, after: turn.resent ? await findIdAhead(tx, turn) : last };
+    },
+  );
   await announce(session, enqueued);
   if (!interrupted || enqueued.turn.status !== "queued" || enqueued.turn.resent) return;
   // Last, so that a rejected send stops nothing. The signal stops the turn too, but a worker that starts later could
@@ -68,7 +70,7 @@ export async function deliverEdit(session: SessionLink, id: string, change: Hist
     const isIdle = (await listOpenTurns(tx, 1)).length === 0;
     const edit = await enqueue(tx, { id, mode: "queue", input: { edit: change } });
     if (isIdle) await unlearnTurns(tx, await applyEdit(tx, edit));
-    return withPlace(tx, edit);
+    return { turn: edit, after: await findIdAhead(tx, edit) };
   });
   await announce(session, enqueued);
   return enqueued.turn.id;

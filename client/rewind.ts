@@ -115,8 +115,7 @@ export async function rewind(session: SessionLink, turnId: string, { secrets }: 
 
 export async function untilUndone(watch: Watch, undoingId: string): Promise<RewindResult> {
   if (!(await watch.read((scope) => findTurn(scope, undoingId)))) return { acted: [] };
-  await watch.untilFinal(undoingId);
-  const { error } = await watch.read((scope) => requireTurn(scope, undoingId));
+  const { error } = await watch.untilFinal(undoingId);
   if (error)
     throw new EverloopError(error.code, `${error.message} Then retry the turn "${undoingId}", which undoes the calls.`);
   const rows = await watch.read((scope) => listSteps(scope, [undoingId]));

@@ -65,21 +65,16 @@ export class Turn<Output = unknown> extends Handle {
   async result({ signal }: WaitOptions = {}): Promise<TurnResult<Output>> {
     using watch = new Watch(this.#session, this.disposed, this.#owner, signal);
     using _checking = this.#checker?.whileWaiting();
-    for (;;) {
-      const hostId = await watch.untilFinal(this.id);
-      const turn = await watch.read((scope) => requireTurn(scope, hostId));
-      if (turn.error) throw new EverloopError(turn.error.code, turn.error.message);
-      // Without an outcome it has just been queued again by a retry.
-      if (turn.outcome)
-        return {
-          id: turn.id,
-          outcome: turn.outcome,
-          response: turn.response ?? "",
-          output: await this.#outputOf(turn),
-          sources: turn.sources ?? [],
-          usage: turn.usage,
-        };
-    }
+    const turn = await watch.untilFinal(this.id);
+    if (turn.error) throw new EverloopError(turn.error.code, turn.error.message);
+    return {
+      id: turn.id,
+      outcome: turn.outcome as Outcome,
+      response: turn.response ?? "",
+      output: await this.#outputOf(turn),
+      sources: turn.sources ?? [],
+      usage: turn.usage,
+    };
   }
 
   /**

@@ -7,7 +7,13 @@ import { isDatabaseOutage } from "../prisma/drivers/database-errors.js";
 import { readEventPage } from "../prisma/store/events.js";
 import { readSession, type Scope } from "../prisma/store/scope.js";
 import { sessionErased } from "../prisma/store/sessions.js";
-import { type CursorAndStatus, findTurn, listTurnRefs, readCursorAndStatus } from "../prisma/store/turns.js";
+import {
+  type CursorAndStatus,
+  findTurn,
+  listTurnRefs,
+  readCursorAndStatus,
+  type TurnRecord,
+} from "../prisma/store/turns.js";
 import { EverloopError } from "../protocol/errors.js";
 import type { SessionEvent } from "../protocol/events.js";
 import { type SessionLink, turnNotFound } from "./session-link.js";
@@ -41,7 +47,7 @@ export function cursorExpired(prunedUpTo: number): EverloopError {
   );
 }
 
-function isFinal({ status }: CursorAndStatus): boolean {
+function isFinal({ status }: Pick<CursorAndStatus, "status">): boolean {
   return status === "finished" || status === "failed";
 }
 
@@ -66,12 +72,16 @@ export class Watch implements Disposable {
     for (const signal of this.signals) signal.removeEventListener("abort", this.abort);
   }
 
-  /** Resolves to the id of the turn that holds the result: this one, or the one that it joined. */
-  async untilFinal(turnId: string): Promise<string> {
+  /** Resolves to the turn that holds the result: this one, or the one that it joined. */
+  async untilFinal(turnId: string): Promise<TurnRecord> {
     for (;;) {
-      const { seen, hostId } = await this.follow(turnId);
-      if (isFinal(seen)) return hostId;
-      await this.untilChanged(seen.cursor, hostId);
+      const [turn, { seen, hostId }] = await Promise.all([
+        this.read((scope) => findTurn(scope, turnId)),
+        this.follow(turnId),
+      ]);
+      if (hostId !== turnId) return this.untilFinal(hostId);
+      if (turn && isFinal(turn)) return turn;
+      if (!isFinal(seen)) await this.untilChanged(seen.cursor, turnId, true);
     }
   }
 
@@ -133,7 +143,7 @@ export class Watch implements Disposable {
     return seen.joinedTurnId ? { ...(await this.follow(seen.joinedTurnId)), sequence: own.sequence } : own;
   }
 
-  private async untilChanged(cursor: number, turnId: string | undefined): Promise<void> {
+  private async untilChanged(cursor: number, turnId: string | undefined, skipsSteps = false): Promise<void> {
     if (cursor !== this.quiet.cursor) this.quiet = { cursor, since: Date.now(), ms: QUIET_MS.first };
     const { since, ms } = this.quiet;
     if (turnId !== undefined && Date.now() - since >= ms) {
@@ -142,7 +152,8 @@ export class Watch implements Disposable {
       this.revive(turnId).catch(() => {});
     }
     const patienceMs = turnId === undefined ? IDLE_MS : this.quiet.since + this.quiet.ms - Date.now();
-    await this.session.link.db.changes.wait(this.session.key.sessionId, cursor, patienceMs, this.stop.signal);
+    const { link, key } = this.session;
+    await link.db.changes.wait(key.sessionId, cursor, patienceMs, this.stop.signal, skipsSteps);
   }
 
   /** Starts a workflow that has gone, and repeats a signal whose sender died before sending it. */

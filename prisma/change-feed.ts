@@ -4,6 +4,7 @@ import { runStatement } from "./drivers/statements.js";
 
 interface Watcher {
   after: number;
+  skipsSteps: boolean;
   wake(): void;
 }
 
@@ -24,8 +25,11 @@ export class ChangeFeed {
 
   constructor(private readonly driver: Driver) {}
 
-  /** Resolves when the session's cursor may have passed `after`, when it is gone, or after `timeoutMs`. */
-  wait(sessionId: string, after: number, timeoutMs: number, signal: AbortSignal): Promise<void> {
+  /**
+   * Resolves when the session's cursor may have passed `after`, when it is gone, or after `timeoutMs`. With `skipsSteps`,
+   * changes that are known to end no turn do not count.
+   */
+  wait(sessionId: string, after: number, timeoutMs: number, signal: AbortSignal, skipsSteps = false): Promise<void> {
     if (signal.aborted || this.closed) return Promise.resolve();
     if ((this.written.get(sessionId) ?? 0) > after) {
       this.written.delete(sessionId);
@@ -40,7 +44,7 @@ export class ChangeFeed {
         if (watchers.size === 0) this.watchers.delete(sessionId);
         resolve();
       };
-      const watcher: Watcher = { after, wake };
+      const watcher: Watcher = { after, skipsSteps, wake };
       const timeout = setTimeout(wake, timeoutMs);
       signal.addEventListener("abort", wake);
       this.watchers.set(sessionId, watchers.add(watcher));
@@ -55,7 +59,11 @@ export class ChangeFeed {
   }
 
   /** Call once that transaction has committed. */
-  readonly committed = ({ sessionId, cursor }: Change): void => {
+  readonly committed = ({ sessionId, cursor, midTurnFrom }: Change): void => {
+    for (const watcher of this.watchers.get(sessionId) ?? []) {
+      // Only with no gap, in which a turn could have ended.
+      if (watcher.skipsSteps && watcher.after === midTurnFrom) watcher.after = cursor;
+    }
     this.written.set(sessionId, cursor && Math.max(cursor, this.written.get(sessionId) ?? 0));
     this.wake(sessionId, ({ after }) => cursor === 0 || cursor > after);
   };

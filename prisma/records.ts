@@ -61,4 +61,6 @@ export interface NewEvent {
   turnId: string;
   /** `ends` marks a row that stands for several deltas: where each one's text ends. The last is at `cursor`. */
   body: EventBody & { ends?: number[] };
+  /** For text that is a part of its turn's response: where in that it begins. */
+  inResponseAt?: number;
 }

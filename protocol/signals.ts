@@ -19,7 +19,8 @@ export function temporalScheduleIdOf(taskQueue: string, scheduleId: string): str
   return `everloop/${taskQueue}/${scheduleId}`;
 }
 
-const MARK_PREFIX = "everloop-deployment:";
+// Short, because a turn's history has it some thirty times.
+const MARK_PREFIX = "everloop:";
 
 /** Never encrypted, since a Temporal client without the keys could then neither describe nor list the workflows. */
 export const MARK_VALUE = "everloop-deployment";

@@ -9,8 +9,8 @@ export { noteProgress } from "../activities/step/model-attempt.js";
 export { Quarantine } from "../activities/step/quarantine.js";
 export type { Runtime } from "../activities/step/runtime.js";
 export { createSubtotals } from "../activities/step/spending.js";
-export { TurnScope } from "../activities/step/turn-scope.js";
-export { readArguments, readInput } from "../activities/tools/call-input.js";
+export { readTurn, TurnScope } from "../activities/step/turn-scope.js";
+export { readInput } from "../activities/tools/call-input.js";
 export { compensationKeyOf, idempotencyKeyOf, OpenCall } from "../activities/tools/open-call.js";
 export { returnedBy } from "../activities/tools/run-generator.js";
 export { runTool as runToolCall } from "../activities/tools/run-tool.js";
@@ -71,7 +71,7 @@ export { readPast } from "../prisma/store/past.js";
 export { enqueue, type NewTurn, queueDue } from "../prisma/store/queue.js";
 export { readSession, type Scope } from "../prisma/store/scope.js";
 export { type SessionTransaction, writeNewSession, writeSession } from "../prisma/store/session-transaction.js";
-export { findSession, listDelegates, requireSession, rootIdOf, writeEnv } from "../prisma/store/sessions.js";
+export { findSession, listDelegates, rootIdOf, writeEnv } from "../prisma/store/sessions.js";
 export {
   type CallResult,
   errorResult,
@@ -79,6 +79,7 @@ export {
   listSteps,
   MODEL_CALL,
   packResult,
+  readArguments,
   type StepPlace,
   type StepRecord,
 } from "../prisma/store/steps.js";

@@ -54,9 +54,9 @@ async function withoutStubs(scope: TurnScope, entries: Entry[], window: number):
 
 /** Folds older messages into the session's summary. Each chunk commits by itself, so a crash loses at most one. */
 export async function compact(runtime: Runtime, key: TurnKey, signal: AbortSignal): Promise<void> {
-  const { session, turn } = await readSession(runtime.db, key.sessionId, (reader) => readTurn(reader, key));
+  const { session, turn, env } = await readSession(runtime.db, key.sessionId, (reader) => readTurn(reader, key));
   if (turn?.status !== "running") return;
-  const scope = await TurnScope.load(runtime, signal, session, turn);
+  const scope = await TurnScope.load(runtime, signal, { session, turn, env });
   const { foldable, window } = await buildPrompt(scope, scope.assistant.systemMessage(session.templateParams));
 
   let useModel = true;

@@ -82,7 +82,7 @@ export async function advanceLoop(runtime: Runtime, call: LoopCall, signal: Abor
   const stored = await readSession(runtime.db, call.sessionId, (reader) => readTurn(reader, call));
   if (!isDue(stored, call)) return readSession(runtime.db, call.sessionId, (reader) => readReply(reader, stored, call));
   validate(textOperation, operation, "LOOP_FAILED", `The loop's call of ${operation.type}`);
-  const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
+  const scope = await TurnScope.load(runtime, signal, stored);
   const proposed = replyOf(operation);
   const reply = proposed && (await screenReply(scope, proposed));
 

@@ -35,16 +35,12 @@ function promptFor(
 ): Promise<{ turnId: string; messages: StoredMessage[] } | undefined> {
   return readSession(db, id, async (scope) => {
     const where = { sessionId: id, kind: "message", outcome: "completed", takenBack: null } as const;
-    const [turn] = await turnTable.pick(
-      scope,
-      ["id", "firstPosition", "response"],
-      where,
-      "ORDER BY sequence DESC LIMIT 1",
-    );
+    const [turn] = await turnTable.pick(scope, ["id", "firstPosition"], where, "ORDER BY sequence DESC LIMIT 1");
     const opening = turn?.firstPosition == null ? undefined : await findPackedMessage(scope, turn.firstPosition);
     if (!turn || !opening) return undefined;
     const asked = await readAbridged(scope, opening.message.content ?? "", EXCERPT_LENGTH);
-    const said = `user: ${preview(asked, EXCERPT_LENGTH * 2)}\n\nassistant: ${preview(turn.response ?? "", EXCERPT_LENGTH)}`;
+    const reply = (await findTurn(scope, turn.id))?.response ?? "";
+    const said = `user: ${preview(asked, EXCERPT_LENGTH * 2)}\n\nassistant: ${preview(reply, EXCERPT_LENGTH)}`;
     const messages: StoredMessage[] = [
       { role: "system", content: `${INSTRUCTIONS} ${instructions}`.trim() },
       { role: "user", content: `${said}\n\n(End of the conversation.) Now write its title.` },

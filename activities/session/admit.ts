@@ -18,7 +18,8 @@ const inlineSchema = z.object({
 
 async function store(tx: SessionTransaction, submission: Submission): Promise<TurnRecord | undefined> {
   const id = idSchema.safeParse(submission.id).data ?? digestOf(submission.id);
-  const refuse = (refusal: Failure): Promise<TurnRecord> => enqueue(tx, { id, mode: "queue", input: null }, refusal);
+  const refuse = (refusal: Failure): Promise<TurnRecord> =>
+    enqueue(tx, { id, mode: "queue", input: null }, { refusal });
   if ("refusal" in submission) return refuse(submission.refusal);
   if (!("inline" in submission)) return findTurn(tx, id);
 

@@ -1,7 +1,7 @@
 import { weighText } from "../../conversation/tokens.js";
 import { type ModelTarget, modelNameOf } from "../../models/types.js";
 import { resetDeltas } from "../../prisma/store/deltas.js";
-import { type Copy, type RequestRecord, storeCopies } from "../../prisma/store/requests.js";
+import { type Copy, findNewCopies, type RequestRecord, storeCopies } from "../../prisma/store/requests.js";
 import { type SessionTransaction, writeSession } from "../../prisma/store/session-transaction.js";
 import { keyOf } from "../../prisma/store/sessions.js";
 import {
@@ -134,7 +134,7 @@ export class ModelAttempt {
     await writeSession(this.scope.runtime.db, keyOf(this.scope.session), async (tx) => {
       const call = await findStep(tx, this.call);
       if (call?.attempts !== this.call.attempts || call.status === "done") return;
-      await storeCopies(tx, sent.copies);
+      await storeCopies(tx, await findNewCopies(tx, sent.copies));
       await updateStep(tx, call, { request: sent.record });
     });
   }
@@ -142,17 +142,20 @@ export class ModelAttempt {
   /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
   async commit(work: Commit): Promise<NextMove> {
     const sent = this.describeRequest?.();
-    const next = await this.scope.writeStep(this.call, async (tx, turn, call) => {
-      if (call?.holder === this.holder) {
-        if (sent) await storeCopies(tx, sent.copies);
-        call.request = sent?.record ?? call.request;
-        await work(tx, turn, call);
-        if (sent && call.status !== "done") await updateStep(tx, call, { request: sent.record });
-      } else if (turn.status === "running" && turn.step === this.call.step) {
-        throw tryAgain("A later attempt has taken over this step.", "SUPERSEDED");
-      }
-      return decideNextMove(tx, tx.session, turn);
-    });
+    const next = await this.scope.writeAfter(
+      (scope) => Promise.all([findStep(scope, this.call), findNewCopies(scope, sent?.copies ?? [])]),
+      async (tx, turn, [call, copies]) => {
+        if (call?.holder === this.holder) {
+          await storeCopies(tx, copies);
+          call.request = sent?.record ?? call.request;
+          await work(tx, turn, call);
+          if (sent && call.status !== "done") await updateStep(tx, call, { request: sent.record });
+        } else if (turn.status === "running" && turn.step === this.call.step) {
+          throw tryAgain("A later attempt has taken over this step.", "SUPERSEDED");
+        }
+        return decideNextMove(tx, tx.session, turn);
+      },
+    );
     this.holding = false;
     return next;
   }

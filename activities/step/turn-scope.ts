@@ -12,11 +12,11 @@ import { namesOf } from "../../prisma/store/deployment.js";
 import { readSession, type Scope } from "../../prisma/store/scope.js";
 import { type SessionTransaction, writeSessionAfter } from "../../prisma/store/session-transaction.js";
 import { keyOf, readEnv, requireSession } from "../../prisma/store/sessions.js";
-import { findStep, type StepPlace, type StepRecord } from "../../prisma/store/steps.js";
 import { findTurn, TASK, type TurnRecord } from "../../prisma/store/turns.js";
 import { hasAssistant, listWorkers, type WorkerInfo } from "../../prisma/store/workers.js";
 import type { TurnKey } from "../../protocol/decisions.js";
 import { EverloopError } from "../../protocol/errors.js";
+import type { Json } from "../../protocol/json.js";
 import { NO_USAGE, type Usage } from "../../protocol/usage.js";
 import { retryDuringOutage, tryAgain } from "./durable.js";
 import { type FrontendTools, readFrontendTools } from "./frontend-tools.js";
@@ -32,9 +32,15 @@ export interface StoredTurn {
   turn: TurnRecord | undefined;
 }
 
-export async function readTurn(scope: Scope, { incarnation, turnId }: TurnKey): Promise<StoredTurn> {
-  const [session, turn] = await Promise.all([requireSession(scope, incarnation), findTurn(scope, turnId)]);
-  return { session, turn };
+type TurnWithEnv = StoredTurn & { env: Record<string, Json> };
+
+export async function readTurn(scope: Scope, key: Pick<TurnKey, "turnId"> & Partial<TurnKey>): Promise<TurnWithEnv> {
+  const [session, turn, env] = await Promise.all([
+    requireSession(scope, key.incarnation),
+    findTurn(scope, key.turnId),
+    readEnv(scope),
+  ]);
+  return { session, turn, env };
 }
 
 /** During a rolling deploy, leaves the step to a worker that has what this one lacks. */
@@ -88,8 +94,7 @@ export class TurnScope {
   static async load(
     runtime: Runtime,
     signal: AbortSignal,
-    session: SessionRecord,
-    turn: TurnRecord,
+    { session, turn, env }: TurnWithEnv & { turn: TurnRecord },
   ): Promise<TurnScope> {
     stopIfCancelled(turn);
     const parent = await TurnScope.loadParent(runtime, signal, session);
@@ -103,10 +108,9 @@ export class TurnScope {
       const message = `No worker has an assistant named "${name}". Add it to startEverloop({ assistants }), or use one of: ${known}.`;
       throw new EverloopError("UNKNOWN_ASSISTANT", message);
     }
-    const env = new Map(
-      Object.entries({ ...assistant.env, ...(await readSession(runtime.db, conversationIdOf(session), readEnv)) }),
-    );
-    return new TurnScope(runtime, signal, session, turn, assistant, env, parent);
+    const stored = session.background ? await readSession(runtime.db, conversationIdOf(session), readEnv) : env;
+    const values = new Map(Object.entries({ ...assistant.env, ...stored }));
+    return new TurnScope(runtime, signal, session, turn, assistant, values, parent);
   }
 
   private static async loadParent(
@@ -116,12 +120,10 @@ export class TurnScope {
   ): Promise<TurnScope | undefined> {
     const { parentId, parentTurnId } = child;
     if (parentId === null || parentTurnId === null) return undefined;
-    const [session, turn] = await readSession(
-      runtime.db,
-      parentId,
-      async (scope) => [await requireSession(scope), await findTurn(scope, parentTurnId)] as const,
+    const { turn, ...stored } = await readSession(runtime.db, parentId, (scope) =>
+      readTurn(scope, { turnId: parentTurnId }),
     );
-    return turn && TurnScope.load(runtime, signal, session, turn);
+    return turn && TurnScope.load(runtime, signal, { ...stored, turn });
   }
 
   /** The turn's own, over those of the turn that delegated to it. */
@@ -156,21 +158,21 @@ export class TurnScope {
 
   /** `work` gets the turn as it is under the lock, and may run again. Afterwards this scope has the new rows. */
   write<T>(work: (tx: SessionTransaction, turn: TurnRecord) => Promise<T>): Promise<T> {
-    return this.writeStep(undefined, work);
+    return this.writeAfter(async () => {}, work);
   }
 
-  /** Like `write`, and `work` also gets the row of a step. */
-  async writeStep<T>(
-    place: StepPlace | undefined,
-    work: (tx: SessionTransaction, turn: TurnRecord, step: StepRecord | undefined) => Promise<T>,
+  /** Like `write`, and `work` also gets what `readRows` has read under the lock, in the same round trip. */
+  async writeAfter<Rows, T>(
+    readRows: (scope: Scope) => Promise<Rows>,
+    work: (tx: SessionTransaction, turn: TurnRecord, rows: Rows) => Promise<T>,
   ): Promise<T> {
-    const read = (scope: Scope): Promise<[TurnRecord | undefined, StepRecord | undefined]> =>
-      Promise.all([findTurn(scope, this.turn.id), place && findStep(scope, place)]);
+    const read = (scope: Scope): Promise<[TurnRecord | undefined, Rows]> =>
+      Promise.all([findTurn(scope, this.turn.id), readRows(scope)]);
     const written = await retryDuringOutage(this.signal, () =>
-      writeSessionAfter(this.runtime.db, keyOf(this.session), read, async (tx, [turn, step]) => {
+      writeSessionAfter(this.runtime.db, keyOf(this.session), read, async (tx, [turn, rows]) => {
         if (!turn) throw tryAgain("The message was withdrawn.", "SUPERSEDED");
         stopIfCancelled(turn);
-        return { result: await work(tx, turn, step), session: tx.session, turn };
+        return { result: await work(tx, turn, rows), session: tx.session, turn };
       }),
     );
     [this.session, this.turn] = [written.session, written.turn];

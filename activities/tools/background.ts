@@ -8,7 +8,14 @@ import { BLANK_TURN } from "../../prisma/store/queue.js";
 import type { Scope } from "../../prisma/store/scope.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import { insertSession, listDelegates } from "../../prisma/store/sessions.js";
-import { callRefOf, insertSteps, newStep, type StepRecord, updateStep } from "../../prisma/store/steps.js";
+import {
+  callRefOf,
+  insertSteps,
+  newStep,
+  readArguments,
+  type StepRecord,
+  updateStep,
+} from "../../prisma/store/steps.js";
 import { findTurn, insertTurns, TASK, withSecrets } from "../../prisma/store/turns.js";
 import type { Dispatch } from "../../protocol/decisions.js";
 import type { Json } from "../../protocol/json.js";
@@ -16,7 +23,6 @@ import { LIMITS } from "../../protocol/limits.js";
 import { BACKGROUND_ID_PREFIX } from "../../protocol/signals.js";
 import { CANCEL_BACKGROUND_CALL } from "../context/background-tools.js";
 import type { TurnScope } from "../step/turn-scope.js";
-import { readArguments } from "./call-input.js";
 import type { OpenCall } from "./open-call.js";
 
 /** A delegate's session ends with its task, so a later result would have nowhere to go. There the call is waited for. */

@@ -1,11 +1,7 @@
 import type { Tool } from "../../assistant/define-tool.js";
 import { parseExact } from "../../conversation/exact-json.js";
-import { callsOf } from "../../conversation/message.js";
 import { parseValue } from "../../conversation/schema/parse-value.js";
 import { cleanJson } from "../../conversation/text.js";
-import { findMessage } from "../../prisma/store/messages.js";
-import type { Scope } from "../../prisma/store/scope.js";
-import type { StepRecord } from "../../prisma/store/steps.js";
 import type { Json } from "../../protocol/json.js";
 import { toJson } from "../../protocol/to-json.js";
 import type { TurnScope } from "../step/turn-scope.js";
@@ -47,17 +43,10 @@ export async function parseInput(scope: TurnScope, tool: Tool, written: unknown)
   }
 }
 
-/** As the model wrote them. */
-export async function readArguments(reader: Scope, step: StepRecord): Promise<string> {
-  // Results stand right after the message that made the calls.
-  const caller = await findMessage(reader, (step.messagePosition ?? 0) - step.callIndex - 1);
-  return (caller && callsOf(caller.message)[step.callIndex]?.function.arguments) || "{}";
-}
-
 /** The model's arguments, or else an approver's, as the `beforeTool` hook and the tool's schema leave them. */
-export async function readInput(call: OpenCall, tool: Tool, edited?: Json): Promise<Checked> {
+export async function readInput(call: OpenCall, tool: Tool, modelsArguments: string, edited?: Json): Promise<Checked> {
   const { scope } = call;
-  const written = edited ?? (parseExact(await scope.read((reader) => readArguments(reader, call.step))) as Json);
+  const written = edited ?? (parseExact(modelsArguments) as Json);
   const { block, input } = await scope.hook("beforeTool", { tool: tool.name, input: written });
   if (block !== undefined) return { refusal: block };
   return { ...(await parseInput(scope, tool, input ?? written)), isChanged: (edited ?? input) !== undefined };

@@ -172,11 +172,11 @@ class Compensation {
 /** `key` is the undoing's, and `row` one of its steps. Whatever is wrong with the application's code, the call then stands. */
 export async function compensate(runtime: Runtime, key: TurnKey, row: StepRecord, signal: AbortSignal): Promise<void> {
   const { of, assistant } = row.effect as Planned;
-  const { session, turn } = await readSession(runtime.db, key.sessionId, (reader) => readTurn(reader, key));
+  const { turn, ...stored } = await readSession(runtime.db, key.sessionId, (reader) => readTurn(reader, key));
   let found: { scope: TurnScope; tool: Tool | undefined } | undefined;
   let fault: string | undefined;
   try {
-    const scope = await TurnScope.load(runtime, signal, session, turn as TurnRecord);
+    const scope = await TurnScope.load(runtime, signal, { ...stored, turn: turn as TurnRecord });
     found = { scope, tool: await findTool(scope, assistant, row.name) };
   } catch (error) {
     if (!(error instanceof UserCodeError) && !hasCode(error, "UNKNOWN_ASSISTANT")) throw error;

@@ -4,6 +4,7 @@ import { blobsOf, packedPartsOf, unpackContent } from "../../prisma/store/packed
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import {
   errorResult,
+  findStep,
   isSettled,
   type PackedResult,
   packResult,
@@ -45,8 +46,9 @@ export class OpenCall {
 
   /** Runs `work` under the session's lock, unless the call has got its result meanwhile. */
   write<T>(work: (tx: SessionTransaction, step: StepRecord) => Promise<T>): Promise<T | undefined> {
-    return this.scope.writeStep(this.step, async (tx, _turn, step) =>
-      step && !isSettled(step) ? work(tx, step) : undefined,
+    return this.scope.writeAfter(
+      (scope) => findStep(scope, this.step),
+      async (tx, _turn, step) => (step && !isSettled(step) ? work(tx, step) : undefined),
     );
   }
 

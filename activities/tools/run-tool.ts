@@ -2,7 +2,7 @@ import { Context } from "@temporalio/activity";
 import { delegateOf } from "../../assistant/as-tool.js";
 import type { Tool } from "../../assistant/define-tool.js";
 import { readSession } from "../../prisma/store/scope.js";
-import { findStep, isSettled } from "../../prisma/store/steps.js";
+import { findStep, isSettled, readArguments } from "../../prisma/store/steps.js";
 import type { CallKey, Dispatch, Wait } from "../../protocol/decisions.js";
 import { cancelsBackgroundCall } from "../context/background-tools.js";
 import { windowOf } from "../context/build-prompt.js";
@@ -28,19 +28,20 @@ export async function runTool(
   key: CallKey,
   signal: AbortSignal,
 ): Promise<Wait | Dispatch | undefined> {
-  const [{ session, turn }, step] = await readSession(runtime.db, key.sessionId, (reader) =>
-    Promise.all([readTurn(reader, key), findStep(reader, { ...key, callIndex: key.position })]),
+  const place = { ...key, callIndex: key.position };
+  const [{ session, turn, env }, step, written] = await readSession(runtime.db, key.sessionId, (reader) =>
+    Promise.all([readTurn(reader, key), findStep(reader, place), readArguments(reader, place)]),
   );
   if (!turn || !step) return undefined;
   if (isSettled(step))
     return readSession(runtime.db, key.sessionId, (reader) => dispatchOf(reader, step, session.assistant));
-  const call = new OpenCall(await TurnScope.load(runtime, signal, session, turn), step);
-  const wait = await advance(call);
+  const call = new OpenCall(await TurnScope.load(runtime, signal, { session, turn, env }), step);
+  const wait = await advance(call, written);
   return wait && "id" in wait ? fitWait(call, wait) : wait;
 }
 
 /** Takes the call through its approval, if it needs one. */
-async function advance(call: OpenCall): Promise<Wait | Dispatch | undefined> {
+async function advance(call: OpenCall, written: string): Promise<Wait | Dispatch | undefined> {
   const { scope, step } = call;
   const approval = await readApproval(call);
   if (approval?.status === "pending") return waitFor(call, approval);
@@ -58,7 +59,7 @@ async function advance(call: OpenCall): Promise<Wait | Dispatch | undefined> {
   const tool = await findTool(call);
   if (!tool)
     return refuseUnlessCompleted(call, tool, `The tool "${step.name}" is no longer available. Go on without it.`);
-  const current = await readInput(call, tool, edited);
+  const current = await readInput(call, tool, written, edited);
   const input = approval && !edited ? await approvedInput(call, tool, current, approval.input) : current;
   if ("refusal" in input) return refuseUnlessCompleted(noted, tool, input.refusal);
 

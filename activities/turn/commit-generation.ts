@@ -3,6 +3,7 @@ import type { Generation } from "../../models/types.js";
 import { completeDeltas, resetDeltas } from "../../prisma/store/deltas.js";
 import { endTurn, type Reply } from "../../prisma/store/ending.js";
 import { appendMessage, withholdMessages } from "../../prisma/store/messages.js";
+import { staysInline } from "../../prisma/store/packed-content.js";
 import type { SessionTransaction } from "../../prisma/store/session-transaction.js";
 import {
   deleteStep,
@@ -15,7 +16,7 @@ import {
 import type { TurnProgress, TurnRecord } from "../../prisma/store/turns.js";
 import { finishModelCall, type ModelAttempt } from "../step/model-attempt.js";
 import type { NextMove } from "../step/next-move.js";
-import { conclude, say, screenReply } from "./conclude.js";
+import { conclude, returnsToLoop, say, screenReply } from "./conclude.js";
 import { recordHostedWork } from "./hosted-calls.js";
 import type { Verdict } from "./judge.js";
 
@@ -53,7 +54,9 @@ export async function commitGeneration(
   const message = isRewritten ? { ...written, content: end.response, replay: undefined } : written;
 
   return attempt.commit(async (tx, turn, call) => {
-    await completeDeltas(tx, call, { text: message.content ?? "", reasoning });
+    const text = message.content ?? "";
+    const isResponse = end !== undefined && "response" in end && !returnsToLoop(tx.session, turn, end);
+    await completeDeltas(tx, call, { text, reasoning }, isResponse);
     // Some providers reject an empty assistant message.
     const isEmpty = !message.content && calls.length === 0;
     const messagePosition = isEmpty ? null : await appendMessage(tx, { turnId: turn.id, source: "model", message });
@@ -67,7 +70,9 @@ export async function commitGeneration(
 
     if (calls.length > 0) await planCalls(tx, call, calls);
     if (feedback) await appendFeedback(tx, turn, feedback);
-    if (end) await ("error" in end ? endTurn(tx, turn, end) : conclude(tx, scope, turn, end));
+    if (!end) return;
+    const replyPosition = text && staysInline(text) ? (messagePosition ?? undefined) : undefined;
+    await ("error" in end ? endTurn(tx, turn, end) : conclude(tx, scope, turn, { ...end, replyPosition }));
   });
 }
 

@@ -11,7 +11,7 @@ import { noteProgress } from "../step/model-attempt.js";
 import type { TurnScope } from "../step/turn-scope.js";
 
 /** A reply inside a custom loop's `runTurn` goes back to the loop. A limit ends the turn even there. */
-function returnsToLoop({ loop }: SessionRecord, turn: TurnRecord, { outcome }: Reply): boolean {
+export function returnsToLoop({ loop }: SessionRecord, turn: TurnRecord, { outcome }: Reply): boolean {
   const isLimit = outcome === "step_limit" || outcome === "budget_exceeded" || outcome === "paused";
   return loop?.status === "answering" && loop.turnId === turn.id && !isLimit;
 }

@@ -4,9 +4,8 @@ import { applyHandover } from "../../prisma/store/handover.js";
 import { readSession } from "../../prisma/store/scope.js";
 import { yieldToRunning } from "../../prisma/store/session-state.js";
 import { writeSession } from "../../prisma/store/session-transaction.js";
-import { deleteStep, MODEL_CALL } from "../../prisma/store/steps.js";
-import type { TurnRecord } from "../../prisma/store/turns.js";
-import { findTurn } from "../../prisma/store/turns.js";
+import { deleteStep, findStep, MODEL_CALL } from "../../prisma/store/steps.js";
+import { countTurns, findTurn, type TurnRecord } from "../../prisma/store/turns.js";
 import type { Decision, StepKey } from "../../protocol/decisions.js";
 import { buildPrompt } from "../context/build-prompt.js";
 import { isInLoop } from "../step/loop-journal.js";
@@ -34,7 +33,7 @@ export interface TakenStep {
   scope?: TurnScope;
 }
 
-function isDue(stored: StoredTurn, step: number): stored is StoredTurn & { turn: TurnRecord } {
+function isDue<Rows extends StoredTurn>(stored: Rows, step: number): stored is Rows & { turn: TurnRecord } {
   const { session, turn } = stored;
   if (turn?.status === "queued") return turn.kind === "message";
   // A workflow is ahead of the rows after a restore, and the calls of their last step may still lack results.
@@ -43,7 +42,9 @@ function isDue(stored: StoredTurn, step: number): stored is StoredTurn & { turn:
 
 /** A step's model call. The first also opens the turn and the last closes it. A stored one is never made again. */
 export async function takeModelStep(runtime: Runtime, input: ModelCallInput, signal: AbortSignal): Promise<TakenStep> {
-  const stored = await readSession(runtime.db, input.sessionId, (scope) => readTurn(scope, input));
+  const [stored, running] = await readSession(runtime.db, input.sessionId, (scope) =>
+    Promise.all([readTurn(scope, input), input.step === 0 ? countTurns(scope, "running") : undefined]),
+  );
   if (!isDue(stored, input.step)) {
     return {
       decision: await readSession(runtime.db, input.sessionId, (scope) =>
@@ -52,15 +53,15 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
     };
   }
   if (stored.session.background) return { decision: await endBackgroundTurn(runtime, input) };
-  const yielded = await readSession(runtime.db, input.sessionId, (scope) =>
-    yieldToRunning(scope, stored.session, stored.turn),
-  );
+  const yielded =
+    running !== 0 &&
+    (await readSession(runtime.db, input.sessionId, (scope) => yieldToRunning(scope, stored.session, stored.turn)));
   if (yielded) return { decision: yielded };
   if (stored.session.handover?.next !== undefined) {
     await writeSession(runtime.db, input, async (tx) => applyHandover(tx, await findTurn(tx, input.turnId)));
     return takeModelStep(runtime, input, signal);
   }
-  const scope = await TurnScope.load(runtime, signal, stored.session, stored.turn);
+  const scope = await TurnScope.load(runtime, signal, stored);
   if (!scope.session.paused) scope.requirePrices();
   // Before the message enters the transcript, so that a missing variable leaves nothing behind.
   const system = scope.assistant.systemMessage(scope.session.templateParams);
@@ -68,15 +69,18 @@ export async function takeModelStep(runtime: Runtime, input: ModelCallInput, sig
 
   const holder = randomId();
   const place = { turnId: input.turnId, step: stored.turn.step, callIndex: MODEL_CALL };
-  const begun = await scope.writeStep(place, async (tx, turn, call) => {
-    if (!isDue({ session: tx.session, turn }, Math.max(input.step, stored.turn.step))) {
-      return decideNextMove(tx, tx.session, turn);
-    }
-    await receiveMessages(tx, scope, turn, received);
-    return isInLoop(tx.session, turn)
-      ? decideNextMove(tx, tx.session, turn)
-      : ModelAttempt.begin(tx, scope, turn, holder, { place, call });
-  });
+  const begun = await scope.writeAfter(
+    (reader) => findStep(reader, place),
+    async (tx, turn, call) => {
+      if (!isDue({ session: tx.session, turn }, Math.max(input.step, stored.turn.step))) {
+        return decideNextMove(tx, tx.session, turn);
+      }
+      await receiveMessages(tx, scope, turn, received);
+      return isInLoop(tx.session, turn)
+        ? decideNextMove(tx, tx.session, turn)
+        : ModelAttempt.begin(tx, scope, turn, holder, { place, call });
+    },
+  );
   return { scope, decision: begun instanceof ModelAttempt ? await begun.run(() => answer(begun, system)) : begun };
 }
 

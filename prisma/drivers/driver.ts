@@ -9,6 +9,8 @@ export type Queries = Prisma.TransactionClient;
 export interface Change {
   sessionId: string;
   cursor: number;
+  /** The cursor before it, if it only took a turn further. Then no turn has ended, or joined another. */
+  midTurnFrom?: number;
 }
 
 /** A lock for each worker, which goes when its process dies. */

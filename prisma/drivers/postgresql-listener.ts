@@ -4,8 +4,8 @@ import type { Change } from "./driver.js";
 
 export const PRESENCE_KEY = "hashtextextended('everloop worker ' || $1::text, 0)";
 
-export function payloadOf({ sessionId, cursor }: Change): string {
-  return `${cursor} ${sessionId}`;
+export function payloadOf({ sessionId, cursor, midTurnFrom }: Change): string {
+  return `${midTurnFrom ?? ""}-${cursor} ${sessionId}`;
 }
 
 export class Listener {
@@ -58,9 +58,9 @@ export class Listener {
     const connection = new pg.Client(this.config);
     connection.on("error", () => this.drop(connection));
     connection.on("notification", ({ payload = "" }) => {
-      const [, cursor, sessionId] = /^(\d+) (.+)$/s.exec(payload) ?? [];
+      const [, from, cursor = 0, sessionId = payload] = /^(\d*)-(\d+) (.+)$/s.exec(payload) ?? [];
       // A process of 0.1.0 sends the id alone.
-      this.onChange?.({ sessionId: sessionId ?? payload, cursor: Number(cursor ?? 0) });
+      this.onChange?.({ sessionId, cursor: Number(cursor), midTurnFrom: from ? Number(from) : undefined });
     });
     this.connection = connection;
     this.connected = connection.connect();

@@ -4,7 +4,7 @@ import type { SessionEvent } from "../../protocol/events.js";
 import type { Database } from "../database.js";
 import type { Queries } from "../drivers/driver.js";
 import type { NewEvent } from "../records.js";
-import { eventTable, insertEvents, listEvents } from "./events.js";
+import { eventTable, insertEvents, isLeftToResponse, listEvents } from "./events.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { sessionTable } from "./sessions.js";
 import { MODEL_CALL, type StepRecord, stepTable } from "./steps.js";
@@ -24,18 +24,19 @@ const STREAMS_PER_STATEMENT = 200;
 
 /** Writes each stream's delta at `index`. The statements are few however many stream, since each is a round trip. */
 async function writeDeltas(queries: Queries, streams: DeltaBatch[], index: number): Promise<NewEvent[]> {
-  const advanced = await sessionTable.query<{ id: string; cursor: number }>(
+  const locking = sessionTable.query<{ id: string; cursor: number }>(
     { queries },
     `UPDATE sessions SET cursor = cursor + 1 WHERE id IN (${streams.map(() => "?")}) RETURNING id, cursor`,
     streams.map(({ sessionId }) => sessionId),
   );
   // After that update, which locks the sessions: no other attempt can take a step between this look and the commit.
   const isStep = `(session_id = ? AND turn_id = ? AND step = ? AND position = ${MODEL_CALL})`;
-  const steps = await stepTable.query<{ holder: string | null }>(
+  const looking = stepTable.query<{ holder: string | null }>(
     { queries },
     `SELECT holder FROM steps WHERE ${streams.map(() => isStep).join(" OR ")}`,
     streams.flatMap(({ sessionId, turnId, step }) => [sessionId, turnId, step]),
   );
+  const [advanced, steps] = await Promise.all([locking, looking]);
   const cursors = new Map(advanced.map(({ id, cursor }) => [id, cursor]));
   const holders = new Set(steps.map(({ holder }) => holder));
   return streams.flatMap(({ sessionId, turnId, step, holder, deltas }): NewEvent[] => {
@@ -47,7 +48,7 @@ async function writeDeltas(queries: Queries, streams: DeltaBatch[], index: numbe
 
 /** Writes many sessions' deltas in one transaction, so that streaming costs one disk flush however many stream. */
 export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promise<void> {
-  const events = await db.write(async (queries) => {
+  const changes = await db.write(async (queries) => {
     const written: NewEvent[] = [];
     for (let start = 0; start < batches.length; start += STREAMS_PER_STATEMENT) {
       let streams = batches.slice(start, start + STREAMS_PER_STATEMENT);
@@ -57,10 +58,11 @@ export async function publishDeltas(db: Database, batches: DeltaBatch[]): Promis
       }
     }
     await insertEvents({ queries }, written);
-    await db.changes.announce(queries, written);
-    return written;
+    const changes = written.map(({ sessionId, cursor }) => ({ sessionId, cursor, midTurnFrom: cursor - 1 }));
+    await db.changes.announce(queries, changes);
+    return changes;
   });
-  for (const event of events) db.changes.committed(event);
+  for (const change of changes) db.changes.committed(change);
 }
 
 type DeltaEvent = Extract<SessionEvent, { type: "text.delta" | "reasoning.delta" }>;
@@ -83,13 +85,22 @@ export async function resetDeltas(tx: SessionTransaction, call: StepRecord): Pro
   tx.emit(call.turnId, { type: "text.reset", step: call.step });
 }
 
-/** Replaces each run of a call's deltas by one row, and resolves to all that the call has streamed. */
-export async function foldDeltas(tx: SessionTransaction, call: StepRecord): Promise<Streamed> {
+function textOf(deltas: DeltaEvent[]): Streamed {
   const streamed: Streamed = { text: "", reasoning: "" };
-  const deltas = await listDeltas(tx, call);
+  for (const { type, text } of deltas) streamed[type === "text.delta" ? "text" : "reasoning"] += text;
+  return streamed;
+}
+
+/** Replaces each run of deltas by one row. */
+async function fold(
+  tx: SessionTransaction,
+  call: StepRecord,
+  deltas: DeltaEvent[],
+  isResponse: boolean,
+): Promise<void> {
   const runs: (NewEvent & { body: { text: string; ends: number[] } })[] = [];
+  let offset = 0;
   for (const { type, cursor, turnId, step, text } of deltas) {
-    streamed[type === "text.delta" ? "text" : "reasoning"] += text;
     const run = runs.at(-1);
     // Only neighbours merge: text must not move past another event that a reader may resume from.
     if (run?.body.type === type && run.cursor === cursor - 1) {
@@ -97,25 +108,50 @@ export async function foldDeltas(tx: SessionTransaction, call: StepRecord): Prom
       run.body.text += text;
       run.body.ends.push(run.body.text.length);
     } else {
-      runs.push({ sessionId: tx.sessionId, cursor, turnId, body: { type, step, text, ends: [text.length] } });
+      const inResponseAt = isResponse && type === "text.delta" ? offset : undefined;
+      runs.push({
+        sessionId: tx.sessionId,
+        cursor,
+        turnId,
+        body: { type, step, text, ends: [text.length] },
+        inResponseAt,
+      });
     }
+    if (type === "text.delta") offset += text.length;
   }
-  if (runs.length < deltas.length) {
-    await deleteDeltas(tx, call);
-    await insertEvents(tx, runs);
-  }
-  return streamed;
+  if (runs.length === deltas.length && !runs.some(isLeftToResponse)) return;
+  await deleteDeltas(tx, call);
+  await insertEvents(tx, runs);
 }
 
-/** Makes the stream add up to exactly `final`, which may differ by an unsent batch or a hook's change. */
-export async function completeDeltas(tx: SessionTransaction, call: StepRecord, final: Streamed): Promise<void> {
-  let streamed = await foldDeltas(tx, call);
-  if (!final.text.startsWith(streamed.text) || !final.reasoning.startsWith(streamed.reasoning)) {
+/** For a call that stops here. Resolves to all that it has streamed. */
+export async function foldDeltas(tx: SessionTransaction, call: StepRecord): Promise<Streamed> {
+  const deltas = await listDeltas(tx, call);
+  await fold(tx, call, deltas, false);
+  return textOf(deltas);
+}
+
+/**
+ * Makes the stream add up to exactly `final`, which may differ by an unsent batch or a hook's change. With `isResponse`,
+ * this transaction must also end the turn with that text.
+ */
+export async function completeDeltas(
+  tx: SessionTransaction,
+  call: StepRecord,
+  final: Streamed,
+  isResponse: boolean,
+): Promise<void> {
+  const deltas = await listDeltas(tx, call);
+  let streamed = textOf(deltas);
+  if (final.text.startsWith(streamed.text) && final.reasoning.startsWith(streamed.reasoning)) {
+    await fold(tx, call, deltas, isResponse);
+  } else {
     await resetDeltas(tx, call);
     streamed = { text: "", reasoning: "" };
   }
   for (const type of ["reasoning", "text"] as const) {
     const text = final[type].slice(streamed[type].length);
-    if (text) tx.emit(call.turnId, { type: `${type}.delta`, step: call.step, text });
+    const inResponseAt = isResponse && type === "text" ? streamed.text.length : undefined;
+    if (text) tx.emit(call.turnId, { type: `${type}.delta`, step: call.step, text }, inResponseAt);
   }
 }

@@ -16,6 +16,8 @@ export interface Reply {
   outcome: Outcome;
   response: string;
   structured?: boolean;
+  /** The turn's message whose content is exactly the response, and no blob. */
+  replyPosition?: number;
 }
 
 /** Makes the turn's row final. Its transcript must be complete. */

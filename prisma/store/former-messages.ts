@@ -2,6 +2,7 @@
 import type { FormerMessage as Row } from "../generated/sqlite/client.js";
 import { holdTable } from "./blobs.js";
 import { findPackedMessage, fromRow, messageTable, type PackedRecord, WHOLE_SIZE } from "./messages.js";
+import { keepResponses } from "./replies.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
 import { Table } from "./table.js";
@@ -23,6 +24,7 @@ export async function takeBackMessages(tx: SessionTransaction, end: number, curs
   const rename = `UPDATE everloop_blob_holds SET kind = 'former', name = '${cursor} ' || name
     WHERE session_id = ? AND kind = 'message' AND name IN (SELECT CAST(position AS TEXT) ${rows})`;
   await holdTable.query(tx, rename, [sessionId, sessionId, end]);
+  await keepResponses(tx, ">= ?", [end]);
   await messageTable.delete(tx, where);
   // The model sees positions, so they are used again. But not one that an edit emptied: old rows still point there.
   if (count === tx.session.nextPosition - end) tx.update({ nextPosition: end });

@@ -12,9 +12,10 @@ import {
   unpackContent,
 } from "./packed-content.js";
 import { type Page, readPage } from "./page.js";
+import { keepResponses } from "./replies.js";
 import type { Scope } from "./scope.js";
 import type { SessionTransaction } from "./session-transaction.js";
-import { sizeOfColumns, Table } from "./table.js";
+import { marks, sizeOfColumns, Table } from "./table.js";
 
 /** Who wrote a message. `everloop`: feedback to the model, a reminder or a loop's prompt. `person`: staff, in the assistant's place. */
 export type Source = "user" | "model" | "tool" | "everloop" | "edit" | "person";
@@ -125,6 +126,15 @@ export function measureMessages(scope: Scope): Promise<number> {
 export const BEFORE_ALL = -(2 ** 31);
 const ONE_READ = { limit: 200, maxBytes: 4 * 2 ** 20 };
 
+/** A step mostly adds no more than these, and weighing them would cost more than reading them. */
+const FEW_MESSAGES = 3;
+
+async function readRange(scope: Scope, after: number, before: number): Promise<PackedRecord[]> {
+  if (before - after - 1 > FEW_MESSAGES) return listRecords(scope, { after, before, ...ONE_READ }, ROW_SIZE);
+  const where = { sessionId: scope.sessionId, position: { above: after, below: before } };
+  return (await messageTable.select(scope, where, "ORDER BY position")).map(fromRow);
+}
+
 /** Reads a range in pages, so that a long transcript need never be in memory at once. */
 export async function* messagesBetween(
   read: <T>(work: (scope: Scope) => Promise<T>) => Promise<T>,
@@ -132,7 +142,7 @@ export async function* messagesBetween(
   before: number,
 ): AsyncGenerator<PackedRecord> {
   for (let last = after; last < before - 1; ) {
-    const page = await read((scope) => listRecords(scope, { after: last, before, ...ONE_READ }, ROW_SIZE));
+    const page = await read((scope) => readRange(scope, last, before));
     yield* page;
     last = page.at(-1)?.position ?? before;
   }
@@ -218,6 +228,7 @@ export async function deleteMessages(scope: Scope, positions: number[]): Promise
   for (const position of inBatches(positions)) {
     const where = { sessionId: scope.sessionId, position };
     const holding = await messageTable.pick(scope, ["position"], { ...where, blobBytes: { above: 0 } });
+    await keepResponses(scope, `IN ${marks(position.length)}`, position);
     await messageTable.delete(scope, where);
     for (const row of holding) await releaseBlobs(scope, { kind: "message", name: String(row.position) });
   }

@@ -32,13 +32,17 @@ function textBlob(part: ContentPart, text: string): BlobPart {
   return { type: "blob", part, encoding: "utf8", length: text.length, ...toBlob(Buffer.from(cleanText(text))) };
 }
 
+export function staysInline(text: string): boolean {
+  return text.length <= INLINE_LENGTH;
+}
+
 export function packText(text: string): Passage {
-  return text.length > INLINE_LENGTH ? textBlob(NO_TEXT, text) : text;
+  return staysInline(text) ? text : textBlob(NO_TEXT, text);
 }
 
 export function packPart(part: PackedPart): PackedPart {
   if (part.type === "blob") return part;
-  if (part.type === "text") return part.text.length > INLINE_LENGTH ? textBlob(NO_TEXT, part.text) : part;
+  if (part.type === "text") return staysInline(part.text) ? part : textBlob(NO_TEXT, part.text);
   const [header] = /^data:[^,]{0,1000},/i.exec(urlOf(part)) ?? [];
   if (!header) return part;
   // A copy, since a slice would keep the whole URL alive.

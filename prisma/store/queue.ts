@@ -43,6 +43,7 @@ export const BLANK_TURN = {
   dueAt: null,
   finishedAt: null,
   response: null,
+  replyPosition: null,
   sources: null,
   options: null,
   input: null,
@@ -82,6 +83,13 @@ async function storeInput(tx: Scope, { id, input }: NewTurn): Promise<TurnRecord
   return { edit: { ...input.edit, messages } };
 }
 
+type QueueRows = [existing: TurnRecord | undefined, queued: number];
+
+/** What `enqueue` must know, for a caller that reads it together with other rows. */
+export function readQueue(tx: Scope, id: string): Promise<QueueRows> {
+  return Promise.all([findTurn(tx, id), countTurns(tx, "queued")]);
+}
+
 /**
  * Stores a message or an edit once per id. With `refusal`, or when the queue is full, its row is final at once.
  * @throws EverloopError `MESSAGE_CONFLICT`
@@ -89,12 +97,12 @@ async function storeInput(tx: Scope, { id, input }: NewTurn): Promise<TurnRecord
 export async function enqueue(
   tx: SessionTransaction,
   { secrets, ...sent }: NewTurn,
-  refusal?: Failure,
+  { refusal, rows }: { refusal?: Failure; rows?: QueueRows } = {},
 ): Promise<TurnRecord> {
   // `checkedSchema` follows from `schema`, and messages stored by earlier versions have none.
   const options = sent.options && { ...sent.options, checkedSchema: undefined };
   const digest = digestOf(JSON.stringify(sent.input), JSON.stringify(options ?? null));
-  const [existing, queued] = await Promise.all([findTurn(tx, sent.id), countTurns(tx, "queued")]);
+  const [existing, queued] = rows ?? (await readQueue(tx, sent.id));
   if (existing && existing.digest !== digest) {
     throw new EverloopError(
       "MESSAGE_CONFLICT",

@@ -25,15 +25,20 @@ export interface Copy {
 
 const KINDS: CopyKind[] = ["setup", "shown", "quoting"];
 
+/** Those that the session lacks, each once. */
+export async function findNewCopies(scope: Scope, copies: Copy[]): Promise<Copy[]> {
+  const missing = new Map(copies.toReversed().map((copy) => [copy.name, copy]));
+  const held = await Promise.all(
+    inBatches([...missing.keys()]).map((name) =>
+      holdTable.pick(scope, ["name"], { sessionId: scope.sessionId, kind: KINDS, name }),
+    ),
+  );
+  for (const { name } of held.flat()) missing.delete(name);
+  return [...missing.values()].reverse();
+}
+
 export async function storeCopies(tx: Scope, copies: Copy[]): Promise<void> {
-  for (const batch of inBatches(copies)) {
-    const where = { sessionId: tx.sessionId, kind: KINDS, name: batch.map(({ name }) => name) };
-    const held = new Set((await holdTable.pick(tx, ["name"], where)).map(({ name }) => name));
-    for (const { kind, name, write } of batch) {
-      if (!held.has(name)) await putBlob(tx, { kind, name }, toBlob(Buffer.from(write())));
-      held.add(name);
-    }
-  }
+  for (const { kind, name, write } of copies) await putBlob(tx, { kind, name }, toBlob(Buffer.from(write())));
 }
 
 /** `undefined` once what it held has been removed from the history or from memory. */

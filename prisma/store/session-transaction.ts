@@ -4,14 +4,18 @@ import type { EventBody } from "../../protocol/events.js";
 import { BACKGROUND_ID_PREFIX } from "../../protocol/signals.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Database } from "../database.js";
-import type { Dialect, Queries } from "../drivers/driver.js";
-import { markEvents, SUBSCRIBED_TYPES } from "../outbox/lines.js";
+import type { Change, Dialect, Queries } from "../drivers/driver.js";
+import { markEvents } from "../outbox/lines.js";
 import type { NewEvent, SessionRecord } from "../records.js";
 import { insertEvents } from "./events.js";
 import type { Scope } from "./scope.js";
 import { statusAfter } from "./session-status.js";
-import { insertSession, type NewSession, SWEEP_SOON, sessionErased, sessionTable } from "./sessions.js";
+import { insertSession, lockSession, type NewSession, SWEEP_SOON, sessionTable } from "./sessions.js";
 import { findTurn, isOpen, TASK, type TurnRecord, updateTurn } from "./turns.js";
+
+const MID_TURN = /^(turn\.started|(text|reasoning|model|tool|memory)\.)/;
+/** How far `updatedAt` may lag while a turn runs. Moving it rewrites every index by which sessions are listed. */
+const UPDATED_AT_LAG_MS = 1000;
 
 /** A transaction that holds the lock on one session. Its events and counters are written when it ends. */
 export class SessionTransaction implements Scope {
@@ -20,18 +24,25 @@ export class SessionTransaction implements Scope {
   readonly events: NewEvent[] = [];
   readonly parentWork: Work<void>[] = [];
   spent: Usage | undefined;
+  private readonly firstCursor: number;
 
   constructor(
     readonly queries: Queries,
     readonly dialect: Dialect,
     readonly session: SessionRecord,
+    /** When the transaction began, by the database's clock. */
+    readonly now: Date,
   ) {
     this.sessionId = session.id;
+    this.firstCursor = session.cursor;
   }
 
-  /** When the transaction began, by the database's clock. */
-  get now(): Date {
-    return this.session.updatedAt;
+  /** What readers are told. */
+  get change(): Change {
+    const { sessionId, firstCursor, events } = this;
+    const { cursor } = this.session;
+    const isMidTurn = cursor - firstCursor === events.length && events.every(({ body }) => MID_TURN.test(body.type));
+    return { sessionId, cursor, midTurnFrom: isMidTurn ? firstCursor : undefined };
   }
 
   update(changes: Partial<SessionRecord>): void {
@@ -45,8 +56,8 @@ export class SessionTransaction implements Scope {
     return this.session.cursor;
   }
 
-  emit(turnId: string, body: EventBody): void {
-    this.events.push({ sessionId: this.sessionId, cursor: this.advance(), turnId, body });
+  emit(turnId: string, body: EventBody, inResponseAt?: number): void {
+    this.events.push({ sessionId: this.sessionId, cursor: this.advance(), turnId, body, inResponseAt });
   }
 
   /** Has `work` run on the session above this one, later in the same transaction, unless its turn was taken back. */
@@ -114,24 +125,29 @@ class Write {
   async run<T>({ sessionId, incarnation }: Lock, work: Work<T>, onLocking?: (scope: Scope) => void): Promise<T> {
     const { db, queries } = this;
     const where = { id: sessionId, incarnation };
-    const returning = `RETURNING *, ${SUBSCRIBED_TYPES}`;
-    const locking = sessionTable.update({ queries }, where, { updatedAt: db.now() }, returning);
-    onLocking?.({ queries, dialect: db.dialect, sessionId });
-    const [row] = await locking;
-    if (!row) throw sessionErased(sessionId);
-    const { subscribedTypes, ...session } = row as SessionRecord & { subscribedTypes: string | null };
+    const [scope, now] = [{ queries, dialect: db.dialect, sessionId }, db.now()];
+    const locking = lockSession(scope, incarnation);
+    onLocking?.(scope);
+    const { subscribedTypes, session } = await locking;
 
-    const tx = new SessionTransaction(queries, db.dialect, session);
+    const tx = new SessionTransaction(queries, db.dialect, session, now);
     const result = await work(tx);
-    if (Object.keys(tx.changes).length === 0) return result;
+    const hasChanges = Object.keys(tx.changes).length > 0;
+    const status = statusAfter(session, tx.changes, tx.events);
+    const isFresh = session.status === "running" && now.getTime() - session.updatedAt.getTime() < UPDATED_AT_LAG_MS;
+    if (!isFresh || status || tx.change.midTurnFrom === undefined) tx.update({ updatedAt: now });
+    if (!hasChanges) {
+      if (tx.changes.updatedAt) await sessionTable.update(tx, where, tx.changes);
+      return result;
+    }
 
     // Only when it differs: an index entry that stays costs the update nothing.
     if (session.sweepAt?.getTime() !== SWEEP_SOON.getTime()) tx.update({ sweepAt: SWEEP_SOON });
     if (!session.awakeSince && session.parentId === null) tx.update({ awakeSince: tx.now });
     if (!session.eventsSince && tx.events.length > 0) tx.update({ eventsSince: tx.now });
-    await sessionTable.update(tx, where, { ...tx.changes, status: statusAfter(session, tx.changes, tx.events) });
+    await sessionTable.update(tx, where, { ...tx.changes, status });
     await insertEvents(tx, tx.events);
-    await db.changes.announce(queries, [{ sessionId, cursor: session.cursor }]);
+    await db.changes.announce(queries, [tx.change]);
     this.changed.push(tx);
     const { parentId, parentTurnId } = tx.session;
     if (parentId && parentTurnId) {
@@ -183,8 +199,8 @@ async function commit<T>(db: Database, work: (write: Write, queries: Queries) =>
     const write = new Write(db, queries);
     return { result: await work(write, queries), changed: write.changed, subscribers: write.subscribers };
   });
-  for (const { session, events } of changed) {
-    db.changes.committed({ sessionId: session.id, cursor: session.cursor });
+  for (const { session, events, change } of changed) {
+    db.changes.committed(change);
     db.observer?.(session, events);
   }
   for (const subscriber of subscribers) db.onMarked?.(subscriber);

@@ -5,6 +5,7 @@ import { EverloopError } from "../../protocol/errors.js";
 import type { Json } from "../../protocol/json.js";
 import { NO_USAGE } from "../../protocol/usage.js";
 import type { Session as Row, SessionEnv } from "../generated/sqlite/client.js";
+import { SUBSCRIBED_TYPES } from "../outbox/lines.js";
 import type { SessionRecord } from "../records.js";
 import type { Scope } from "./scope.js";
 import { indexLabels, indexText } from "./session-index.js";
@@ -46,6 +47,18 @@ export async function requireSession(scope: Scope, incarnation?: string): Promis
   const session = await findSession(scope);
   if (!session || (incarnation && session.incarnation !== incarnation)) throw sessionErased(scope.sessionId);
   return session;
+}
+
+/** Like `requireSession`, and holds the row until the transaction ends. SQLite has one writer anyway. */
+export async function lockSession(
+  tx: Scope,
+  incarnation?: string,
+): Promise<{ session: SessionRecord; subscribedTypes: string | null }> {
+  const sql = `SELECT *, ${SUBSCRIBED_TYPES} FROM sessions WHERE id = ? ${tx.dialect === "sqlite" ? "" : "FOR UPDATE"}`;
+  const [row] = await sessionTable.query<SessionRecord & { subscribedTypes: string | null }>(tx, sql, [tx.sessionId]);
+  if (!row || (incarnation !== undefined && row.incarnation !== incarnation)) throw sessionErased(tx.sessionId);
+  const { subscribedTypes, ...session } = row;
+  return { session, subscribedTypes };
 }
 
 export type NewSession = Pick<SessionRecord, "id" | "assistant" | "userId"> & Partial<SessionRecord>;

@@ -1,9 +1,9 @@
-import type { Content } from "../../conversation/message.js";
+import type { Content, ToolCall } from "../../conversation/message.js";
 import type { Json } from "../../protocol/json.js";
 import type { Usage } from "../../protocol/usage.js";
 import type { Step as Row } from "../generated/sqlite/client.js";
 import { previewContent } from "./events.js";
-import { insertMessages } from "./messages.js";
+import { insertMessages, messageTable } from "./messages.js";
 import { type PackedContent, packContent } from "./packed-content.js";
 import type { RequestRecord } from "./requests.js";
 import type { Scope } from "./scope.js";
@@ -91,6 +91,17 @@ export async function insertSteps(scope: Scope, steps: StepRecord[]): Promise<vo
 
 export async function findStep(scope: Scope, { turnId, step, callIndex }: StepPlace): Promise<StepRecord | undefined> {
   return (await stepTable.select(scope, { sessionId: scope.sessionId, turnId, step, callIndex }))[0];
+}
+
+/** A tool call's arguments, as the model wrote them. */
+export async function readArguments(scope: Scope, { turnId, step, callIndex }: StepPlace): Promise<string> {
+  // Results stand right after the message that made the calls.
+  const sql = `SELECT m.tool_calls FROM steps s
+    JOIN messages m ON m.session_id = s.session_id AND m.position = s.message_position - s.position - 1
+    WHERE s.session_id = ? AND s.turn_id = ? AND s.step = ? AND s.position = ?`;
+  const [caller] = await messageTable.query(scope, sql, [scope.sessionId, turnId, step, callIndex]);
+  const calls: ToolCall[] = JSON.parse(caller?.toolCalls ?? "[]");
+  return calls[callIndex]?.function.arguments || "{}";
 }
 
 /** Changes the row, and `record` with it. */

@@ -192,7 +192,7 @@ export class Table<Item extends object, Row = Item> {
 
   private fromRow(row: Fields): Fields {
     const item: Fields = {};
-    for (const [column, value] of Object.entries(row)) item[this.fieldOf(column)] = value;
+    for (const column in row) item[this.fieldOf(column)] = row[column];
     for (const field of this.jsonFields) if (item[field] != null) item[field] = JSON.parse(item[field] as string);
     return item;
   }

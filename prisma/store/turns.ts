@@ -10,6 +10,7 @@ import type { Turn as Row } from "../generated/sqlite/client.js";
 import { releaseBlobs } from "./blobs.js";
 import type { Packed, PackedContent } from "./packed-content.js";
 import { type Page, readPage } from "./page.js";
+import { REPLY_SIZE, readResponses, replyOn } from "./replies.js";
 import type { Scope } from "./scope.js";
 import { limitTo, sizeOfColumns, Table } from "./table.js";
 
@@ -129,7 +130,12 @@ export function refOf({ id, mode, kind, cancelRequested }: Pick<TurnRecord, (typ
 }
 
 export async function findTurn(scope: Scope, id: string): Promise<TurnRecord | undefined> {
-  return (await turnTable.select(scope, { sessionId: scope.sessionId, id }))[0];
+  const sql = `SELECT *, ${replyOn(scope)} AS reply FROM turns WHERE session_id = ? AND id = ?`;
+  const [row] = await turnTable.query<TurnRecord & { reply: string | null }>(scope, sql, [scope.sessionId, id]);
+  if (!row) return undefined;
+  const { reply, ...turn } = row;
+  turn.response ??= reply;
+  return turn;
 }
 
 export async function insertTurns(scope: Scope, turns: TurnRecord[]): Promise<void> {
@@ -144,7 +150,8 @@ export function withSecrets({ options }: Partial<TurnRecord>, secrets: string[] 
 /** Changes the row, and `turn` with it. */
 export async function updateTurn(scope: Scope, turn: TurnRecord, changes: Partial<TurnRecord>): Promise<void> {
   const clean = changes.response ? { ...changes, response: cleanText(changes.response) } : changes;
-  await turnTable.update(scope, { sessionId: scope.sessionId, id: Object.assign(turn, clean).id }, clean);
+  const stored = changes.replyPosition == null ? clean : { ...clean, response: null };
+  await turnTable.update(scope, { sessionId: scope.sessionId, id: Object.assign(turn, clean).id }, stored);
 }
 
 /** Like `updateTurn`, once the input is in the transcript. */
@@ -182,9 +189,9 @@ export async function findCurrentTurn(scope: Scope): Promise<TurnRef | undefined
   return queued.findLast(({ mode }) => mode === "interrupt") ?? queued[0];
 }
 
-/** The id of the open turn that a queued one stands behind, or null. An interrupt has no place in the line. */
-export async function findIdAhead(scope: Scope, { sequence }: TurnRecord): Promise<string | null> {
-  const where = { sessionId: scope.sessionId, status: "queued", sequence: { below: sequence } } as const;
+/** The id of the open turn that a queued one stands behind, or a new one would. An interrupt has no place in the line. */
+export async function findIdAhead(scope: Scope, turn?: TurnRecord): Promise<string | null> {
+  const where = { sessionId: scope.sessionId, status: "queued", sequence: { below: turn?.sequence } } as const;
   const [[queued], [running]] = await Promise.all([
     turnTable.pick(scope, ["id"], where, "AND mode <> 'interrupt' ORDER BY sequence DESC LIMIT 1"),
     listTurnRefs(scope, "running"),
@@ -218,9 +225,14 @@ export function listScheduled(scope: Scope): Promise<Pick<TurnRecord, "id" | "du
 }
 
 /** Oldest first: those just after `after`, or else the newest before `before`. */
-export function listTurns(scope: Scope, page: Page): Promise<TurnRecord[]> {
-  const size = sizeOfColumns("response", "options", "input");
-  return readPage(scope, turnTable, { sessionId: scope.sessionId }, { key: "sequence", size }, page);
+export async function listTurns(scope: Scope, page: Page): Promise<TurnRecord[]> {
+  const size = `${REPLY_SIZE} + ${sizeOfColumns("options", "input")}`;
+  const turns = await readPage(scope, turnTable, { sessionId: scope.sessionId }, { key: "sequence", size }, page);
+  const responses = await readResponses(
+    scope,
+    turns.flatMap(({ id, replyPosition }) => (replyPosition === null ? [] : id)),
+  );
+  return turns.map((turn) => ({ ...turn, response: responses.get(turn.id) ?? turn.response }));
 }
 
 export interface CursorAndStatus {

@@ -107,10 +107,11 @@ export class Playback implements World {
       await runToolCall(scope.runtime, { ...this.key, step: step.step, position: step.callIndex }, scope.signal);
       return;
     }
+    const written = await scope.read((reader) => readArguments(reader, step));
     // The tool's schema and the beforeTool hook are a part of what has changed.
-    const checked = tool && (await readInput(call, tool));
+    const checked = tool && (await readInput(call, tool, written));
     if (checked && "refusal" in checked) return call.refuse(checked.refusal);
-    const input = parseExact(await scope.read((reader) => readArguments(reader, step))) as Json;
+    const input = parseExact(written) as Json;
     const recorded = this.take({ tool: step.name, input });
     if (!recorded) return this.improvise(call, input);
     await call.settle(packResult(recorded.result));

@@ -26,7 +26,7 @@ import {
   type RateLimiter,
   type Runtime,
   readSession,
-  requireSession,
+  readTurn,
   requireTurn,
   runLoopSteps,
   runTurnLoop,
@@ -125,7 +125,10 @@ export class Scratch {
     const { signal } = this;
     const loadScope = (): Promise<TurnScope> =>
       this.read(key, async (scope) =>
-        TurnScope.load(runtime, signal, await requireSession(scope), await requireTurn(scope, key.turnId)),
+        TurnScope.load(runtime, signal, {
+          ...(await readTurn(scope, key)),
+          turn: await requireTurn(scope, key.turnId),
+        }),
       );
     await runTurnLoop({
       callModel: async () => {

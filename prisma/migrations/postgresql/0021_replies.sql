@@ -1,0 +1,1 @@
+ALTER TABLE turns ADD COLUMN reply_position INTEGER;
