@@ -4,8 +4,7 @@ import { isDatabaseOutage } from "../../prisma/drivers/database-errors.js";
 import { type DeltaBatch, publishDeltas } from "../../prisma/store/deltas.js";
 
 const BATCH_MS = 30;
-// Under load the batches grow, so that writing them takes at most this share of the time.
-const BUSY_SHARE = 1 / 4;
+const LONGEST_PAUSE_MS = 1000;
 
 export interface DeltaStream {
   push(delta: Delta): void;
@@ -29,6 +28,7 @@ export class DeltaWriter {
   private urgent = false;
   private pauseMs = BATCH_MS;
   private firstPauseMs = 0;
+  private lastWriteMs = 0;
 
   constructor(private readonly db: Database) {}
 
@@ -66,7 +66,10 @@ export class DeltaWriter {
     this.writing = true;
     const started = performance.now();
     await this.publish(streams.map((stream) => ({ stream, deltas: stream.deltas.splice(0) })));
-    this.pauseMs = Math.min(1000, Math.max(BATCH_MS, (performance.now() - started) / BUSY_SHARE));
+    const writeMs = performance.now() - started;
+    // Under load the batches grow, so that writing takes at most half the time. One slow write is not yet load.
+    this.pauseMs = Math.max(BATCH_MS, Math.min(writeMs, this.lastWriteMs, LONGEST_PAUSE_MS));
+    this.lastWriteMs = writeMs;
     this.firstPauseMs = streams.length > 1 ? this.pauseMs - BATCH_MS : 0;
     this.writing = false;
     this.schedule(false);

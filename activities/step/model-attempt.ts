@@ -142,7 +142,7 @@ export class ModelAttempt {
   /** Ends the attempt. `work` runs only if it still holds the step, and must let go of it. */
   async commit(work: Commit): Promise<NextMove> {
     const sent = this.describeRequest?.();
-    const next = await this.scope.writeAfter(
+    const { next } = await this.scope.writeAfter(
       (scope) => Promise.all([findStep(scope, this.call), findNewCopies(scope, sent?.copies ?? [])]),
       async (tx, turn, [call, copies]) => {
         if (call?.holder === this.holder) {
@@ -153,7 +153,10 @@ export class ModelAttempt {
         } else if (turn.status === "running" && turn.step === this.call.step) {
           throw tryAgain("A later attempt has taken over this step.", "SUPERSEDED");
         }
-        return decideNextMove(tx, tx.session, turn);
+        // Not awaited, so that its reads share the commit's round trip.
+        const next = decideNextMove(tx, tx.session, turn);
+        next.catch(() => {});
+        return { next };
       },
     );
     this.holding = false;

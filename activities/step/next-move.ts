@@ -11,6 +11,8 @@ import { isInLoop } from "./loop-journal.js";
 export type NextMove = Exclude<Decision, { type: "compact" }>;
 
 /**
+ * Every read is sent at once, so a caller may go on to commit before they are answered.
+ *
  * | The rows say | The next move |
  * |---|---|
  * | The turn has ended | `finished` |

@@ -31,11 +31,15 @@ export async function readBetweenTurns(
   session: SessionRecord,
   known?: TurnRecord,
 ): Promise<BetweenTurns> {
+  const [lastTurn, memoryOwed] = await Promise.all([
+    readLastTurn(scope, session, known),
+    session.titleOwed || hasOwedMemory(scope.queries, session.id),
+  ]);
   return {
     usage: session.usage,
-    lastTurn: await readLastTurn(scope, session, known),
+    lastTurn,
     ...(session.wakeAt && { wakeAt: session.wakeAt.getTime() }),
-    ...((session.titleOwed || (await hasOwedMemory(scope.queries, session.id))) && { memoryOwed: true }),
+    ...(memoryOwed && { memoryOwed }),
     ...(session.loop?.status === "waiting" && { asking: true }),
   };
 }
