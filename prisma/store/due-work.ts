@@ -38,17 +38,20 @@ export function listActiveSessions(db: Database, until: Date): Promise<Pick<Sess
   );
 }
 
-/** A session that has changed since it was read keeps its place, or that change would never be looked at. */
+/**
+ * A session that has changed since it was read keeps its place, or that change would never be looked at. Streamed tokens
+ * are no such change: they move the cursor all the time, and those sessions would fill every batch.
+ */
 export function postponeSweeps(
   db: Database,
-  changes: Pick<SessionRecord, "id" | "cursor" | "sweepAt">[],
+  changes: Pick<SessionRecord, "id" | "updatedAt" | "sweepAt">[],
 ): Promise<void> {
   // It never waits for a session's lock while it holds others, so it cannot deadlock.
   const lock = db.dialect === "postgresql" ? "FOR UPDATE SKIP LOCKED" : "";
-  const unchanged = `AND id = (SELECT id FROM sessions WHERE id = ? AND cursor = ? ${lock})`;
+  const unchanged = `AND id = (SELECT id FROM sessions WHERE id = ? AND updated_at = ? ${lock})`;
   return db.write(async (queries) => {
-    for (const { id, cursor, sweepAt } of changes) {
-      await sessionTable.update({ queries }, {}, { sweepAt }, unchanged, id, cursor);
+    for (const { id, updatedAt, sweepAt } of changes) {
+      await sessionTable.update({ queries }, {}, { sweepAt }, unchanged, id, updatedAt);
     }
   });
 }
