@@ -24,6 +24,9 @@ const TUNING = [
   "system.enableActivityEagerExecution=true",
   "history.transferProcessorMaxPollRPS=2000",
   "history.transferProcessorMaxPollHostRPS=5000",
+  // An erased session's history goes only after these, which default to 30 s each.
+  'history.transferProcessorUpdateAckInterval="3s"',
+  'history.visibilityProcessorUpdateAckInterval="3s"',
   // Nothing phones home.
   "frontend.enableServerVersionCheck=false",
 ];

@@ -1,7 +1,9 @@
 import { calls } from "everloop/testing";
 import { expect, onTestFinished, test, vi } from "vitest";
 import { openDatabase } from "../../prisma/database.js";
-import { renewLease } from "../../prisma/store/leases.js";
+import { endLease, listLeases, renewLease } from "../../prisma/store/leases.js";
+import { markOf } from "../../protocol/signals.js";
+import { freeAllSteps } from "../../worker/liveness/free-steps.js";
 import { Lease } from "../../worker/liveness/lease.js";
 import { gate, startApp, startKillableApp, thenEcho } from "../support/app.js";
 import { dialects, freshDatabaseUrl } from "../support/database.js";
@@ -34,6 +36,31 @@ test.for([...dialects.map((dialect) => ["SIGKILL", dialect]), ["SIGSTOP", dialec
     expect(await reasonsToRetry(app, session)).toEqual(["WORKER_LOST"]);
   },
 );
+
+test("a freed step is followed past the polls that a vanished worker left open", async () => {
+  const app = await startKillableApp({ module, model: thenEcho(calls("flights")) });
+  app.probe.hold("flights", gate());
+  await (await app.session()).send("Find flights");
+  await app.probe.waitFor("flights");
+  await app.worker.kill();
+  const [db, temporal] = [await openDatabase(app.settings.databaseUrl), await app.temporal()];
+  onTestFinished(() => db.close());
+  for (const { workerId } of await listLeases(db)) await endLease(db, workerId);
+  const poll = { namespace: "default", taskQueue: { name: app.settings.taskQueue } };
+  const identity = `vanished ${markOf(db.deploymentId)}`;
+  // They end before Temporal's own timeout would free the step.
+  const swallowed = [1, 2].map(() =>
+    temporal.withDeadline(Date.now() + 35_000, () =>
+      temporal.workflowService.pollActivityTaskQueue({ ...poll, identity }),
+    ),
+  );
+  const stop = new AbortController();
+  onTestFinished(() => stop.abort());
+
+  freeAllSteps(db, temporal, stop.signal).catch(() => {});
+
+  expect((await Promise.all(swallowed)).map(({ activityType }) => activityType?.name)).toEqual(["runTool", "runTool"]);
+});
 
 test("after an outage, a worker renews at once, and gives others time to get their locks back", async () => {
   const db = await openDatabase(freshDatabaseUrl());

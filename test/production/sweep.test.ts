@@ -2,6 +2,7 @@ import { createAssistant, type Session } from "everloop";
 import { stalls } from "everloop/testing";
 import { expect, inject, onTestFinished, test, vi } from "vitest";
 import { openDatabase } from "../../dist/prisma/database.js";
+import { publishDeltas } from "../../dist/prisma/store/deltas.js";
 import { claimSweep, releaseSweep } from "../../dist/prisma/store/deployment.js";
 import { listSessionsToSweep, postponeSweeps } from "../../dist/prisma/store/due-work.js";
 import { writeSession } from "../../dist/prisma/store/session-transaction.js";
@@ -208,10 +209,12 @@ test.each(dialects)("on %s one worker sweeps at a time, by index, and misses no 
   await releaseSweep(db, "d");
   expect(await claimSweep(db, "a", 60_000)).toBe(true);
 
-  for (const id of ["idle", "changed"]) await createOrLoadSession(db, { id, assistant: "helper" });
+  for (const id of ["idle", "changed", "streaming"]) await createOrLoadSession(db, { id, assistant: "helper" });
   const due = () => listSessionsToSweep(db, new Date(Date.now() + 600_000), 10);
   const seen = await due();
   await writeSession(db, { sessionId: "changed" }, async (tx) => tx.advance());
+  const deltas = [{ type: "text", text: "A token" } as const];
+  await publishDeltas(db, [{ sessionId: "streaming", turnId: "t", step: 0, holder: "h", deltas }]);
   await postponeSweeps(
     db,
     seen.map((session) => ({ ...session, sweepAt: null })),

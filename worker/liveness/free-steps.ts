@@ -1,4 +1,5 @@
 // Has Temporal try again the activities that no lease covers, long before its own timeout would.
+import { setTimeout as delay } from "node:timers/promises";
 import type { Client } from "@temporalio/client";
 import pLimit from "p-limit";
 import { keyOfActivity, tryAgain } from "../../activities/step/durable.js";
@@ -9,10 +10,11 @@ import { type LeaseRecord, listLeases } from "../../prisma/store/leases.js";
 import { markOf } from "../../protocol/signals.js";
 import { accessThrough } from "../sweep/workflow-access.js";
 
-const STARTED = 2;
+const [SCHEDULED, STARTED] = [1, 2];
 /** How long an activity may take from Temporal into its worker's lease, with room for their clocks to differ. */
 const ARRIVAL_MS = 3000;
 const SESSIONS_AT_ONCE = 10;
+const FOLLOWING = { looks: 30, pauseMs: 500 };
 
 type Activity = WorkflowStatus["activities"][number];
 
@@ -47,15 +49,28 @@ export async function freeSteps(db: Database, client: Client, { run, activities 
   return freed;
 }
 
-/** Looks through every session that may have an activity running. The sweep finds any that this misses. */
+/**
+ * Looks through every session that may have an activity running. The sweep finds any that this misses. A worker that is
+ * frozen or cut off leaves its polls open, and each of them swallows one more attempt. So a freed step is followed until
+ * a worker with a lease has it.
+ */
 export async function freeAllSteps(db: Database, client: Client, signal: AbortSignal): Promise<number> {
-  const sessions = await listActiveSessions(db, new Date(db.now().getTime() + LONGEST_PAUSE_MS));
   const limit = pLimit(SESSIONS_AT_ONCE);
-  const free = async (session: (typeof sessions)[number]): Promise<number> => {
-    signal.throwIfAborted();
-    const status = await new SessionWorkflow(accessThrough(db, client, "", signal), session).describe();
-    return status ? freeSteps(db, client, status) : 0;
-  };
-  const counts = await Promise.all(sessions.map((session) => limit(free, session)));
-  return counts.reduce((sum, count) => sum + count, 0);
+  async function follow(session: { id: string; assistant: string }): Promise<number> {
+    const workflow = new SessionWorkflow(accessThrough(db, client, "", signal), session);
+    let total = 0;
+    for (let look = 1; ; look++) {
+      const isSettled = await limit(async () => {
+        signal.throwIfAborted();
+        const status = await workflow.describe();
+        const freed = status ? await freeSteps(db, client, status) : 0;
+        total += freed;
+        return freed === 0 && (total === 0 || !status?.activities.some(({ state }) => state === SCHEDULED));
+      });
+      if (isSettled || look === FOLLOWING.looks) return total;
+      await delay(FOLLOWING.pauseMs, undefined, { signal, ref: false });
+    }
+  }
+  const sessions = await listActiveSessions(db, new Date(db.now().getTime() + LONGEST_PAUSE_MS));
+  return (await Promise.all(sessions.map(follow))).reduce((sum, count) => sum + count, 0);
 }

@@ -25,6 +25,7 @@ import { accessThrough } from "./workflow-access.js";
 
 /** How long a workflow has to do its work by itself. */
 const GRACE_MS = 5000;
+const LOOK_AGAIN_MS = 1500;
 const BATCH_SIZE = 100;
 const WAKES_AT_ONCE = 5;
 
@@ -87,7 +88,8 @@ export class WakeSessions implements SweepJob {
     return sessions.length === BATCH_SIZE;
   }
 
-  private async wake({ session, overdue }: Finding, signal: AbortSignal): Promise<void> {
+  private async wake(finding: Finding, signal: AbortSignal): Promise<void> {
+    const { session, overdue } = finding;
     const { db, client } = this;
     const on = (taskQueue: string): WorkflowAccess => accessThrough(db, client, taskQueue, signal);
     const queues = await this.listQueuesFor(session);
@@ -103,6 +105,8 @@ export class WakeSessions implements SweepJob {
 
     if (found && state !== "stopped" && (await freeSteps(db, client, found)) > 0) {
       this.log.write("warn", "session.freed", fields);
+      // The next attempt may go to another poll that the same worker left open.
+      finding.sweepAt = new Date(db.now().getTime() + LOOK_AGAIN_MS);
     }
     if (state === "deciding" || (state === "working" && !has("signal"))) return;
     if (state === "working" || state === "waiting") {
