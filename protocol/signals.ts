@@ -20,7 +20,7 @@ export function temporalScheduleIdOf(taskQueue: string, scheduleId: string): str
 }
 
 // Short, because a turn's history has it some thirty times.
-const MARK_PREFIX = "everloop:";
+const MARK_PREFIX = "everloop@";
 
 /** Never encrypted, since a Temporal client without the keys could then neither describe nor list the workflows. */
 export const MARK_VALUE = "everloop-deployment";

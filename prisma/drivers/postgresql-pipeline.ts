@@ -41,7 +41,7 @@ class Pipeline {
 export class Transaction implements DirectRoute {
   private unanswered = 0;
   private isOver = false;
-  /** Of a statement that nobody waited for. The database refuses all later ones without saying why. */
+  /** Of one of Everloop's own statements, which nobody may be waiting for. The database refuses all later ones without saying why. */
   private failure: unknown;
 
   private constructor(
@@ -69,10 +69,14 @@ export class Transaction implements DirectRoute {
     }
   }
 
-  async send(query: string | pg.QueryConfig): Promise<pg.QueryResult> {
+  /** A tool's statement is not `isOwn`: it may go back to a savepoint after a failure. */
+  async send(query: string | pg.QueryConfig, isOwn = false): Promise<pg.QueryResult> {
     // By now the connection is another transaction's.
     if (this.isOver) throw new Error("The transaction has ended. Await each statement before its callback returns.");
-    const answer = await this.pipeline.send(query).catch((error) => Promise.reject(this.failure ?? error));
+    const answer = await this.pipeline.send(query).catch((error) => {
+      if (isOwn) this.failure ??= error;
+      throw this.failure ?? error;
+    });
     if (this.failure) throw this.failure;
     return answer;
   }
@@ -80,13 +84,13 @@ export class Transaction implements DirectRoute {
   async query(sql: string, values: unknown[]): Promise<Fields[]> {
     const query = this.statements.configOf(sql, values);
     const isAwaited = !RETURNS_NOTHING.test(sql) || sql.includes("RETURNING");
-    if (isAwaited || this.isOver || this.unanswered >= UNANSWERED_WRITES) return (await this.send(query)).rows;
+    if (isAwaited || this.isOver || this.unanswered >= UNANSWERED_WRITES) return (await this.send(query, true)).rows;
     this.sendAhead(query);
     return [];
   }
 
   async execute(sql: string, values: unknown[]): Promise<number> {
-    return (await this.send(this.statements.configOf(sql, values))).rowCount ?? 0;
+    return (await this.send(this.statements.configOf(sql, values), true)).rowCount ?? 0;
   }
 
   private sendAhead(query: string | pg.QueryConfig): void {

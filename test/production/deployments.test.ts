@@ -43,7 +43,7 @@ test("a new database takes over an id from a deployment whose workers have left 
   const [app, id] = [await startApp(), uniqueId()];
   const { taskQueue } = app.settings;
   const args = [{ assistant: "helper", stored: true }];
-  const memo = { "everloop:replaced": true };
+  const memo = { "everloop@replaced": true };
   await (await app.temporal()).workflow.start("session", { workflowId: `session/${id}`, taskQueue, args, memo });
 
   const session = await app.client.startSession("helper", id);

@@ -50,6 +50,17 @@ describe.skipIf(dialects.length < 2)("on PostgreSQL", () => {
     expect(await find("a")).toEqual([]);
   });
 
+  test("so does a read that leaves with the commit", async () => {
+    const { db, add, find } = await openWithNotes();
+    const failing = db.write(async (tx) => {
+      runStatement(tx, "SELECT 1 / 0", []).catch(() => {});
+      await add(tx, "a");
+    });
+
+    await expect(failing).rejects.toThrow("division by zero");
+    expect(await find("a")).toEqual([]);
+  });
+
   test("Prisma's client joins the open transaction, and neither works once that has ended", async () => {
     const { db, add, find } = await openWithNotes();
     const undone = db.write(async (tx) => {
