@@ -12,6 +12,7 @@ import { gate, startApp, startKillableApp, uniqueId } from "../support/app.js";
 import {
   button,
   chat,
+  eventually,
   IN_CHROMIUM,
   lacksChromium,
   openPage,
@@ -71,7 +72,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     const stored = await (await app.client.getSession(id)).getHistory();
     const said = stored.filter(({ role }) => role !== "tool").map(({ content }) => content);
     expect(said).toEqual(["Refund order A7", "I will refund it.", "The money is on its way."]);
-    expect(await textsOn(page)).toEqual(said);
+    await eventually(() => textsOn(page)).toEqual(said);
     await page.getByRole("complementary").getByText("2 attempts").waitFor();
   });
 

@@ -84,7 +84,10 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await eventually(() => storedIn(page)).toContain("First");
     await page.reload();
     await openSession(page, session.id);
-    expect([await box(page).inputValue(), await attached(page)]).toEqual(["First", ["a.png", "b.png", "notes.txt"]]);
+    await eventually(async () => [await box(page).inputValue(), await attached(page)]).toEqual([
+      "First",
+      ["a.png", "b.png", "notes.txt"],
+    ]);
 
     const failing = gate();
     await page.route("**/messages", (route) => failing.then(() => route.abort()));
@@ -120,7 +123,7 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await eventually(() => storedIn(page)).toContain("A private draft");
     await page.goto("about:blank");
     await page.goto(`${url}/console#token=an-old-token&session=${session.id}`);
-    expect(await box(page).inputValue()).toBe("A private draft");
+    await eventually(() => box(page).inputValue()).toBe("A private draft");
     expect(await storedIn(page)).toContain("A private draft");
     await button(page, "Sign out").click();
     await page.getByLabel("Token").waitFor();
@@ -230,7 +233,9 @@ describe.skipIf(lacksChromium)(IN_CHROMIUM, () => {
     await page.unrouteAll();
     await chat(page).locator("math msup").waitFor();
     expect(await button(page, "Retry").count()).toBe(0);
-    expect((await textsOn(page)).at(-1)).toMatch(/^3~5 days and 10~12 people, ~\$100-~\$150, not .*\[1\]/s);
+    await eventually(async () => (await textsOn(page)).at(-1)).toMatch(
+      /^3~5 days and 10~12 people, ~\$100-~\$150, not .*\[1\]/s,
+    );
     expect(await chat(page).locator("del").allInnerTexts()).toEqual(["not"]);
     expect(
       await chat(page)
