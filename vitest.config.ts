@@ -6,6 +6,18 @@ const root = import.meta.dirname;
 const SOURCES: string[] = JSON.parse(readFileSync(join(root, "tsconfig.json"), "utf8")).include;
 /** These start many processes, servers or a browser. `npm run test:system` runs them. */
 const SYSTEM_FOLDERS = ["cli", "console", "crash", "embedded", "examples", "package", "production"];
+/** It also runs these, which take hundreds of turns or restart workers, so that `npm test` stays short. */
+const LONG_FILES = [
+  "applications/first-project",
+  "memory/benchmarks",
+  "model/caches",
+  "rewind/never-happened",
+  "rewind/replay",
+  "session/blobs",
+  "session/checkpoints",
+  "session/limits",
+  "tools/crashes",
+].map((name) => join(`${name}.test.ts`));
 /** A file that changes or watches its process gets one of its own. The others share, which saves loading the package. */
 const NEEDS_OWN_PROCESS = /\bvi\.|\bprocess\.(?!execPath|pid)|\bglobalThis\b|builtIn|@opentelemetry|onLog/;
 
@@ -34,7 +46,8 @@ export const common = {
 export function suiteOf(kind: "library" | "system"): ViteUserConfig {
   const files = readdirSync(join(root, "test"), { recursive: true, encoding: "utf8" }).filter((file) => {
     const [folder = ""] = file.split(sep);
-    return file.endsWith(".test.ts") && folder !== "live" && SYSTEM_FOLDERS.includes(folder) === (kind === "system");
+    const isSystem = SYSTEM_FOLDERS.includes(folder) || LONG_FILES.includes(file);
+    return file.endsWith(".test.ts") && folder !== "live" && isSystem === (kind === "system");
   });
   const { globalSetup, ...each } = common;
   const projects = [true, false].map((isolate) => {
